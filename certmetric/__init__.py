@@ -1,0 +1,31 @@
+"""Distance metric learning whose answers come with proof."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from certmetric import fast, problems, reference
+
+__all__ = [
+    "fast",
+    "problems",
+    "reference",
+]
+
+# Names load on first use, so that `import certmetric` does not wait for Numba or CVXPY.
+_SUBPACKAGES = ("fast", "problems", "reference")
+_HOMES: dict[str, str] = {}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"certmetric.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"certmetric.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'certmetric' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])
