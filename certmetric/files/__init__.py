@@ -1,1 +1,1 @@
-"""certmetric.files"""
+"""Reading users' files, and writing tables that are safe to open."""

@@ -1,0 +1,80 @@
+"""The DATA argument, the reader's options, and the function through which commands read."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from certmetric.cli.errors import tell
+
+if TYPE_CHECKING:
+    from certmetric.files.table import Table
+
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA",
+        help="A file (CSV, text, xlsx, Parquet, ARFF, KEEL, LIBSVM, .npz, .mat) "
+        "or a named data set, such as wine.",
+    ),
+]
+
+
+class Missing(StrEnum):
+    REFUSE = "refuse"
+    DROP = "drop"
+    MEAN = "mean"
+
+
+def _option(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Reading DATA", show_default=False, **settings)
+
+
+@dataclass(frozen=True)
+class ReaderOptions:
+    """A command with a parameter of this type gets every field as an option."""
+
+    label: Annotated[
+        str | None,
+        _option(metavar="COLUMN", help="The label column: a name, a position from 1, or 'last'."),
+    ] = None
+    drop: Annotated[
+        list[str] | None,
+        _option(metavar="COLUMNS", help="Columns to leave out; repeat it or separate by commas."),
+    ] = None
+    missing: Annotated[
+        Missing,
+        _option(help="Refuse missing cells (the default), drop their rows, or fill in the mean."),
+    ] = Missing.REFUSE
+    header: Annotated[
+        bool | None,
+        _option("--header/--no-header", help="Whether the first row holds the columns' names."),
+    ] = None
+    separator: Annotated[
+        str | None,
+        _option(metavar="CHARACTER", help="What separates cells: a character, 'tab' or 'space'."),
+    ] = None
+    decimal: Annotated[
+        str | None, _option(metavar="MARK", help="The decimal mark: 'point' or 'comma'.")
+    ] = None
+    encoding: Annotated[
+        str | None, _option(metavar="NAME", help="The text's encoding, such as cp1251.")
+    ] = None
+    skip_rows: Annotated[
+        int | None, _option(metavar="N", min=0, help="How many lines stand above the table.")
+    ] = None
+    sheet: Annotated[
+        str | None,
+        _option(metavar="NAME", help="A workbook's sheet, or the array in an .npz or .mat file."),
+    ] = None
+
+
+def read_data(data: str, reading: ReaderOptions) -> "Table":
+    """Read a file or a named data set, and say on standard error what was taken."""
+    from certmetric.files.reader import read_table
+
+    table = read_table(data, **{**vars(reading), "drop": reading.drop or ()})
+    for note in table.notes:
+        tell(note)
+    return table

@@ -1,0 +1,69 @@
+"""Turn a user's mistake into one line and exit code 2, and a warning into one line."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+
+import typer
+
+MISTAKE = 2
+INTERRUPTED = 130
+_EXTRAS = {"dask": "dask", "distributed": "dask", "hypothesis": "testing"}
+
+
+def tell(message: str) -> None:
+    """Print one plain line on standard error. A file's control characters are shown escaped."""
+    line = " ".join(part.strip() for part in message.splitlines())
+    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in line), file=sys.stderr)
+
+
+def run_guarded(command: Callable[[], int | None]) -> int:
+    """Run ``command`` and return an exit code. With CERTMETRIC_DEBUG set, errors propagate."""
+    with warnings.catch_warnings():
+        _show_warnings_plainly()
+        try:
+            return command() or 0
+        except (KeyboardInterrupt, typer.Abort):
+            return INTERRUPTED
+        except Exception as error:
+            message = _describe(error)
+            if message is None or os.environ.get("CERTMETRIC_DEBUG"):
+                raise
+            tell(f"error: {message}")
+            return MISTAKE
+
+
+def _show_warnings_plainly() -> None:
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_where: object, **_more: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            tell(f"warning: {message}")
+
+    warnings.showwarning = show
+    warnings.simplefilter("always", UserWarning)
+
+
+def _describe(error: Exception) -> str | None:
+    """Word ``error`` for the user, or return None if it is a fault of the program."""
+    # Typer's usage errors have no public base class that is the same in all its releases.
+    if hasattr(error, "format_message"):
+        context = getattr(error, "ctx", None)
+        hint = f" See '{context.command_path} --help'." if context else ""
+        return f"{error.format_message()}{hint}"
+    if isinstance(error, ImportError):
+        return _describe_missing_extra(error)
+    if isinstance(error, MemoryError):
+        return f"out of memory. {error}".strip()
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror.lower()}"
+    return str(error) if isinstance(error, ValueError | OSError) else None
+
+
+def _describe_missing_extra(error: ImportError) -> str:
+    extra = _EXTRAS.get((error.name or "").partition(".")[0])
+    if extra is None:
+        return str(error)
+    return f"this needs the '{extra}' extra: pip install 'certmetric[{extra}]'"

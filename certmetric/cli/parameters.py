@@ -1,0 +1,44 @@
+"""The methods' parameters as options, shared by every command that poses a problem."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="The method's parameters", show_default=False)
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    """A command with a parameter of this type gets every field as an option.
+
+    A field has the name of the Python argument. None leaves the method's own default.
+    """
+
+    reg: Annotated[float | None, _option("The regulariser's weight λ.")] = None
+    margin: Annotated[float | None, _option("The pair hinges' margin b.")] = None
+    triplet_weight: Annotated[float | None, _option("The triplets' weight γ.")] = None
+    unlabeled_weight: Annotated[float | None, _option("The unlabelled pairs' weight β.")] = None
+    negative_margin: Annotated[float | None, _option("S-CDML's ε, as a share of maxdist.")] = None
+    bases: Annotated[int | None, _option("The number of CDML's random bases.")] = None
+    cone: Annotated[str | None, _option("CDML's cone: free, simplex or psd.")] = None
+    n_neighbors: Annotated[int | None, _option("The number of neighbours.")] = None
+    push_weight: Annotated[float | None, _option("LMNN's weight μ on impostors.")] = None
+
+    def given_for(self, method: str, builder: Callable[..., object]) -> dict[str, Any]:
+        """Return the given options as keywords for ``builder``; refuse any that it lacks."""
+        accepted = inspect.signature(builder).parameters
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        for name in given:
+            if name not in accepted:
+                own = ", ".join(_flag(other) for other in vars(self) if other in accepted)
+                raise ValueError(f"{method} has no {_flag(name)}; it takes {own or 'none'}")
+        return given
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
