@@ -1,10 +1,19 @@
 """The one reader behind every command."""
 
 import os
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from certmetric.files.formats import Layout, parse_table
+from certmetric.files.labels import label_texts, warn_of_doubtful_labels
+from certmetric.files.matching import Expected, match_columns
+from certmetric.files.numeric import to_numbers
+from certmetric.files.raw import Column, RawTable, counted, listed, quoted
+from certmetric.files.roles import find_column, find_dropped, guess_label, warn_of_ids, with_name
+from certmetric.files.source import errors_naming, read_bytes
 from certmetric.files.table import Table
 
 
@@ -13,13 +22,140 @@ def read_table(
     *,
     label: str | None = None,
     drop: Sequence[str] = (),
-    **options: object,
+    missing: str = "refuse",
+    header: bool | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    sheet: str | None = None,
+    expected: Expected | None = None,
 ) -> Table:
-    """Read a comma-separated file with a header."""
-    import pandas as pd
+    """Read features and labels from a file in any supported format.
 
-    frame = pd.read_csv(path).drop(columns=list(drop))
-    label = label or frame.columns[-1]
-    labels = np.array([None if pd.isna(cell) else str(cell) for cell in frame.pop(label)], object)
-    rows = np.arange(1, len(frame) + 1)
-    return Table(frame.to_numpy(float), labels, tuple(frame.columns), label, rows)
+    The keywords are the command line's options (docs/files.md). With ``expected``, the features
+    are those of a fitted model, and the file need not have labels. A mistake in the file or in
+    the options raises ValueError.
+    """
+    with errors_naming(path):
+        layout = Layout(header, separator, encoding, skip_rows, sheet)
+        raw = parse_table(read_bytes(path), os.fspath(path), layout, label)
+        return select(
+            raw, label=label, drop=drop, missing=missing, decimal=decimal, expected=expected
+        )
+
+
+def select(
+    raw: RawTable,
+    *,
+    label: str | None = None,
+    drop: Sequence[str] = (),
+    missing: str = "refuse",
+    decimal: str | None = None,
+    expected: Expected | None = None,
+) -> Table:
+    """Give the columns their roles, and turn their cells into numbers and labels."""
+    if not raw.n_rows or len(raw.index) == len(raw.columns):
+        raise ValueError("there are no data rows")
+    features, label_column = _assign_roles(raw, label, drop, expected)
+    values = to_numbers(raw, features, decimal)
+    kept = _handle_missing(raw, features, values, missing, expected.means if expected else None)
+    labels = np.full(raw.n_rows, None, dtype=object)
+    if label_column is not None:
+        labels = label_texts(label_column)
+        warn_of_doubtful_labels(label_column, labels)
+    values, labels = values[kept], labels[kept]
+    if expected is None:
+        warn_of_ids(features, values)
+    return Table(
+        features=values,
+        labels=labels,
+        feature_names=tuple(column.name for column in features),
+        label_name=None if label_column is None else label_column.name,
+        row_numbers=kept + 1,
+        has_header=raw.has_header and not raw.sparse,
+        notes=(_summary(features, label_column, labels), *raw.notes),
+        file_columns=tuple(column.name for column in raw.columns if column not in raw.index),
+    )
+
+
+def _assign_roles(
+    raw: RawTable, label: str | None, drop: Sequence[str], expected: Expected | None
+) -> tuple[list[Column], Column | None]:
+    unlabelled = label == "none" and with_name(raw.columns, label) is None
+    chosen = None if label is None or unlabelled else find_column(raw, label, "--label")
+    dropped = find_dropped(raw, drop)
+    if chosen in dropped:
+        raise ValueError(f"--label and --drop both name {quoted(label)}")
+    columns = [c for c in raw.columns if c not in dropped and c not in raw.index]
+    if expected is not None:
+        features, chosen = match_columns(raw, columns, expected, chosen)
+    else:
+        if label is None and columns:
+            chosen = guess_label(raw, columns)
+        # Labels that the format keeps apart from the features never become a feature.
+        apart = raw.label if raw.sparse or not raw.has_header else None
+        features = [column for column in columns if column not in (chosen, apart)]
+    if not features:
+        single = "; if the columns ran together, give --separator" if len(raw.columns) == 1 else ""
+        raise ValueError(f"no column is left to be a feature{single}")
+    used = {*features, chosen}
+    if index := [column.name for column in raw.index if column not in used]:
+        raw.notes.append(f"left out the exported row index, column {listed(index)}")
+    if unused := [c.name for c in raw.columns if c not in used and c not in raw.index]:
+        raw.notes.append(f"left out {counted(len(unused), 'column')}: {listed(unused)}")
+    return features, None if unlabelled else chosen
+
+
+def _handle_missing(
+    raw: RawTable,
+    columns: list[Column],
+    values: NDArray[np.float64],
+    policy: str,
+    means: NDArray[np.float64] | None,
+) -> NDArray[np.intp]:
+    """Apply ``policy`` to the NaNs of ``values``, in place, and return the rows to keep."""
+    if policy not in ("refuse", "drop", "mean"):
+        raise ValueError(f"--missing must be refuse, drop or mean, not {quoted(policy)}")
+    holes = np.isnan(values)
+    if not holes.any():
+        return np.arange(len(values))
+    if holes.all(axis=0).any() and (means is None or policy != "mean"):
+        empty = columns[holes.all(axis=0).argmax()]
+        remedy = (
+            f"give --drop {shlex.quote(empty.name)}" if means is None else "give --missing mean"
+        )
+        raise ValueError(f"{empty.title} has no values; {remedy}")
+    if policy == "refuse":
+        row, index = np.argwhere(holes)[0]
+        cell = str(columns[index].cells[row]).strip()
+        raise ValueError(
+            f"{raw.place(row, columns[index])} is {f'missing ({cell})' if cell else 'empty'}; "
+            f"for {counted(holes.sum(), 'missing cell')} in all, give --missing drop or "
+            "--missing mean, or --drop the column"
+        )
+    if policy == "mean":
+        np.copyto(values, np.nanmean(values, axis=0) if means is None else means, where=holes)
+        source = "column's" if means is None else "training"
+        raw.notes.append(f"filled {counted(holes.sum(), 'missing cell')} with the {source} mean")
+        return np.arange(len(values))
+    incomplete = holes.any(axis=1)
+    if incomplete.all():
+        raise ValueError("every row has a missing cell; give --missing mean, or --drop columns")
+    raw.notes.append(f"dropped {counted(incomplete.sum(), 'row')} with missing cells")
+    return np.flatnonzero(~incomplete)
+
+
+def _summary(features: list[Column], label: Column | None, labels: NDArray[np.object_]) -> str:
+    known = [text for text in labels if text is not None]
+    about_label = "no label"
+    if label is not None:
+        n_unlabelled = len(labels) - len(known)
+        unlabelled = f", {counted(n_unlabelled, 'unlabelled row')}" if n_unlabelled else ""
+        about_label = f"label: {label.title} ({counted(len(set(known)), 'class')}{unlabelled})"
+    names = [column.name for column in features]
+    prefix = "columns " if all(name.isdecimal() for name in names) and names[1:] else ""
+    return (
+        f"read {counted(len(labels), 'row')}; {about_label}; "
+        f"{counted(len(names), 'feature')}: {prefix}{listed(names)}"
+    )

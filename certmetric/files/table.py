@@ -26,6 +26,8 @@ class Table:
         Whether the names came from the file.
     notes : tuple of str
         What the reader took and decided, one line each, for standard error.
+    file_columns : tuple of str
+        The file's columns in order, with the label and the dropped ones.
     """
 
     features: NDArray[np.float64]
@@ -35,6 +37,7 @@ class Table:
     row_numbers: NDArray[np.intp]
     has_header: bool = True
     notes: tuple[str, ...] = ()
+    file_columns: tuple[str, ...] = ()
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -1,0 +1,96 @@
+"""What one cell means: a number in any common spelling, a missing value, or text."""
+
+import math
+import re
+import unicodedata
+from typing import NamedTuple
+
+from certmetric.files.raw import Cell
+
+_MISSING = frozenset(
+    ["", "?", "-", "--", ".", "—", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "missing"]
+) | frozenset(["<na>", "<null>", "\\n"])
+_SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|div/0!|value!|wert!|ref!|num!|name\?|null!)")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff"))
+_NUMBER_SIGNS = str.maketrans(
+    {"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "}
+    # Full-width forms. NFKC would do this too, but it also turns 10² into 102.
+    | {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
+)
+_UNIT = re.compile(r"^(?P<sign>[-+(]?)(?P<before>[$€£¥₹]) ?| ?(?P<after>[$€£¥₹%])$")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+
+
+def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    return re.compile(
+        rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+|[dD][+-]\d+)?"
+    )
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_TO_PYTHON = {".": str.maketrans("dD", "ee", ", '"), ",": str.maketrans("dD,", "ee.", ". '")}
+
+
+class Quantity(NamedTuple):
+    """A number, and the currency or per cent sign written with it."""
+
+    value: float
+    unit: str = ""
+
+
+def clean_text(cell: Cell) -> str:
+    """Return a name or a label without padding or invisible characters, accents composed."""
+    if not isinstance(cell, str):
+        return str(int(cell)) if float(cell).is_integer() else str(cell)
+    return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).strip()
+
+
+def is_blank(cell: Cell) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def is_missing(cell: Cell) -> bool:
+    """Tell whether a feature's cell says that there is no value."""
+    if not isinstance(cell, str):
+        return math.isnan(cell)
+    text = cell.strip().casefold()
+    return text in _MISSING or is_spreadsheet_error(text)
+
+
+def is_spreadsheet_error(text: str) -> bool:
+    return _SPREADSHEET_ERROR.fullmatch(text.casefold()) is not None
+
+
+def is_number(cell: Cell) -> bool:
+    """Tell whether the cell is a number with either decimal mark."""
+    return not is_missing(cell) and any(parse_number(cell, mark) for mark in ".,")
+
+
+def is_text(cell: Cell) -> bool:
+    return not is_missing(cell) and not is_number(cell)
+
+
+def parse_number(cell: Cell, decimal: str) -> Quantity | None:
+    """Read a number whose decimal mark is ``decimal``, or return None."""
+    if not isinstance(cell, str):
+        return Quantity(float(cell))
+    text = cell.strip()
+    if (value := _parse_bare(text, decimal)) is not None:
+        return Quantity(value)
+    text = text.translate(_INVISIBLE).translate(_NUMBER_SIGNS).strip()
+    unit = ""
+    if match := _UNIT.search(text):
+        unit = match["before"] or match["after"]
+        text = text[: match.start()] + (match["sign"] or "") + text[match.end() :]
+    if match := _NEGATIVE.fullmatch(text):
+        text = f"-{match[1] or match[2]}"
+    if (value := _parse_bare(text, decimal)) is None:
+        return None
+    return Quantity(value / 100 if unit == "%" else value, unit)
+
+
+def _parse_bare(text: str, decimal: str) -> float | None:
+    if _NUMBER[decimal].fullmatch(text):
+        return float(text.translate(_TO_PYTHON[decimal]))
+    return float(text) if text.lower().removeprefix("-") in ("inf", "+inf", "infinity") else None

@@ -1,0 +1,102 @@
+"""Split CSV, TSV and whitespace-separated text into rows, finding the separator."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import cast
+
+from certmetric.files.cells import is_number, is_text
+from certmetric.files.limits import check_text_cells
+from certmetric.files.raw import Cell, Row, quoted
+
+WHITESPACE = " "
+# In order of preference: a file with tabs or semicolons may have commas and spaces in its cells.
+_SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "comma": ",", "semicolon": ";"}
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+# A code fence, or the rule under a Markdown or console table's header.
+_DECORATION = re.compile(r"\s*```\w*\s*|(?=.*(---|===))[-=|+: ]+")
+_SAMPLE_LINES = 80
+_SAMPLE_CELLS = 30
+
+
+def split_rows(lines: list[str], separator: str | None) -> tuple[list[Row], str]:
+    """Return the rows and the separator."""
+    # Lines to ignore are emptied, so that the others keep their numbers.
+    lines = list(lines)
+    for index, line in enumerate(lines):
+        if index == 0 and (declared := _DECLARATION.fullmatch(line)):
+            separator, lines[0] = separator or declared[1], ""
+        elif _DECORATION.fullmatch(line):
+            lines[index] = ""
+    separator = _named_separator(separator) if separator else _find_separator(lines)
+    if separator != WHITESPACE:
+        check_text_cells(sum(line.count(separator) + 1 for line in lines))
+    return list(parse_lines(lines, separator)), separator
+
+
+def parse_lines(lines: Iterable[str], separator: str, quote: str = '"') -> Iterator[Row]:
+    """Split lines into rows with the csv module. A quoted cell may span lines."""
+    if separator == WHITESPACE:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines), delimiter=separator, quotechar=quote, skipinitialspace=True
+    )
+    start, n_cells = 1, 0
+    try:
+        for cells in reader:
+            if reader.line_num > start and _swallows_rows(cells, separator):
+                raise csv.Error
+            check_text_cells(n_cells := n_cells + len(cells))
+            yield Row(start, cast(list[Cell], cells))
+            start = reader.line_num + 1
+    except csv.Error:
+        raise ValueError(
+            f"line {start} opens a quotation mark that it does not close, or has a cell of more "
+            f"than {csv.field_size_limit():,} characters"
+        ) from None
+
+
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    """Tell whether a cell of several lines has taken in other rows, after a stray quote."""
+    spanned = [line for cell in cells if "\n" in cell for line in cell.split("\n")[1:]]
+    pieces = [line.split(separator) for line in spanned if separator in line]
+    return any(2 * sum(map(is_number, line)) >= len(line) for line in pieces)
+
+
+def _named_separator(name: str) -> str:
+    separator = _SEPARATOR_NAMES.get(name.lower(), name)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise ValueError(f"--separator must be one character, 'tab' or 'space', not {quoted(name)}")
+    return separator
+
+
+def _find_separator(lines: list[str]) -> str:
+    sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
+    scores = {separator: _count_regular_rows(sample, separator) for separator in _SEPARATORS}
+    if best := max(scores.values()):
+        return next(separator for separator, score in scores.items() if score >= 0.8 * best)
+    in_most = (
+        s for s in _SEPARATORS if 2 * sum(s in line.strip() for line in sample) > len(sample)
+    )
+    return next(in_most, ",")
+
+
+def _count_regular_rows(lines: list[str], separator: str) -> int:
+    """Count the rows that ``separator`` splits into equally many cells, with numbers among them."""
+    widths: Counter[int] = Counter()
+    with suppress(ValueError):
+        for _, cells in parse_lines(lines, separator):
+            ends = cells[:_SAMPLE_CELLS] + cells[-_SAMPLE_CELLS:]
+            if len(cells) > 1 and any(map(is_number, ends)) and not any(map(_is_unsplit, ends)):
+                widths[len(cells)] += 1
+    return max(widths.values(), default=0)
+
+
+def _is_unsplit(cell: Cell) -> bool:
+    """Tell whether a cell is several numbers that another separator would part."""
+    parts = re.split(r"[\s;]+", str(cell).strip())
+    return len(parts) > 1 and is_text(cell) and all(map(is_number, parts))

@@ -1,0 +1,90 @@
+"""Recognise a file's format by its contents, and hand it to that format's parser."""
+
+import re
+from dataclasses import dataclass
+
+from certmetric.files.arff import is_arff, parse_arff
+from certmetric.files.arrays import Arrays, table_from_arrays
+from certmetric.files.decoding import decode
+from certmetric.files.delimited import split_rows
+from certmetric.files.layout import find_table
+from certmetric.files.libsvm import is_libsvm, parse_libsvm
+from certmetric.files.mat import MAT_SIGNATURE, parse_mat
+from certmetric.files.npz import NPY_SIGNATURE, parse_npy, parse_npz
+from certmetric.files.parquet import PARQUET_SIGNATURE, parse_parquet
+from certmetric.files.raw import RawTable
+from certmetric.files.workbook import is_workbook, read_sheet
+
+_ZIP = re.compile(rb"PK(\x03\x04|\x05\x06)")
+_UNREAD = {
+    rb"\xd0\xcf\x11\xe0": "an old .xls or a password-protected workbook; save it as plain .xlsx",
+    rb"(?s)PK\x03\x04.{26}mimetype": "an OpenDocument file; save it as .xlsx or CSV",
+    rb"\x89HDF": "an HDF5 file; save it as .npz, Parquet or CSV",
+    rb"\x80[\x02-\x05]": "a pickle, and files are never unpickled; save it as .npz or Parquet",
+    rb"%PDF-": "a PDF; export the table as CSV",
+    rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML; download or export the table as CSV",
+    rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[': "JSON or a printed list; export the table as CSV",
+    rb"# Created by Octave": "Octave's text format; save it with -v7",
+    rb"version https://git-lfs": "a Git LFS pointer; fetch the file itself with git lfs pull",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user has said about a file's form. None means: find it out."""
+
+    header: bool | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    sheet: str | None = None
+
+
+def parse_arrays(content: bytes, filename: str) -> Arrays | None:
+    """Return the arrays of an .npy, .npz or .mat file, or None for any other format."""
+    for signature, kind in _UNREAD.items():
+        if re.match(signature, content):
+            raise ValueError(f"this is {kind}")
+    if content.startswith(NPY_SIGNATURE):
+        return {"array": parse_npy(content)}
+    if _ZIP.match(content) and not is_workbook(content):
+        return parse_npz(content, ".npz file or workbook")
+    # Version 4 has no signature, and `save -ascii` writes text under the same extension.
+    is_version_4 = filename.lower().endswith(".mat") and b"\0" in content[:4]
+    if is_version_4 or (content.startswith(MAT_SIGNATURE) and b"MAT-file" in content[:30]):
+        return parse_mat(content)
+    return None
+
+
+def parse_table(content: bytes, filename: str, layout: Layout, label: str | None) -> RawTable:
+    """Return the cells of a file in any format. ``label`` may name an array of labels."""
+    if (arrays := parse_arrays(content, filename)) is not None:
+        return table_from_arrays(arrays, layout.sheet, label)
+    if content.startswith(PARQUET_SIGNATURE) and b"\0" in content[:1000]:
+        return parse_parquet(content)
+    notes: list[str] = []
+    if is_workbook(content):
+        rows = read_sheet(content, layout.sheet, notes)
+        table = find_table(
+            [row for row in rows if row.number > (layout.skip_rows or 0)],
+            header=layout.header,
+            starts_at_top=layout.skip_rows is not None,
+            word="sheet row",
+        )
+    else:
+        table = _parse_text(decode(content, layout.encoding, notes), layout)
+    table.notes[:0] = notes
+    return table
+
+
+def _parse_text(text: str, layout: Layout) -> RawTable:
+    lines = text.split("\n")
+    if is_arff(text):
+        return parse_arff(lines)
+    lines[: layout.skip_rows or 0] = [""] * len(lines[: layout.skip_rows or 0])
+    if layout.separator is None and is_libsvm(lines):
+        return parse_libsvm(lines)
+    rows, separator = split_rows(lines, layout.separator)
+    table = find_table(rows, header=layout.header, starts_at_top=layout.skip_rows is not None)
+    table.points_may_group = separator == ";"
+    return table

@@ -1,0 +1,167 @@
+"""Cut a table out of the rows of a text file or a sheet: titles, comments and totals go."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from certmetric.files.cells import clean_text, is_blank, is_missing, is_number, is_text
+from certmetric.files.header import Shape, find_header
+from certmetric.files.raw import Cell, Column, RawTable, Row, counted, listed, named_columns
+
+_COMMENT = re.compile(r"\s*(#|%|//)")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|somme):?", re.IGNORECASE)
+_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+")
+_INDEX_NAMES = ("index", "level_0", "rownames", "row.names")
+
+
+def find_table(
+    rows: list[Row], *, header: bool | None, starts_at_top: bool, word: str = "line"
+) -> RawTable:
+    """Arrange rows as columns.
+
+    ``header`` says whether there is a row of names, if known; ``starts_at_top`` that no title
+    stands above the table; ``word`` is what messages call a row's place in the file.
+    """
+    filled = [row for row in rows if not all(map(is_blank, row.cells))]
+    if not filled:
+        raise ValueError("there are no rows to read")
+    shape = Shape.of([row for row in filled if not _is_marked(row)] or filled)
+    rows = _without_comments(filled, shape)
+    if not rows:
+        raise ValueError("there are only comments, and no rows to read")
+    if header is False:
+        at = None
+    elif starts_at_top and (header or shape.count(rows[0])[1] > shape.count(rows[0])[0]):
+        at = 0
+    else:
+        at = find_header(rows, shape, bool(header), word)
+    head = None if at is None else rows[at]
+    body = _data_rows(rows[0 if at is None else at + 1 :], head, shape)
+    if not body:
+        raise ValueError("there is a header, but no data rows")
+    table = _arrange(head, body, shape.width, word)
+    used = {row.number for row in body} | {head.number if head else 0}
+    if skipped := [str(row.number) for row in filled if row.number not in used]:
+        plural = "s" if len(skipped) > 1 else ""
+        table.notes.append(f"skipped {word}{plural} {listed(skipped)}: not part of the table")
+    return table
+
+
+def _is_marked(row: Row) -> bool:
+    return _COMMENT.match(str(row.cells[0])) is not None and not is_missing(row.cells[0])
+
+
+def _without_comments(rows: list[Row], shape: Shape) -> list[Row]:
+    """Drop comments, but keep a row whose first cell is `#1`, and the header of numpy.savetxt."""
+    kept: list[Row] = []
+    for index, row in enumerate(rows):
+        if not _is_marked(row) or (len(row.cells) == shape.width and shape.fits(row)):
+            kept.append(row)
+        elif not kept and index + 1 < len(rows) and shape.fits(rows[index + 1]):
+            first = re.sub(r"^\s*[#%]\s+|^#(?=[A-Za-z])", "", str(row.cells[0]))
+            cells = row.cells[1:] if len(row.cells) > shape.width else [first, *row.cells[1:]]
+            is_bare_mark = len(first.strip()) == 1
+            if len(cells) == shape.width and (len(row.cells) == shape.width or is_bare_mark):
+                kept.append(Row(row.number, cells))
+    return kept
+
+
+def _data_rows(rows: list[Row], head: Row | None, shape: Shape) -> list[Row]:
+    """Leave out titles or units above the data, repeats of the header, and a footer."""
+    if head is not None:
+        rows = [row for row in rows if row.cells != head.cells]
+    if not shape.numeric:
+        return rows
+    is_extra = _is_title if head is None else _is_units
+    start, stop = 0, len(rows)
+    while start < stop - 1 and is_extra(rows[start], rows[start + 1 :], shape):
+        start += 1
+    while start < stop - 1 and _is_footer(rows[stop - 1], rows[start : stop - 1], shape):
+        stop -= 1
+    return rows[start:stop]
+
+
+def _is_title(row: Row, others: list[Row], shape: Shape) -> bool:
+    """Tell whether a row is prose: one cell of text, or words that were split at spaces."""
+    filled = [cell for cell in row.cells if not is_blank(cell)]
+    if not any(map(is_text, filled)) or _shares_text(row, others):
+        return False
+    if len(filled) == 1:
+        return shape.width > 1
+    is_detached = min(abs(other.number - row.number) for other in (others[0], others[-1])) > 1
+    has_key = str(filled[0]).rstrip().endswith(":")
+    return 2 * sum(map(is_number, filled)) <= len(filled) and (
+        has_key or (is_detached and not shape.fits(row))
+    )
+
+
+def _is_units(row: Row, others: list[Row], shape: Shape) -> bool:
+    described = any(is_text(cell) or clean_text(cell) == "-" for cell in row.cells)
+    return described and not any(map(is_number, row.cells)) and not _shares_text(row, others)
+
+
+def _is_footer(row: Row, others: list[Row], shape: Shape) -> bool:
+    if any(_TOTAL.fullmatch(clean_text(cell)) for cell in row.cells):
+        return not _shares_text(row, others)
+    return _is_title(row, others, shape)
+
+
+def _shares_text(row: Row, others: list[Row]) -> bool:
+    """Tell whether some text of the row, such as a label, recurs in its column among data."""
+    texts = [(i, cell) for i, cell in enumerate(row.cells) if is_text(cell)]
+    return any(
+        other.cells[i : i + 1] == [cell] and any(map(is_number, other.cells))
+        for i, cell in texts
+        for other in others
+    )
+
+
+def _arrange(head: Row | None, body: list[Row], width: int, word: str) -> RawTable:
+    names = [" ".join(clean_text(cell).split()) for cell in head.cells] if head else []
+    names = ["" if _UNNAMED.fullmatch(name) else name for name in names]
+    grid = np.full((len(body), width), "", dtype=object)
+    for index, row in enumerate(body):
+        grid[index, : len(row.cells)] = row.cells[:width]
+    used = [i for i in range(width) if any(names[i : i + 1]) or not all(map(is_blank, grid[:, i]))]
+    needed = used[-1] + 1 if used else width
+    for row in body:
+        if len(row.cells) < needed or not all(map(is_blank, row.cells[width:])):
+            raise _ragged(row, width, word)
+    if head and len(names) < needed:
+        if len(names) != needed - 1 or len(set(grid[:, 0])) < len(body):
+            raise _ragged(head, width, word)
+        names.insert(0, "")
+    if head and any(names[width:]):
+        raise _ragged(head, width, word)
+    names = (names + [""] * width)[:width]
+    # Positions count from the first column in use, so that a table may start anywhere in a sheet.
+    left = used[0] if used else 0
+    placed = named_columns(names[left:], grid.T[left:])
+    columns = [placed[i - left] for i in used]
+    index_columns = _index_columns(columns, [names[i] for i in used]) if head else []
+    lines = [row.number for row in body]
+    return RawTable(columns, lines, word, has_header=head is not None, index=index_columns)
+
+
+def _ragged(row: Row, width: int, word: str) -> ValueError:
+    return ValueError(
+        f"{word} {row.number} has {counted(len(row.cells), 'cell')} where most rows have {width}; "
+        "mend it (quote any cell that holds the separator), or give --separator or --skip-rows"
+    )
+
+
+def _index_columns(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
+    """Return the leading columns that a data frame's export has added."""
+    found = []
+    for column, name in zip(columns[:-1], names, strict=False):
+        cells: list[Cell] = column.cells.tolist()
+        counts = all(clean_text(cell).isdecimal() for cell in cells)
+        distinct = len(set(cells)) == len(cells)
+        # Frames that were joined repeat their row numbers, though not as often as a label would.
+        repeats_little = 5 * len(set(cells)) > len(cells)
+        is_unnamed_index = (counts and repeats_little) or (distinct and all(map(is_text, cells)))
+        if not (name in _INDEX_NAMES and counts and distinct if name else is_unnamed_index):
+            break
+        found.append(column)
+    return found

@@ -1,0 +1,71 @@
+"""Read LIBSVM's `label index:value …` lines through scikit-learn."""
+
+import io
+import re
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from certmetric.files.limits import check_array_bytes
+from certmetric.files.raw import Column, RawTable, quoted
+
+_LINE = re.compile(r"([^\s:]+\s+)?(qid:\d+\s+)?\d+:[^\s:;]+(\s+\d+:[^\s:;]+)*")
+_CLOCK_TIME_OR_CSV = re.compile(r":[^\s,]*,[^\s,]*,|^\S*,\S*:")
+_MAX_COLUMNS = 1_000_000
+
+
+def is_libsvm(lines: list[str]) -> bool:
+    sample = list(islice((line for line in map(_content, lines) if len(line.split()) > 1), 50))
+    matching = [s for s in sample if _LINE.fullmatch(s) and not _CLOCK_TIME_OR_CSV.search(s)]
+    return 2 * len(matching) > len(sample)
+
+
+def parse_libsvm(lines: list[str]) -> RawTable:
+    """Return the table. A feature's name is its index in the file, be that from 0 or from 1."""
+    numbers, labels, entries = [], [], []
+    for number, line in enumerate(map(_content, lines), 1):
+        if line:
+            first, *rest = line.split(maxsplit=1)
+            numbers.append(number)
+            # Labels are kept aside, because scikit-learn takes neither text nor none.
+            labels.append("" if ":" in first else first)
+            entries.append(line if ":" in first else "".join(rest))
+    matrix = _parse(entries)
+    if matrix is None:
+        at = _first_fault(entries)
+        raise ValueError(
+            f"line {numbers[at]} is not LIBSVM's 'label index:value …' with rising indices: "
+            f"{quoted(lines[numbers[at] - 1])}"
+        )
+    check_array_bytes(8 * matrix.shape[0] * matrix.shape[1])
+    if matrix.shape[1] > _MAX_COLUMNS:
+        raise ValueError(f"it has {matrix.shape[1] - 1:,} features; the limit is {_MAX_COLUMNS:,}")
+    start = 0 if (matrix.indices == 0).any() else 1
+    dense = matrix.toarray()
+    columns = [Column(str(i), i + 1 - start, dense[:, i]) for i in range(start, dense.shape[1])]
+    label = Column("label", len(columns) + 1, np.array(labels, dtype=object))
+    return RawTable([*columns, label], numbers, label=label, sparse=True)
+
+
+def _content(line: str) -> str:
+    return "" if line.startswith("```") else line.partition("#")[0].strip()
+
+
+def _parse(entries: list[str]) -> Any:
+    from sklearn.datasets import load_svmlight_file
+
+    text = "".join(f"0 {line}\n" for line in entries).replace("−", "-").replace("\xa0", " ")
+    try:
+        return load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0]
+    except (ValueError, OverflowError):
+        return None
+
+
+def _first_fault(entries: list[str]) -> int:
+    """Find by bisection the line that scikit-learn refuses but does not name."""
+    low, high = 0, len(entries)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if _parse(entries[low:middle]) is None else (middle, high)
+    return low

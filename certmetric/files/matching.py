@@ -1,0 +1,85 @@
+"""Find a model's features among the columns of a new file."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certmetric.files.raw import Column, RawTable, counted, listed
+from certmetric.files.roles import with_name
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """The columns that a model was fitted on.
+
+    Attributes
+    ----------
+    feature_names : tuple of str
+    named : bool
+        Whether those are real names, and not positions.
+    label_name : str or None
+    file_columns : tuple of str
+        All the columns of the training file in order, dropped ones too; empty if unknown.
+    means : ndarray of shape (n_features,), or None
+        The training means, with which `--missing mean` fills cells.
+    """
+
+    feature_names: tuple[str, ...]
+    named: bool
+    label_name: str | None = None
+    file_columns: tuple[str, ...] = ()
+    means: NDArray[np.float64] | None = None
+
+
+def match_columns(
+    raw: RawTable, columns: list[Column], expected: Expected, label: Column | None
+) -> tuple[list[Column], Column | None]:
+    """Return the model's features in its order, and the label if the file has one."""
+    if raw.sparse:
+        return _sparse_features(raw, columns, expected), label or raw.label
+    label = label or raw.label
+    if label is None and raw.has_header and expected.label_name:
+        label = with_name(columns, expected.label_name) if expected.named else None
+    free = [column for column in columns if column is not label]
+    if raw.has_header and expected.named:
+        return _by_name(free, expected.feature_names), label
+    if raw.has_header or expected.named:
+        lacking = "the model" if raw.has_header else "the file"
+        raw.notes.append(f"matched columns by position, since {lacking} has no names for them")
+    if len(free) == len(expected.feature_names):
+        return free, label
+    proper = [column for column in raw.columns if column not in raw.index]
+    if len(proper) == len(expected.file_columns):
+        as_in_training = dict(zip(expected.file_columns, proper, strict=True))
+        features = [as_in_training[name] for name in expected.feature_names]
+        if set(features) <= set(free):
+            return features, label or as_in_training.get(expected.label_name or "")
+    raise ValueError(
+        f"the model has {counted(len(expected.feature_names), 'feature')} and the file "
+        f"{counted(len(free), 'column')}, with no names to match them by; "
+        "name any others with --label and --drop"
+    )
+
+
+def _by_name(columns: list[Column], names: tuple[str, ...]) -> list[Column]:
+    exact = {column.name: column for column in columns}
+    rest = [column for column in columns if column.name not in set(names)]
+    found = {name: exact.get(name) or with_name(rest, name) for name in names}
+    features = list(dict.fromkeys(column for column in found.values() if column is not None))
+    if len(features) < len(names):
+        absent = [name for name in names if found[name] is None] or list(names)
+        raise ValueError(
+            f"the model needs the {'column' if len(absent) == 1 else 'columns'} {listed(absent)}; "
+            f"the file has {listed([column.name for column in columns], 20)}"
+        )
+    return features
+
+
+def _sparse_features(raw: RawTable, columns: list[Column], expected: Expected) -> list[Column]:
+    """Match LIBSVM's indices. The file leaves out a feature that is zero in all its rows."""
+    if not all(name.isdecimal() for name in expected.feature_names):
+        raise ValueError("the model's features have names, and a LIBSVM file has none to match")
+    present = {column.name: column for column in columns}
+    zeros = np.zeros(raw.n_rows)
+    return [present.get(name) or Column(name, 0, zeros) for name in expected.feature_names]

@@ -1,0 +1,62 @@
+"""Read one matrix of numbers, such as another solver's answer."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certmetric.files.arrays import choose_array, describe
+from certmetric.files.cells import is_blank, is_number
+from certmetric.files.decoding import decode
+from certmetric.files.delimited import split_rows
+from certmetric.files.formats import Layout, parse_arrays, parse_table
+from certmetric.files.numeric import to_numbers
+from certmetric.files.source import errors_naming, read_bytes
+
+_USUAL_NAMES = ("a", "m", "matrix", "l", "coef")
+
+
+def read_matrix(
+    path: str | os.PathLike[str], *, name: str | None = None, option: str = "--variable"
+) -> NDArray[np.float64]:
+    """Return the finite matrix in an .npy, .npz, .mat, CSV or text file. A vector is one row.
+
+    ``name`` chooses among several arrays; ``option`` is how messages tell the user to give it.
+    """
+    filename = os.fspath(path)
+    with errors_naming(path):
+        content = read_bytes(path)
+        arrays = parse_arrays(content, filename)
+        if arrays is None:
+            matrix = _parse_cells(content, filename)
+        else:
+            name = choose_array(arrays, name, _USUAL_NAMES, option)
+            matrix = _as_real_matrix(name, arrays[name])
+        if not np.isfinite(matrix).all():
+            row, column = np.argwhere(~np.isfinite(matrix))[0]
+            raise ValueError(f"row {row + 1}, column {column + 1} is missing or not finite")
+    return matrix
+
+
+def _as_real_matrix(name: str, array: NDArray[Any]) -> NDArray[np.float64]:
+    if array.dtype.kind == "c" and not array.imag.any():
+        array = array.real
+    if array.dtype.kind not in "biuf" or array.ndim > 2 or not array.size:
+        raise ValueError(f"{describe({name: array})} of type {array.dtype} is not a real matrix")
+    return np.atleast_2d(array).astype(np.float64)
+
+
+def _parse_cells(content: bytes, filename: str) -> NDArray[np.float64]:
+    header = False if _is_square_of_numbers(content) else None
+    raw = parse_table(content, filename, Layout(header=header), None)
+    return to_numbers(raw, [column for column in raw.columns if column not in raw.index], None)
+
+
+def _is_square_of_numbers(content: bytes) -> bool:
+    """Tell whether the first row belongs to the matrix even if it reads 0, 1, 2, …."""
+    if not content.isascii():
+        return False
+    rows, _ = split_rows(decode(content, None, []).split("\n"), None)
+    filled = [row.cells for row in rows if not all(map(is_blank, row.cells))]
+    return bool(filled) and len(filled) == len(filled[0]) and all(map(is_number, filled[0]))

@@ -1,0 +1,57 @@
+"""Read Parquet through PyArrow."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certmetric.files.cells import clean_text
+from certmetric.files.limits import check_array_bytes
+from certmetric.files.raw import RawTable, named_columns, quoted
+from certmetric.files.source import damage_reported
+
+PARQUET_SIGNATURE = b"PAR1"
+
+
+def parse_parquet(content: bytes) -> RawTable:
+    """Return the table. A column of equally long lists, as embeddings are kept, is spread out."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    with damage_reported("Parquet file"):
+        file = parquet.ParquetFile(pa.BufferReader(content))
+        groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+        n_values = sum(g.column(i).num_values for g in groups for i in range(g.num_columns))
+    check_array_bytes(max(8 * n_values, sum(group.total_byte_size for group in groups)))
+    with damage_reported("Parquet file"):
+        table = file.read(use_threads=False)
+        table.validate(full=True)
+        names = table.column_names
+    pairs = [
+        pair
+        for name, values in zip(names, table.columns, strict=True)
+        for pair in _spread(clean_text(name), values.combine_chunks())
+    ]
+    columns = named_columns([name for name, _ in pairs], [cells for _, cells in pairs])
+    return RawTable(columns, index=[c for c in columns if c.name.startswith("__index_level_")])
+
+
+def _spread(name: str, values: Any) -> list[tuple[str, NDArray[Any]]]:
+    if not hasattr(values, "value_lengths"):
+        return [(name, _cells(values))]
+    lengths = set(values.value_lengths().to_pylist())
+    if len(lengths) > 1 or None in lengths:
+        # Left as text, so that the column is named, and can be dropped.
+        return [(name, _cells(values))]
+    if not len(values):
+        raise ValueError(f"there are no rows in column {quoted(name)}")
+    matrix = _cells(values.flatten()).reshape(len(values), -1)
+    return [(f"{name}_{index}", cells) for index, cells in enumerate(matrix.T)]
+
+
+def _cells(values: Any) -> NDArray[Any]:
+    from pyarrow import types
+
+    if types.is_floating(values.type) or (types.is_integer(values.type) and not values.null_count):
+        return np.asarray(values.to_numpy(zero_copy_only=False))
+    return np.array(["" if value is None else str(value) for value in values.to_pylist()], object)

@@ -1,0 +1,125 @@
+"""Decide which column is the label, and point out columns that look like ids."""
+
+import re
+import shlex
+import warnings
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certmetric.files.cells import clean_text
+from certmetric.files.labels import label_texts
+from certmetric.files.names import LABEL_NAMES, is_id_name, simplified
+from certmetric.files.numeric import holds_text
+from certmetric.files.raw import Column, RawTable, listed, quoted
+
+_FEW_ROWS = 10
+
+
+def with_name(columns: Sequence[Column], name: str) -> Column | None:
+    """Return the column called ``name``, or the only one that is so but for case and spacing."""
+    for spelling in (clean_text, str.casefold, simplified):
+        wanted = spelling(name)
+        found = [column for column in columns if spelling(column.name) == wanted]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def find_column(raw: RawTable, given: str, option: str) -> Column:
+    """Resolve a name, a position from 1, 'first' or 'last'."""
+    if column := with_name(raw.columns, given):
+        return column
+    proper = [column for column in raw.columns if column not in raw.index]
+    by_position = {str(column.position): column for column in raw.columns}
+    by_position |= {"first": proper[0], "last": proper[-1], "-1": proper[-1]}
+    if column := by_position.get(given.strip().lower()):
+        return column
+    names = listed([column.name for column in raw.columns], 20)
+    known = f"the columns are {names}, or " if raw.has_header else "the file has no header; give "
+    raise ValueError(
+        f"{option}: there is no column {quoted(given)}; "
+        f"{known}a position from 1 to {raw.columns[-1].position}"
+    )
+
+
+def find_dropped(raw: RawTable, drop: Iterable[str]) -> set[Column]:
+    """Resolve columns, each given alone, in a list with commas, or in a range such as 2-5."""
+    dropped = set()
+    for entry in drop:
+        for given in [entry] if with_name(raw.columns, entry) else entry.split(","):
+            span = re.fullmatch(r"\s*(\d+)-(\d+)\s*", given)
+            ends = span.groups() if span and not with_name(raw.columns, given) else [given]
+            positions = [find_column(raw, end, "--drop").position for end in ends]
+            dropped |= {c for c in raw.columns if min(positions) <= c.position <= max(positions)}
+    return dropped
+
+
+def guess_label(raw: RawTable, columns: list[Column]) -> Column:
+    """Choose the label by the format's word, by name, or as an outer column that has classes."""
+    if raw.label is not None and raw.label in columns:
+        return raw.label
+    names = {column: simplified(column.name) for column in columns}
+    for rank in (*LABEL_NAMES, frozenset() if "x" in names.values() else frozenset("y")):
+        named = [column for column in columns if names[column] in rank]
+        if len(named) > 1:
+            raise _undecided(f"{listed([c.name for c in named])} could each be the label")
+        if named and (names[named[0]] != "y" or _has_classes(named[0])):
+            return named[0]
+    # A first column that is so only because others were dropped is less likely to be the label.
+    first = next(column for column in raw.columns if column not in raw.index)
+    ends = [c for c in dict.fromkeys([columns[-1], columns[0]]) if _has_classes(c)]
+    texts = [column for column in columns if holds_text(column) and _has_classes(column)]
+    if len(texts) > 1:
+        raise _undecided(f"the text columns {listed([c.name for c in texts])} could be the label")
+    if texts and (texts[0] in ends or not ends):
+        return texts[0]
+    if not ends:
+        raise _undecided("no column is named as a label, and neither first nor last has classes")
+    if ends[1:] == [first]:
+        _warn(f"took the last column as the label, but {first.title} could be it; give --label")
+    return ends[0]
+
+
+def _has_classes(column: Column) -> bool:
+    """Tell whether a column has the few, repeated, discrete values of a label."""
+    labels = [label for label in label_texts(column) if label is not None]
+    classes = set(labels)
+    if holds_text(column):
+        return len(classes) > 1 and (len(classes) < len(labels) or len(labels) < _FEW_ROWS)
+    whole = all(label.removeprefix("-").isdecimal() for label in classes)
+    return whole and 1 < len(classes) <= max(2, len(labels) / 2)
+
+
+def _undecided(cause: str) -> ValueError:
+    return ValueError(f"{cause}; choose it with --label")
+
+
+def warn_of_ids(columns: Sequence[Column], values: NDArray[np.float64]) -> None:
+    """Warn of features that look like row numbers or keys, which can give the class away."""
+    for column, numbers in zip(columns, values.T, strict=True):
+        if _looks_like_id(column.name, numbers):
+            _warn(
+                f"{column.title} looks like an id, which can give the class away; "
+                f"leave it out with --drop {shlex.quote(column.name)}"
+            )
+
+
+def _looks_like_id(name: str, values: NDArray[np.float64]) -> bool:
+    if (values != np.round(values)).any():
+        return False
+    distinct = np.unique(values)
+    if is_id_name(name):
+        return len(distinct) > 2
+    if len(values) < _FEW_ROWS or len(distinct) < 0.9 * len(values) or distinct[0] < 0:
+        return False
+    counts_rows = distinct[-1] - distinct[0] < 2 * len(values)
+    rises = (np.diff(values) > 0).all()
+    # Long codes are of much the same length, as measurements in the millions seldom are.
+    low, high = np.quantile(values, [0.25, 0.75])
+    return bool(counts_rows or rises or (low >= 1e5 and high < 2 * low))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, UserWarning, stacklevel=2)
