@@ -1,4 +1,9 @@
-"""certmetric.fast"""
+"""Hand-written solvers. They propose points; the problem proves how good those are."""
 
+# Numba's cache records module names, so a second name for this package would corrupt it.
 if __name__ != "certmetric.fast":
     raise ImportError("import this package as certmetric.fast")
+
+from certmetric.fast._solve import solve, solvers
+
+__all__ = ["solve", "solvers"]

@@ -1,0 +1,174 @@
+"""Families of hinges: a list, or a rule that stands for more hinges than could be listed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from certmetric.problems._arrays import Array, Indices, Mask, symmetric
+from certmetric.problems._hinges import Hinges
+from certmetric.problems._points import Metric
+from certmetric.problems._rows import Rows
+from certmetric.problems._sweep_kernels import SALT_RANGE, BlockSums, Salts
+from certmetric.problems._workers import map_blocks
+
+# A tile of distances and one of weights fit in a core's cache together.
+BLOCK_ROWS = 96
+TILE_COLUMNS = 384
+
+
+class Request(NamedTuple):
+    """What to gather in a sweep over all hinges at `point`.
+
+    A hinge with residual r is on if r > threshold·w. The sample holds it with probability
+    min(1, threshold·w / |r|), up to about `capacity` hinges.
+    """
+
+    point: Metric
+    threshold: float = 0.0
+    capacity: int = 0
+    seed: int = 0
+    with_scatter: bool = True
+
+
+class Sweep(NamedTuple):
+    """The loss Σ w[r]₊; Σ wa, Σ wG and its mass over the hinges that are on; the sample's codes."""
+
+    loss: float
+    offset: float
+    scatter: Array
+    mass: float
+    codes: Indices
+
+    @classmethod
+    def total(cls, parts: Iterable[BlockSums], capacity: int, weight: float = 1.0) -> "Sweep":
+        """Add up the sweeps of disjoint sets of hinges, in order."""
+        loss, offset, mass, found = 0.0, 0.0, 0.0, 0
+        scatter, samples = np.zeros((1, 1)), [np.empty(0, dtype=np.int64)]
+        for part_loss, part_offset, part_scatter, part_mass, codes in parts:
+            loss, offset, mass = loss + part_loss, offset + part_offset, mass + part_mass
+            scatter = scatter + part_scatter
+            if found < capacity:
+                samples.append(codes)
+                found += len(codes)
+        codes = np.concatenate(samples)
+        return cls(
+            weight * loss, weight * offset, weight * symmetric(scatter), weight * mass, codes
+        )
+
+
+class Family(ABC):
+    """Hinges that are each named by a code in range(n_codes); not every code names a hinge."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of hinges."""
+
+    @property
+    @abstractmethod
+    def n_codes(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def natural_size(self) -> float:
+        """Σ w|a|."""
+
+    def names_hinge(self, codes: Indices) -> Mask:
+        """Tell which of the codes, all in range, name a hinge."""
+        return np.ones(len(codes), dtype=bool)
+
+    def all_codes(self) -> Indices:
+        """Return every hinge's code, in rising order."""
+        step = 1 << 20
+        runs = (np.arange(s, min(s + step, self.n_codes)) for s in range(0, self.n_codes, step))
+        return np.concatenate(
+            [np.empty(0, np.int64), *(run[self.names_hinge(run)] for run in runs)]
+        )
+
+    @abstractmethod
+    def take(self, rows: Rows, codes: Indices) -> Hinges:
+        """List the hinges with these codes."""
+
+    @abstractmethod
+    def sweep(self, rows: Rows, request: Request) -> Sweep:
+        """Visit every hinge."""
+
+
+@dataclass(frozen=True, eq=False)
+class Listed(Family):
+    """Hinges given one by one. A hinge's code is its position."""
+
+    hinges: Hinges
+
+    @property
+    def size(self) -> int:
+        return len(self.hinges)
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.hinges)
+
+    @cached_property
+    def natural_size(self) -> float:
+        return float(self.hinges.weight @ np.abs(self.hinges.offset))
+
+    def take(self, rows: Rows, codes: Indices) -> Hinges:
+        return self.hinges.subset(codes)
+
+    def sweep(self, rows: Rows, request: Request) -> Sweep:
+        hinges = self.hinges
+        residuals, cutoff = hinges.residuals(rows, request.point), request.threshold * hinges.weight
+        alpha = np.where(residuals > cutoff, hinges.weight, 0.0)
+        chance = np.random.default_rng(request.seed).random(len(hinges))
+        return Sweep(
+            float(hinges.weight @ np.maximum(residuals, 0.0)),
+            float(alpha @ hinges.offset),
+            hinges.adjoint(rows.coords, alpha),
+            hinges.mass(rows.squared_norms, alpha),
+            np.flatnonzero(np.abs(residuals) * chance <= cutoff),
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rule(Family):
+    """Hinges of one weight that follow from a rule, and are swept in blocks of rows."""
+
+    weight: float
+
+    @property
+    @abstractmethod
+    def n_anchors(self) -> int:
+        """The number of rows that the blocks divide."""
+
+    @abstractmethod
+    def block_sweeper(self, rows: Rows, request: Request) -> Callable[[int, int, int], BlockSums]:
+        """Return a function that sweeps the block (first row, last row, tile width)."""
+
+    def sweep(self, rows: Rows, request: Request) -> Sweep:
+        # Each block ends with a product of n·k² steps, which taller blocks share.
+        height = max(BLOCK_ROWS, BLOCK_ROWS * rows.dim // 32)
+        starts = range(0, self.n_anchors, height)
+        blocks = map_blocks(_prepare, (self, rows), (request, height, TILE_COLUMNS), starts)
+        return Sweep.total(blocks, request.capacity, self.weight)
+
+
+def _prepare(
+    rule: Rule, rows: Rows, request: Request, height: int, tile: int
+) -> Callable[[int], BlockSums]:
+    sweep_block = rule.block_sweeper(rows, request)
+    return lambda first: sweep_block(first, min(first + height, rule.n_anchors), tile)
+
+
+def gram_form(rows: Rows, point: Metric, order: Indices | slice) -> tuple[Array, Array]:
+    """Return P and Q, each of shape (n, r + 2), with d(i, j) = Pᵢ·Qⱼ for the rows in `order`."""
+    left, right = (side[order] for side in rows.embed(point))
+    lengths, ones = np.einsum("ij,ij->i", left, right), np.ones(len(left))
+    return np.column_stack([-2.0 * left, lengths, ones]), np.column_stack([right, ones, lengths])
+
+
+def draw_salts(seed: int, count: int) -> Salts:
+    return np.random.default_rng(seed).integers(SALT_RANGE, size=count, dtype=np.int32)

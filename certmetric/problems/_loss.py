@@ -1,0 +1,143 @@
+"""A sum of hinges, Σ wₖ[aₖ + ⟨Gₖ, A⟩]₊, and the linear minorant that multipliers give it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from certmetric.problems._arrays import EPS, Array, Indices
+from certmetric.problems._families import Family, Listed, Request, Sweep
+from certmetric.problems._hinges import Hinges
+from certmetric.problems._memory import require_memory
+from certmetric.problems._points import ActiveRule, Metric, Multipliers
+from certmetric.problems._rows import Rows
+
+# Up to this many hinges, the objective is evaluated from a list and exact differences.
+LIST_LIMIT = 50_000
+
+_BYTES_PER_LISTED_HINGE = 160
+
+
+class Minorant(NamedTuple):
+    """loss(A) ≥ offset + ⟨Σ αₖGₖ, A⟩, with offset = aᵀα rounded down.
+
+    `scatter`, shape (k, k), is Σ αₖGₖ in the rows' coordinates to within `error` in spectral norm.
+    """
+
+    offset: float
+    scatter: Array
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """The hinges of several families. Codes run through the families one after another."""
+
+    rows: Rows
+    families: tuple[Family, ...]
+
+    @classmethod
+    def of_list(cls, rows: Rows, hinges: Hinges) -> "Loss":
+        return cls(rows, (Listed(hinges),))
+
+    @property
+    def size(self) -> int:
+        return sum(family.size for family in self.families)
+
+    @cached_property
+    def natural_size(self) -> float:
+        return sum(family.natural_size for family in self.families)
+
+    @cached_property
+    def first_codes(self) -> Indices:
+        """Where each family's codes begin, and where the last one's end."""
+        return np.cumsum([0, *(family.n_codes for family in self.families)])
+
+    @cached_property
+    def listed(self) -> Hinges:
+        """Every hinge, in the order of their codes."""
+        require_memory(
+            _BYTES_PER_LISTED_HINGE * self.size,
+            f"listing {self.size:,} hinges",
+            'use solver="auto", which needs no list',
+        )
+        return Hinges.join(
+            [
+                family.hinges
+                if isinstance(family, Listed)
+                else family.take(self.rows, family.all_codes())
+                for family in self.families
+            ]
+        )
+
+    def take(self, codes: Indices) -> Hinges:
+        """List the hinges that have these codes, which must be valid and in rising order."""
+        runs = np.split(codes, np.searchsorted(codes, self.first_codes[1:-1]))
+        return Hinges.join(
+            [
+                family.take(self.rows, run - first)
+                for family, run, first in zip(self.families, runs, self.first_codes, strict=False)
+            ]
+        )
+
+    def sweep(self, request: Request) -> Sweep:
+        """Visit every hinge, in blocks."""
+        parts = []
+        for number, family in enumerate(self.families):
+            seed = request.seed * len(self.families) + number
+            part = family.sweep(self.rows, request._replace(seed=seed))
+            parts.append(part._replace(codes=np.sort(part.codes) + self.first_codes[number]))
+        return Sweep.total(parts, request.capacity)
+
+    def value(self, point: Metric) -> float:
+        if self.size > LIST_LIMIT and not all(isinstance(f, Listed) for f in self.families):
+            return self.sweep(Request(point, with_scatter=False)).loss
+        return float(self.listed.weight @ np.maximum(self.listed.residuals(self.rows, point), 0.0))
+
+    def minorant(self, multipliers: Multipliers | None) -> Minorant:
+        """Clip the multipliers to 0 ≤ α ≤ w, and form the minorant that they give."""
+        rows = self.rows
+        if multipliers is None:
+            return Minorant(0.0, np.zeros((rows.dim, rows.dim)), 0.0)
+        rule = multipliers.rule
+        expected = self.size if rule is None else len(rule.codes)
+        if multipliers.alpha.shape != (expected,):
+            raise ValueError(
+                f"multipliers must have {expected} entries, not shape {multipliers.alpha.shape}"
+            )
+        hinges, ceiling = (self.listed, self.listed.weight) if rule is None else self._free(rule)
+        alpha = np.fmin(np.fmax(multipliers.alpha, 0.0), ceiling)
+        terms = alpha * hinges.offset
+        offset, magnitude = float(terms.sum()), float(np.abs(terms).sum())
+        scatter, mass = hinges.adjoint(rows.coords, alpha), hinges.mass(rows.squared_norms, alpha)
+        if rule is not None:
+            on = self.sweep(Request(rule.anchor, rule.threshold))
+            offset, scatter, mass = offset + on.offset, scatter + on.scatter, mass + on.mass
+            magnitude += self.natural_size * len(rows.X) / 32
+        return Minorant(offset - 32 * EPS * magnitude, scatter, rows.rounding * mass)
+
+    def _free(self, rule: ActiveRule) -> tuple[Hinges, Array]:
+        """List the hinges that `rule` names, with the largest multiplier that each may take.
+
+        That is 0 for a hinge that the sweep, with its own rounding, might count as on as well.
+        """
+        if not self._are_codes(rule.codes):
+            raise ValueError("multipliers must name hinges of this problem, in rising order")
+        hinges = self.take(rule.codes)
+        left, right = self.rows.embed(rule.anchor)
+        lengths = np.linalg.norm(left, axis=1)[hinges.index].max(axis=1, initial=0.0)
+        lengths *= np.linalg.norm(right, axis=1)[hinges.index].max(axis=1, initial=0.0)
+        slack = 16 * EPS * (left.shape[1] + 4) * (lengths + np.abs(hinges.offset) + 1)
+        off = hinges.residuals(self.rows, rule.anchor) < rule.threshold * hinges.weight - slack
+        return hinges, np.where(off, hinges.weight, 0.0)
+
+    def _are_codes(self, codes: Indices) -> bool:
+        if np.any(np.diff(codes, prepend=-1, append=self.first_codes[-1]) <= 0):
+            return False
+        return all(
+            family.names_hinge(
+                codes[(codes >= first) & (codes < first + family.n_codes)] - first
+            ).all()
+            for family, first in zip(self.families, self.first_codes, strict=False)
+        )

@@ -1,0 +1,60 @@
+"""Splits the span of the rows by whether a set of pairs differs along it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from certmetric.problems._arrays import EPS, Array, Indices, frozen
+from certmetric.problems._rows import Rows
+
+
+def split_span(rows: Rows, pairs: Indices, weight: float) -> tuple[Rows, Indices, Array]:
+    """Whiten C = weight · Σ δδᵀ over `pairs`, and describe the rows in C's null space.
+
+    Returns the rows with coordinates in which C = I; a group number for each row, shared by rows
+    that agree in the null space; and a factor, shape (s, d), that vanishes on every δ and puts
+    different groups at distance 1 or more. With one group, s = 0.
+
+    A direction in which the rows differ only by rounding error counts as absent.
+    """
+    n, d = rows.centred.shape
+    noise = 4 * max(n, d) * EPS
+    lengths = np.linalg.norm(rows.centred, axis=0)
+    units = np.divide(1.0, lengths, out=np.zeros(d), where=lengths > 0)
+    scaled = rows.centred * units
+    _, spread, directions = np.linalg.svd(scaled - scaled.mean(axis=0), full_matrices=False)
+    span = directions[spread > noise * spread[0]].T  # (d, t), orthonormal
+    differences = (scaled[pairs[:, 0]] - scaled[pairs[:, 1]]) @ span
+    _, strength, axes = np.linalg.svd(
+        np.vstack([differences, np.zeros((span.shape[1],) * 2)]), full_matrices=False
+    )
+    pulled = strength > noise * spread[0]
+    basis = span @ axes[pulled].T / (np.sqrt(weight) * strength[pulled])
+    condition = spread[0] / strength[pulled].min(initial=spread[0] or 1.0)
+    whitened = replace(rows, basis=frozen(units[:, None] * basis), amplification=2.0 + condition)
+
+    null = span @ axes[~pulled].T
+    groups, separation = _group(scaled @ null, pairs, noise * whitened.amplification)
+    if groups.max() == 0:
+        return whitened, groups, np.empty((0, d))
+    return whitened, groups, (units[:, None] * null).T / separation
+
+
+def _group(points: Array, pairs: Indices, tolerance: float) -> tuple[Indices, float]:
+    """Group rows that `pairs` link or `tolerance` joins; also give the groups' separation."""
+    if points.shape[1] == 0:
+        return np.zeros(len(points), dtype=np.int64), 1.0
+    linked = _components(len(points), pairs)
+    firsts = np.unique(linked, return_index=True)[1]
+    close = KDTree(points[firsts]).query_pairs(tolerance, output_type="ndarray")
+    groups = _components(len(firsts), close)[linked]
+    centres = points[np.unique(groups, return_index=True)[1]]
+    return groups, float(KDTree(centres).query(centres, k=2)[0][:, 1].min())
+
+
+def _components(n: int, edges: Indices) -> Indices:
+    graph = coo_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(n, n))
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)

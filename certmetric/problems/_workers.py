@@ -1,0 +1,120 @@
+"""Runs blocks of rows on threads or on a Dask cluster, and returns their results in order.
+
+The blocks are the same however they run, and the caller adds the results in order, so the outcome
+does not depend on the number of threads or workers.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import numba
+import scipy.linalg  # noqa: F401  (loads the BLAS that the controller must find)
+from threadpoolctl import ThreadpoolController
+
+_Result = TypeVar("_Result")
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_cluster: ContextVar["_Cluster | None"] = ContextVar("cluster", default=None)
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Limit BLAS to one thread: it is faster on small matrices, and its sums keep their order."""
+    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
+    return limit
+
+
+@contextmanager
+def running_on(*, threads: int | None = None, client: Any = None) -> Iterator[None]:
+    """Run the sweeps inside this context on so many threads, or on a Dask client."""
+    thread_token = _threads.set(threads or _threads.get())
+    cluster_token = _cluster.set(_cluster.get() if client is None else _Cluster(client))
+    try:
+        yield
+    finally:
+        _cluster.reset(cluster_token)
+        _threads.reset(thread_token)
+
+
+def map_threads(work: Callable[[int], _Result], starts: Sequence[int]) -> Iterator[_Result]:
+    """Yield `work(start)` for each start, in order."""
+    threads = min(_threads.get() or numba.config.NUMBA_NUM_THREADS, len(starts))  # type: ignore[attr-defined]
+    with serial_blas():
+        if threads <= 1:
+            yield from map(work, starts)
+            return
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield from pool.map(work, starts)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def map_blocks(
+    prepare: Callable[..., Callable[[int], _Result]],
+    data: Sequence[Any],
+    arguments: Sequence[Any],
+    starts: Sequence[int],
+) -> Iterator[_Result]:
+    """Yield `prepare(*data, *arguments)(start)` for each start, in order.
+
+    A cluster receives each object in `data` once, and `arguments` with every call.
+    """
+    cluster = _cluster.get()
+    if cluster is None:
+        return map_threads(prepare(*data, *arguments), starts)
+    return cluster.map(prepare, data, arguments, starts)
+
+
+class _Cluster:
+    """A Dask client, and the data that it already holds."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._sent: dict[Any, Any] = {}
+
+    def map(
+        self,
+        prepare: Callable[..., Callable[[int], _Result]],
+        data: Sequence[Any],
+        arguments: Sequence[Any],
+        starts: Sequence[int],
+    ) -> Iterator[_Result]:
+        for item in data:
+            if item not in self._sent:
+                # A task, unlike scattered data, is run again when its worker is lost.
+                self._sent[item] = self._client.submit(partial(_identity, item), pure=False)
+        held = [self._sent[item] for item in data]
+        # Interleaved shares are equally long, though blocks shorten towards the last row.
+        n_tasks = min(len(starts), 2 * max(1, sum(self._client.nthreads().values())))
+        tasks = [
+            self._client.submit(
+                partial(_run_share, prepare, arguments, starts[first::n_tasks]), *held, pure=False
+            )
+            for first in range(n_tasks)
+        ]
+        shares = self._client.gather(tasks)
+        return (shares[block % n_tasks][block // n_tasks] for block in range(len(starts)))
+
+
+def _identity(item: Any) -> Any:
+    return item
+
+
+def _run_share(
+    prepare: Callable[..., Callable[[int], _Result]],
+    arguments: Sequence[Any],
+    starts: Sequence[int],
+    *data: Any,
+) -> list[_Result]:
+    with serial_blas():
+        work = prepare(*data, *arguments)
+        return [work(start) for start in starts]

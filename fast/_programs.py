@@ -1,0 +1,95 @@
+"""Writes the matrix problems and CDML as programs for the interior-point method."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from certmetric.fast import _interior
+from certmetric.fast._driver import Proposal, Start
+from certmetric.fast._matrix_form import MatrixForm, MatrixProblem
+from certmetric.fast._symmetric import congruence, hinge_table, pack, triangle, unpack
+from certmetric.problems._arrays import Array
+from certmetric.problems._cdml import CoefficientProblem
+from certmetric.problems._points import Metric, Multipliers
+
+
+@dataclass(frozen=True)
+class _PackedCone:
+    """F(x) is the symmetric matrix that x packs."""
+
+    order: int
+
+    def matrix(self, x: Array) -> Array:
+        return unpack(x, self.order)
+
+    def adjoint(self, Y: Array) -> Array:
+        return pack(Y)
+
+    def hessian(self, W: Array) -> Array:
+        return congruence(W)
+
+
+@dataclass(frozen=True)
+class _BasesCone:
+    """F(c) = Qᵀdiag(c)Q, for Q of shape (B, s)."""
+
+    Q: Array
+
+    def matrix(self, x: Array) -> Array:
+        return (self.Q.T * x) @ self.Q
+
+    def adjoint(self, Y: Array) -> Array:
+        return np.asarray(np.einsum("ij,ij->i", self.Q @ Y, self.Q))
+
+    def hessian(self, W: Array) -> Array:
+        return (self.Q @ W @ self.Q.T) ** 2
+
+
+def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
+    """Solve for B in A = WBWᵀ, where W scales the principal axes so that B = I is a fair guess."""
+    form = MatrixForm.of(problem)
+    coords, order = form.rows.coords, form.rows.dim
+    _, spread, axes = np.linalg.svd(
+        np.vstack([coords - coords.mean(axis=0), np.zeros((order, order))]), full_matrices=False
+    )
+    # Along each axis, A is held down by the distances or else by the penalty.
+    size = max(float(form.hinges.weight @ np.abs(form.hinges.offset)), problem.natural_size, 1e-100)
+    stiffness = 2 * order * spread**2 / len(coords)
+    stiffness += np.sqrt(form.reg * order / (size + np.sum(form.slope**2) / max(form.reg, 1e-100)))
+    basis = axes.T / np.sqrt(stiffness)
+    rows, columns, _ = triangle(order)
+    program = _interior.Program(
+        table=hinge_table(form.hinges.transformed(basis), coords @ basis),
+        offset=form.hinges.offset,
+        weight=form.hinges.weight,
+        curvature=2 * form.reg / (stiffness[rows] * stiffness[columns]),
+        slope=pack(basis.T @ form.slope @ basis),
+        start=pack(np.eye(order)),
+        cone=_PackedCone(order),
+    )
+    for x, alpha, _ in _interior.iterate(program):
+        yield form.proposal(unpack(x, order), alpha, basis)
+
+
+def coefficient_interior(problem: CoefficientProblem, start: Start) -> Iterator[Proposal]:
+    """Solve CDML with λ‖c‖₁ written as λ + Σ 2λ[−cᵢ]₊, which is one more hinge per base."""
+    hinges, n_bases = problem.loss.listed, len(problem.bases)
+    table = np.vstack([hinges.along(problem.rows.coords, problem.directions), -np.eye(n_bases)])
+    # No multiplier of c ≥ 0 exceeds the spread of v, so at this price no cᵢ is negative.
+    prohibitive = 4 * float((hinges.weight @ np.abs(table[: len(hinges)])).max()) or 1.0
+    price = prohibitive if problem.cone == "simplex" else min(2 * problem.reg, prohibitive)
+    has_cone = problem.cone == "psd" and price < prohibitive
+    program = _interior.Program(
+        table=table,
+        offset=np.append(hinges.offset, np.zeros(n_bases)),
+        weight=np.append(hinges.weight, np.full(n_bases, price)),
+        curvature=np.zeros(n_bases),
+        slope=np.zeros(n_bases),
+        start=np.full(n_bases, 1 / n_bases),
+        cone=_BasesCone(problem.bases @ problem.whitener) if has_cone else None,
+        sums_to_one=True,
+    )
+    for coef, alpha, cone_factor in _interior.iterate(program):
+        cone = cone_factor @ problem.whitener.T if has_cone else None
+        yield Proposal(Metric(problem.bases, coef), Multipliers(alpha[: len(hinges)], cone=cone))

@@ -1,0 +1,95 @@
+"""The entry point of the fast solvers."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from certmetric.fast._driver import Start, drive
+from certmetric.fast._table import SOLVERS
+from certmetric.problems import Problem, Progress, Solution, _checks
+from certmetric.problems._ledger import Ledger
+from certmetric.problems._points import Metric, Multipliers
+from certmetric.problems._workers import running_on, serial_blas
+
+
+def solvers(method: str) -> tuple[str, ...]:
+    """Name the solvers for a method, such as ``"rlmm"``. ``"auto"`` stands for the first."""
+    return tuple(SOLVERS[_checks.one_of("method", method, SOLVERS)])
+
+
+def solve(
+    problem: Problem,
+    solver: str = "auto",
+    *,
+    tol: float = 1e-6,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    warm_start: Solution | ArrayLike | None = None,
+    callback: Callable[[Progress], object] | None = None,
+    client: Any = None,
+) -> Solution:
+    """Solve `problem` until its proven gap is at most `tol`.
+
+    Wherever it stops, the point is feasible and the lower bound is true.
+
+    Parameters
+    ----------
+    problem : Problem
+        From `certmetric.problems`.
+    solver : str
+        ``"auto"``, or one of ``solvers(problem.method)``.
+    tol : float
+        The gap to reach; for a method that is not convex, the gap of its last convex step.
+    max_iter : int, optional
+        By default, a finite limit of the solver's own.
+    time_limit : float, optional
+        Seconds. The iteration under way is finished first.
+    warm_start : Solution or array, optional
+        A solution of a similar problem, a matrix, or CDML's coefficients.
+    callback : callable, optional
+        Receives a `Progress` each time the gap is evaluated. What it returns is ignored.
+    client : dask.distributed.Client, optional
+        Runs the sweeps over all pairs on a cluster, with the same result.
+
+    Returns
+    -------
+    Solution
+    """
+    ledger = Ledger(problem, tol=tol, callback=callback)
+    names = solvers(problem.method)
+    _checks.one_of(f"solver for {problem.method}", solver, ("auto", *names))
+    name = names[0] if solver == "auto" else solver
+    algorithm = SOLVERS[problem.method][name]
+    limit = algorithm.max_iter if max_iter is None else _checks.count("max_iter", max_iter)
+    seconds = math.inf if time_limit is None else _checks.nonnegative("time_limit", time_limit)
+    deadline = time.perf_counter() + seconds
+    with serial_blas(), running_on(client=client):
+        point, multipliers = _read_warm_start(problem, warm_start)
+        ledger.offer(point)
+        if isinstance(warm_start, Solution) and warm_start.problem is problem:
+            ledger.offer(multipliers=warm_start.multipliers)
+        steps = algorithm.iterate(problem, Start(ledger.point, multipliers, ledger.tol, deadline))
+        status, n_iter = drive(ledger, steps, limit, deadline)
+        if ledger.point is None:
+            ledger.offer(problem.initial_point())
+        if not ledger.is_recorded:
+            ledger.record(n_iter)
+        return ledger.solution(name, status, n_iter=n_iter)
+
+
+def _read_warm_start(
+    problem: Problem, warm_start: Solution | ArrayLike | None
+) -> tuple[Metric | None, Multipliers | None]:
+    if warm_start is None:
+        return None, None
+    try:
+        if not isinstance(warm_start, Solution):
+            return problem.feasible(problem.checked(warm_start)), None
+        return problem.adopt(
+            warm_start.point
+        ), warm_start.step_multipliers or warm_start.multipliers
+    except ValueError as error:
+        raise ValueError(f"warm_start does not fit the problem: {error}") from None
