@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import cast
@@ -19,6 +19,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "comma": ",",
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 # A code fence, or the rule under a Markdown or console table's header.
 _DECORATION = re.compile(r"\s*```\w*\s*|(?=.*(---|===))[-=|+: ]+")
+_GAP = re.compile(r"\s{2,}|\t")
 _SAMPLE_LINES = 80
 _SAMPLE_CELLS = 30
 
@@ -35,16 +36,19 @@ def split_rows(lines: list[str], separator: str | None) -> tuple[list[Row], str]
     separator = _named_separator(separator) if separator else _find_separator(lines)
     if separator != WHITESPACE:
         check_text_cells(sum(line.count(separator) + 1 for line in lines))
-    return list(parse_lines(lines, separator)), separator
+    elif _is_aligned(lines):
+        return list(_parse_lines([_GAP.sub("\t", line.strip()) for line in lines], "\t")), separator
+    return list(_parse_lines(lines, separator)), separator
 
 
-def parse_lines(lines: Iterable[str], separator: str, quote: str = '"') -> Iterator[Row]:
+def _parse_lines(lines: list[str], separator: str) -> Iterator[Row]:
     """Split lines into rows with the csv module. A quoted cell may span lines."""
     if separator == WHITESPACE:
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(
-        (f"{line}\n" for line in lines), delimiter=separator, quotechar=quote, skipinitialspace=True
-    )
+        lines = [line.replace("\t", " ").replace("\xa0", " ").strip() for line in lines]
+    # Padding is otherwise kept, so that labels which differ only in it can be pointed out.
+    skip_padding = separator == WHITESPACE or any(' "' in line for line in lines)
+    ended = (f"{line}\n" for line in lines)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=skip_padding)
     start, n_cells = 1, 0
     try:
         for cells in reader:
@@ -89,7 +93,7 @@ def _count_regular_rows(lines: list[str], separator: str) -> int:
     """Count the rows that ``separator`` splits into equally many cells, with numbers among them."""
     widths: Counter[int] = Counter()
     with suppress(ValueError):
-        for _, cells in parse_lines(lines, separator):
+        for _, cells in _parse_lines(lines, separator):
             ends = cells[:_SAMPLE_CELLS] + cells[-_SAMPLE_CELLS:]
             if len(cells) > 1 and any(map(is_number, ends)) and not any(map(_is_unsplit, ends)):
                 widths[len(cells)] += 1
@@ -100,3 +104,12 @@ def _is_unsplit(cell: Cell) -> bool:
     """Tell whether a cell is several numbers that another separator would part."""
     parts = re.split(r"[\s;]+", str(cell).strip())
     return len(parts) > 1 and is_text(cell) and all(map(is_number, parts))
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Tell whether wide gaps part all columns, so that single spaces belong to names and labels."""
+    sample = [line for line in map(str.strip, lines[:_SAMPLE_LINES]) if line]
+    rows = [_GAP.split(line) for line in sample]
+    spaced = [cell for cells in rows for cell in cells if " " in cell]
+    regular = len({len(cells) for cells in rows}) == 1 and len(rows[0]) > 1
+    return regular and bool(spaced) and not any(is_number(cell.split()[0]) for cell in spaced)

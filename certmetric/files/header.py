@@ -111,19 +111,26 @@ def _numbers_are_names(first: Row, body: list[Row], shape: Shape, word: str) -> 
             return True
         raise _ambiguous(first, word, "counts 0, 1, 2, …, as pandas names columns")
     values = [_value(first.cells[i]) for i in shape.numeric]
-    ordered = len(values) >= 3 and len({a < b for a, b in pairwise(values) if a != b}) == 1
-    if ordered and len(set(values)) == len(values) and _stands_apart(values, body, shape):
+    if len(values) < 3 or len(body) < 5 or not _is_ordered(values):
+        return False
+    ranges = [_range(body, index) for index in shape.numeric]
+    beyond = [(max(a - v, v - b), b - a) for v, (a, b) in zip(values, ranges, strict=True)]
+    far = sum(distance > spread for distance, spread in beyond)
+    if unseen and 2 * far > len(values):
+        return True
+    if far == len(values):
         raise _ambiguous(first, word, "has ordered numbers unlike those below it")
     return False
 
 
-def _stands_apart(values: list[float], body: list[Row], shape: Shape) -> bool:
-    """Tell whether every value is further from its column's range than that range is wide."""
-    for value, index in zip(values, shape.numeric, strict=True):
-        below = [_value(row.cells[index]) for row in body[:1000] if is_number(row.cells[index])]
-        if len(below) < 5 or 2 * min(below) - max(below) <= value <= 2 * max(below) - min(below):
-            return False
-    return True
+def _is_ordered(values: list[float]) -> bool:
+    return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
+
+
+def _range(body: list[Row], index: int) -> tuple[float, float]:
+    sample = body[:: max(1, len(body) // _SAMPLE_ROWS)]
+    values = [_value(row.cells[index]) for row in sample if is_number(row.cells[index])]
+    return min(values, default=0.0), max(values, default=0.0)
 
 
 def _value(cell: Cell) -> float:

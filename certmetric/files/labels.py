@@ -37,7 +37,6 @@ def warn_of_doubtful_labels(column: Column, labels: NDArray[np.object_]) -> None
     """Warn of labels that differ only in padding or case, or that may mean "unlabelled"."""
     classes = sorted({label for label in labels if label is not None})
     written = sorted({c for c, label in zip(column.cells, labels, strict=True) if label}, key=str)
-    # Spaces before a cell are dropped with the separator, so the rest are compared as read.
     if padded := _alike([cell for cell in written if isinstance(cell, str)], str.strip):
         _warn(f"the labels {padded} differ only in padding, and were taken as one class")
     if cased := _alike(classes, lambda label: " ".join(label.casefold().split())):

@@ -88,16 +88,19 @@ def _is_title(row: Row, others: list[Row], shape: Shape) -> bool:
     if not any(map(is_text, filled)) or _shares_text(row, others):
         return False
     if len(filled) == 1:
-        return shape.width > 1
+        # Text to the right of empty numeric columns is the label of a row without values.
+        return shape.width > 1 and row.cells.index(filled[0]) <= shape.numeric[-1]
     is_detached = min(abs(other.number - row.number) for other in (others[0], others[-1])) > 1
     has_key = str(filled[0]).rstrip().endswith(":")
-    return 2 * sum(map(is_number, filled)) <= len(filled) and (
-        has_key or (is_detached and not shape.fits(row))
-    )
+    n_numbers = sum(map(is_number, filled))
+    is_sentence = len(filled) > shape.width + 1 and n_numbers < len(shape.numeric)
+    stands_out = has_key or ((is_detached or is_sentence) and not shape.fits(row))
+    return stands_out and 2 * n_numbers <= len(filled)
 
 
 def _is_units(row: Row, others: list[Row], shape: Shape) -> bool:
-    described = any(is_text(cell) or clean_text(cell) == "-" for cell in row.cells)
+    above_numbers = [row.cells[i] for i in shape.numeric if i < len(row.cells)]
+    described = any(is_text(cell) or clean_text(cell) == "-" for cell in above_numbers)
     return described and not any(map(is_number, row.cells)) and not _shares_text(row, others)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certmetric.files.arrays import choose_array, describe
-from certmetric.files.cells import is_blank, is_number
+from certmetric.files.cells import is_blank
 from certmetric.files.decoding import decode
 from certmetric.files.delimited import split_rows
 from certmetric.files.formats import Layout, parse_arrays, parse_table
@@ -48,15 +48,16 @@ def _as_real_matrix(name: str, array: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _parse_cells(content: bytes, filename: str) -> NDArray[np.float64]:
-    header = False if _is_square_of_numbers(content) else None
-    raw = parse_table(content, filename, Layout(header=header), None)
+    raw = parse_table(content, filename, Layout(header=_header_by_shape(content)), None)
     return to_numbers(raw, [column for column in raw.columns if column not in raw.index], None)
 
 
-def _is_square_of_numbers(content: bytes) -> bool:
-    """Tell whether the first row belongs to the matrix even if it reads 0, 1, 2, …."""
+def _header_by_shape(content: bytes) -> bool | None:
+    """Settle whether a first row of 0, 1, 2, … is a header: it is if the rest is square."""
     if not content.isascii():
-        return False
+        return None
     rows, _ = split_rows(decode(content, None, []).split("\n"), None)
     filled = [row.cells for row in rows if not all(map(is_blank, row.cells))]
-    return bool(filled) and len(filled) == len(filled[0]) and all(map(is_number, filled[0]))
+    if not filled or filled[0] != [str(i) for i in range(len(filled[0]))] or len(filled[0]) < 2:
+        return None
+    return {0: False, 1: True}.get(len(filled) - len(filled[0]))

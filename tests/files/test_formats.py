@@ -1,0 +1,256 @@
+"""Every format other than delimited text, whole and damaged."""
+
+import gzip
+import io
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse
+from sklearn.datasets import dump_svmlight_file
+
+from certmetric.files import limits
+from certmetric.files.matrix import read_matrix
+from certmetric.files.npz import read_npz
+from certmetric.files.reader import read_table
+
+X = np.array([[1.5, 0, 3], [0, 2.25, 6], [7, 8, 0], [1, 0, 0.125]])
+Y = np.array([1, 2, 2, 1])
+FRAME = pd.DataFrame(X, columns=list("abc")).assign(kind=Y)
+CELLS = [list(FRAME.columns), *FRAME.to_numpy().tolist()]
+ARFF = """\
+% A comment
+@RELATION test
+@attribute a numeric
+@ATTRIBUTE 'b' REAL % another
+@attribute c integer
+@attribute kind {1, 2}
+
+@DATA
+"""
+KEEL = """\
+@relation test
+@attribute kind{1,2}
+@attribute a real[0.0,7.0]
+@attribute b real [0.0, 8.0]
+@attribute c real[0,6]
+@inputs a, b, c
+@outputs kind
+@data
+"""
+
+
+def saved(write):
+    stream = io.BytesIO()
+    write(stream)
+    return stream.getvalue()
+
+
+def npz(**arrays):
+    return saved(lambda stream: np.savez(stream, **arrays))
+
+
+def mat(version="5", **arrays):
+    return saved(lambda s: scipy.io.savemat(s, arrays, format=version, do_compression=True))
+
+
+def xlsx(merge=None, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+        if merge:
+            sheet.merge_cells(merge)
+    return saved(book.save)
+
+
+LIBSVM = saved(lambda stream: dump_svmlight_file(X, Y, stream, zero_based=False))
+FILES = {
+    "plain.xlsx": xlsx(data=CELLS),
+    "headerless.xlsx": xlsx(data=CELLS[1:]),
+    "offset.xlsx": xlsx(data=[["Title"], [], *([None, *row] for row in CELLS), [], ["Source"]]),
+    "notes.xlsx": xlsx(notes=[["Year", 2024]], data=CELLS),
+    "text.xlsx": xlsx(data=[[str(cell).replace(".", ",") for cell in row] for row in CELLS]),
+    "merged.xlsx": xlsx(data=CELLS, merge="D3:D4"),
+    "index.xlsx": saved(FRAME.to_excel),
+    "misnamed.csv": xlsx(data=CELLS),
+    "plain.parquet": saved(FRAME.to_parquet),
+    "index.parquet": saved(FRAME.set_axis([9, 3, 5, 1]).to_parquet),
+    "lists.parquet": saved(pd.DataFrame({"e": list(X), "kind": pd.Categorical(Y)}).to_parquet),
+    "plain.arff": ARFF + FRAME.to_csv(header=False, index=False),
+    "quoted.arff": ARFF + FRAME.to_csv(header=False, index=False, quoting=1, quotechar="'"),
+    "tabs.arff": ARFF + FRAME.to_csv(header=False, index=False, sep="\t"),
+    "sparse.arff": ARFF + "{0 1.5, 2 3}\n{1 2.25,2 6,3 2}\n{0 7, 1 8, 3 '2'}\n{0 1, 2 .125}\n",
+    "keel.dat": KEEL + FRAME[["kind", *"abc"]].to_csv(header=False, index=False),
+    "from-one.libsvm": LIBSVM,
+    "from-zero.txt": saved(lambda s: dump_svmlight_file(X, Y, s, comment="Made up", query_id=Y)),
+    "windows.libsvm": LIBSVM.decode().replace("\n", " \r\n").encode("utf-16"),
+    "packed.gz": gzip.compress(LIBSVM),
+    "plain.npz": npz(X=X, y=Y),
+    "other-names.npz": npz(arr_0=X, arr_1=Y.astype("S")),
+    "one-matrix.npz": npz(table=FRAME.to_numpy()),
+    "records.npy": saved(lambda stream: np.save(stream, FRAME.to_records(index=False))),
+    "plain.mat": mat(fea=X, gnd=Y[:, None]),
+    "old.mat": mat("4", X=X, y=Y.astype(float)),
+    "transposed.mat": mat(X=X.T, y=Y),
+    "sparse.mat": mat(X=scipy.sparse.csc_array(X), y=Y),
+    "struct.mat": mat(d={"X": X, "y": Y.astype(str).astype(object)}),
+    "ascii.mat": FRAME.to_csv(header=False, index=False, sep=" ", float_format="%.7e"),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_same_table(read, name):
+    table = read(FILES[name], name)
+    np.testing.assert_array_equal(table.features, X)
+    assert list(table.labels) == ["1", "2", "2", "1"]
+
+
+def test_arff_agrees_with_scipy(read):
+    records, _ = scipy.io.arff.loadarff(io.StringIO(FILES["plain.arff"]))
+    theirs = np.column_stack([records[name] for name in records.dtype.names[:3]])
+    np.testing.assert_array_equal(read(FILES["plain.arff"]).features, theirs)
+
+
+def test_arff_text_may_hold_commas_quotes_and_per_cent(read):
+    table = read("@attribute 'a b' real\n@attribute c string\n@data\n1,'5%, it\\'s'\n2,é\n3,?\n")
+    assert (table.feature_names, list(table.labels)) == (("a b",), ["5%, it's", "é", None])
+
+
+def test_libsvm_labels_may_be_text_or_absent(read):
+    table = read("cat 1:1 2:3\n2:4\ndog\n")
+    assert list(table.labels) == ["cat", None, "dog"]
+    assert table.features.tolist() == [[1, 3], [0, 4], [0, 0]]
+
+
+FAULTY = [
+    (ARFF + "1,2,3,4,1\n", "line 9 has 5 cells, but the header declares 4"),
+    (ARFF + "1,?,3,1\n1,2,3,2\n", r"row 1 \(line 9\), column 'b' is missing"),
+    (ARFF + "{7 1}\n", "line 9 is not a sparse row"),
+    (ARFF, "no data rows"),
+    (ARFF.replace("@DATA", ""), "no @data line"),
+    ("1 1:2\n1 1:3\n2 2:1 1:5\n1 1:2\n", "line 3 is not LIBSVM's"),
+    ("1 1:2\n2 2000000000:1\n", "the limit is 4.0 GiB"),
+    (npz(X=X, y=Y.astype(object)), "'y' holds Python objects"),
+    (npz(X=X, y=np.eye(2)[Y - 1]), r"y \(4×2\) are not a vector"),
+    (npz(X=np.zeros((4, 2, 2)), y=Y), "not a matrix"),
+    (npz(X=X * 1j, y=Y), "holds text such as '1.5j'"),
+    (npz(train=X, test=X), "--sheet"),
+    (npz(X=X, p=Y, q=Y), "p, q could each be the labels"),
+    (xlsx(one=CELLS, two=CELLS), r"several sheets hold tables \(one, two\).*--sheet"),
+    (xlsx(data=[*CELLS, [1, None, 3, 1]]), r"row 5 \(sheet row 6\), column 'b' is empty"),
+    (xlsx(data=[]), "no rows"),
+    (b"MATLAB 7.3 MAT-file" + bytes(200), "save the file with -v7"),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), FAULTY, ids=[message for _, message in FAULTY])
+def test_a_fault_is_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_sheet_or_an_array_can_be_chosen(read):
+    assert len(read(xlsx(one=CELLS, two=CELLS[:4]), sheet="Two").features) == 3
+    table = read(npz(train=X, test=2 * X, p=Y, q=Y + 1), sheet="test", label="q")
+    assert (table.features[0, 0], table.classes) == (3, ("2", "3"))
+
+
+@pytest.mark.parametrize("name", ["plain.xlsx", "plain.parquet", "plain.npz", "plain.mat"])
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.95])
+def test_a_truncated_file_is_called_damaged(read, name, share):
+    with pytest.raises(ValueError, match="damaged or cut short"):
+        read(FILES[name][: int(share * len(FILES[name]))], name)
+
+
+def test_a_changed_byte_in_an_array_is_noticed(read):
+    with pytest.raises(ValueError, match="damaged"):
+        read(FILES["plain.npz"].replace(np.float64(2.25).tobytes(), np.float64(2.5).tobytes()))
+
+
+def test_a_huge_declared_array_is_refused_before_it_is_allocated(tmp_path):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("X.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(ValueError, match=r"the limit is 4\.0 GiB"):
+        read_npz(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    ("limit", "content"),
+    [
+        ("MAX_FILE_BYTES", LIBSVM * 2),
+        ("MAX_FILE_BYTES", gzip.compress(b"1,a\n" * 99)),
+        *[("MAX_ARRAY_BYTES", FILES[f"plain.{e}"]) for e in ("npz", "mat", "parquet", "xlsx")],
+        *[("MAX_TEXT_CELLS", c) for c in ("1,a\n" * 30, "1 a\n" * 30, xlsx(data=CELLS * 3))],
+    ],
+    ids=range(9),
+)
+def test_the_limits_hold(read, monkeypatch, limit, content):
+    monkeypatch.setattr(limits, limit, 50)
+    with pytest.raises(ValueError, match="limit"):
+        read(content)
+
+
+SQUARE = np.arange(9.0).reshape(3, 3)
+MATRICES = {
+    "a.npy": saved(lambda stream: np.save(stream, SQUARE)),
+    "a.npz": npz(A=SQUARE, other=X),
+    "a.mat": mat(Q=SQUARE, steps=12),
+    "a.txt": saved(lambda stream: np.savetxt(stream, SQUARE)),
+    "whole.csv": b"0,1,2\n3,4,5\n6,7,8\n",
+    "pandas.csv": pd.DataFrame(SQUARE).to_csv().encode(),
+    "no-index.csv": pd.DataFrame(SQUARE).to_csv(index=False).encode(),
+    "named.csv": pd.DataFrame(SQUARE, list("abc"), list("abc")).to_csv().encode(),
+}
+
+
+@pytest.mark.parametrize("name", MATRICES)
+def test_a_matrix_is_read(tmp_path, name):
+    (tmp_path / name).write_bytes(MATRICES[name])
+    np.testing.assert_array_equal(read_matrix(tmp_path / name), SQUARE)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"1,2\n3,nan\n", "row 2, column 2 is missing or not finite"),
+        (npz(P=X, Q=X), r"P \(4×3\), Q \(4×3\); say which"),
+        (npz(A=X * 1j), "not a real matrix"),
+    ],
+    ids=range(3),
+)
+def test_a_faulty_matrix_is_refused(tmp_path, content, message):
+    (tmp_path / "a").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        read_matrix(tmp_path / "a")
+
+
+PUBLISHED = Path(os.environ.get("CERTMETRIC_DATA", "absent/data")).parent / "files"
+
+
+@pytest.mark.skipif(not PUBLISHED.is_dir(), reason="no files/ folder beside CERTMETRIC_DATA")
+@pytest.mark.parametrize(
+    ("name", "drop", "shape", "n_classes"),
+    [
+        ("balance-scale.data", [], (625, 4), 3),
+        ("breast-cancer-wisconsin.data", ["1,7"], (699, 8), 2),
+        ("glass.data", ["1"], (214, 9), 6),
+        ("iris-10dobscv-1tra.dat", [], (135, 4), 3),
+        ("sonar.arff", [], (208, 60), 2),
+        ("wine.data", [], (178, 13), 3),
+    ],
+)
+def test_files_as_their_publishers_wrote_them(name, drop, shape, n_classes):
+    table = read_table(PUBLISHED / name, drop=drop)
+    assert (table.features.shape, len(table.classes)) == (shape, n_classes)
+    if drop:
+        with pytest.warns(UserWarning, match="column 1 looks like an id"):
+            read_table(PUBLISHED / name, missing="drop")
