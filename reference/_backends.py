@@ -1,0 +1,79 @@
+"""Runs SCS or Clarabel on a formulation, and passes on what it finds without believing it."""
+
+import math
+import time
+import warnings
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from certmetric.problems._arrays import Array
+from certmetric.problems._ledger import Ledger
+from certmetric.reference._formulation import Formulation
+
+
+class Attempt(NamedTuple):
+    """A backend, with the iterations that it may take."""
+
+    backend: str
+    max_iter: int
+
+
+ATTEMPTS = {
+    "auto": (Attempt("SCS", 2_500), Attempt("CLARABEL", 500)),
+    "SCS": (Attempt("SCS", 100_000),),
+    "CLARABEL": (Attempt("CLARABEL", 500),),
+}
+
+
+def run(ledger: Ledger, formulation: Formulation, attempt: Attempt, deadline: float) -> int:
+    """Offer the backend's point and duals to `ledger`. Return its count of iterations."""
+    objective = cp.Minimize(formulation.objective / formulation.divisor)
+    program = cp.Problem(objective, formulation.constraints)
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            # The gap decides the status, so CVXPY's doubts about accuracy add nothing.
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            data, chain, inverse = program.get_problem_data(attempt.backend, solver_opts={})
+            settings = _settings(attempt, ledger.tol, deadline - time.perf_counter())
+            answer = chain.solve_via_data(program, data, solver_opts=settings)
+            program.unpack_results(answer, chain, inverse)
+    except cp.SolverError:
+        return 0
+    except BaseException as error:
+        # Clarabel reports a failed eigendecomposition by a panic, whose class cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        return 0
+    if program.status in cp.settings.SOLUTION_PRESENT:
+        _offer(ledger, formulation)
+    return int(program.solver_stats.num_iters or 0)
+
+
+def _offer(ledger: Ledger, formulation: Formulation) -> None:
+    def dual(constraint: cp.Constraint) -> Array:
+        values = np.asarray(constraint.dual_value, dtype=np.float64).reshape(constraint.shape)
+        return np.asarray(formulation.divisor * np.nan_to_num(values, posinf=0.0, neginf=0.0))
+
+    values = np.asarray(formulation.variable.value, dtype=np.float64)
+    with np.errstate(all="ignore"):
+        point = ledger.problem.feasible(values) if np.isfinite(values).all() else None
+        ledger.offer(point, formulation.multipliers(dual))
+
+
+def _settings(attempt: Attempt, tol: float, seconds: float) -> dict[str, Any]:
+    """A backend's own residuals must be well below the gap that is to be proven."""
+    settings: dict[str, Any]
+    if attempt.backend == "SCS":
+        accuracy = max(1e-3 * tol, 1e-13)
+        settings = {"eps_abs": accuracy, "eps_rel": accuracy, "max_iters": attempt.max_iter}
+    else:
+        accuracy = max(1e-4 * tol, 1e-14)
+        settings = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy)
+        settings |= {"max_iter": attempt.max_iter, "accept_unknown": True}
+    if seconds < math.inf:
+        # To SCS, a limit of 0 means none.
+        limit = "time_limit_secs" if attempt.backend == "SCS" else "time_limit"
+        settings[limit] = max(seconds, 1e-6)
+    return settings

@@ -1,0 +1,39 @@
+"""CDML and S-CDML, in each of the three cones."""
+
+import cvxpy as cp
+import numpy as np
+
+from certmetric.problems._arrays import positive_factor
+from certmetric.problems._cdml import CoefficientProblem
+from certmetric.problems._points import Multipliers
+from certmetric.reference._distances import hinge_loss
+from certmetric.reference._formulation import Dual, Formulation, Recipe
+
+
+def formulate(problem: CoefficientProblem) -> Formulation:
+    """Minimise Σ w[a + yhᵀc]₊ + λ‖c‖₁ with Σc = 1 and hᵢ = (uᵢᵀδ)²."""
+    X, U, hinges = problem.X, problem.bases, problem.loss.listed
+    anchor, near, far = hinges.index.T
+    c = cp.Variable(len(U), name="coef")
+    signed_h = ((X[anchor] - X[near]) @ U.T) ** 2 - ((X[anchor] - X[far]) @ U.T) ** 2
+    loss, margins = hinge_loss(hinges, signed_h @ c)
+    constraints = [margins, cp.sum(c) == 1]
+    if problem.cone == "simplex":
+        # There ‖c‖₁ = 1.
+        return Formulation(
+            loss + problem.reg, [*constraints, c >= 0], c, lambda dual: Multipliers(dual(margins))
+        )
+    if problem.cone == "psd":
+        outer_products = np.einsum("ip,iq->pqi", U, U).reshape(-1, len(U))
+        constraints.append(cp.reshape(outer_products @ c, (X.shape[1],) * 2, order="C") >> 0)
+
+    def multipliers(dual: Dual) -> Multipliers:
+        cone = positive_factor(dual(constraints[-1])) if problem.cone == "psd" else None
+        return Multipliers(dual(margins), cone=cone)
+
+    # The bound needs max v − min v ≤ 2λ, so the duals must be accurate relative to λ.
+    objective = loss + problem.reg * cp.norm1(c)
+    return Formulation(objective, constraints, c, multipliers, divisor=min(problem.reg, 1.0))
+
+
+CDML = Recipe(formulate, lambda problem: problem.loss.size)

@@ -1,0 +1,46 @@
+"""Distances and hinges as CVXPY expressions, written from the rows and their indices alone."""
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from certmetric.problems._arrays import Array, Indices
+from certmetric.problems._hinges import Hinges
+
+# Making XA a variable pays when it leaves the backend with this many times fewer nonzeros.
+_LIFTING_GAIN = 4
+
+
+def distance_differences(
+    X: Array, index: Indices, A: cp.Expression
+) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """Return d(i, j) − d(i, l) for each row (i, j, l) of `index`, and the constraints it needs.
+
+    With l = i it is the distance d(i, j).
+    """
+    n, d = X.shape
+    if _LIFTING_GAIN * (len(index) + n * d) * (d + 2) < len(index) * d * (d + 1) // 2:
+        return _lifted(X - X.mean(axis=0), index, A)
+    near, far = X[index[:, 0]] - X[index[:, 1]], X[index[:, 0]] - X[index[:, 2]]
+    p, q = np.triu_indices(d)
+    table = (near[:, p] * near[:, q] - far[:, p] * far[:, q]) * np.where(p == q, 1, 2)
+    return table @ A[p, q], []
+
+
+def _lifted(
+    X: Array, index: Indices, A: cp.Expression
+) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """With T = XA and qᵢ = Tᵢ·xᵢ, d(i, j) − d(i, l) = qⱼ − qₗ − 2Tᵢ·(xⱼ − xₗ): d + 2 nonzeros."""
+    n, d = X.shape
+    T, q = cp.Variable((n, d)), cp.Variable(n)
+    anchor, near, far = index.T
+    places = np.repeat(np.arange(len(index)), d), (anchor[:, None] * d + np.arange(d)).ravel()
+    table = sparse.csr_array(((X[near] - X[far]).ravel(), places), shape=(len(index), n * d))
+    values = q[near] - q[far] - 2 * table @ cp.vec(T, order="C")
+    return values, [T == X @ A, q == cp.sum(cp.multiply(T, X), axis=1)]
+
+
+def hinge_loss(hinges: Hinges, values: cp.Expression) -> tuple[cp.Expression, cp.Constraint]:
+    """Return Σ w[a + values]₊ through slack variables, and the constraint whose duals are α."""
+    slack = cp.Variable(len(hinges), nonneg=True)
+    return hinges.weight @ slack, slack >= hinges.offset + values

@@ -1,0 +1,32 @@
+"""What a method hands to CVXPY."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+
+from certmetric.problems._arrays import Array
+from certmetric.problems._points import Multipliers
+
+# Gives a constraint's dual value, for the objective as written.
+Dual = Callable[[cp.Constraint], Array]
+
+
+class Formulation(NamedTuple):
+    """Minimise `objective` under `constraints`. `variable` is A, or CDML's coefficients.
+
+    `multipliers` reads the duals after a solve. The backends see the objective over `divisor`.
+    """
+
+    objective: cp.Expression
+    constraints: list[cp.Constraint]
+    variable: cp.Expression
+    multipliers: Callable[[Dual], Multipliers]
+    divisor: float = 1.0
+
+
+class Recipe(NamedTuple):
+    """A method's formulation, and how to count its terms without forming them."""
+
+    formulate: Callable[[Any], Formulation]
+    n_terms: Callable[[Any], int] = lambda problem: 0

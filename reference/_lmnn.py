@@ -1,0 +1,28 @@
+"""LMNN, with every impostor."""
+
+import cvxpy as cp
+
+from certmetric.problems._lmnn import NeighborProblem
+from certmetric.problems._points import Multipliers
+from certmetric.reference._distances import distance_differences, hinge_loss
+from certmetric.reference._formulation import Formulation, Recipe
+
+
+def formulate(problem: NeighborProblem) -> Formulation:
+    """Minimise (1 − μ) Σ d_ij + μ Σ [1 + d_ij − d_il]₊ over A ⪰ 0."""
+    X, hinges = problem.X, problem.loss.listed
+    A = cp.Variable((problem.n_features,) * 2, PSD=True, name="A")
+    to_target = X[problem.target_pairs[:, 0]] - X[problem.target_pairs[:, 1]]
+    pull = (1 - problem.params["push_weight"]) * cp.sum(cp.multiply(to_target.T @ to_target, A))
+    if len(hinges) == 0:
+        return Formulation(pull, [], A, lambda dual: Multipliers())
+    values, constraints = distance_differences(X, hinges.index, A)
+    push, margins = hinge_loss(hinges, values)
+    # The other impostors can be cleared at no cost, so their multipliers are 0 and are not kept.
+    in_core = problem.groups[hinges.index[:, 0]] == problem.groups[hinges.index[:, 2]]
+    return Formulation(
+        pull + push, [margins, *constraints], A, lambda dual: Multipliers(dual(margins)[in_core])
+    )
+
+
+LMNN = Recipe(formulate, lambda problem: problem.loss.size)
