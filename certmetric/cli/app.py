@@ -1,9 +1,9 @@
 """Assemble the Typer application from the commands' modules."""
 
-import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import is_dataclass
 from importlib import import_module
 from typing import Annotated, Any, get_type_hints
 
@@ -47,7 +47,7 @@ def _root(
 def _expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Offer the fields of each dataclass parameter as options, so that commands can share them."""
     own = _parameters(command)
-    groups = {p.name: p.annotation for p in own if dataclasses.is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
     members = {name: _parameters(group) for name, group in groups.items()}
     flat = [member for p in own for member in members.get(p.name, [p])]
 

@@ -1,5 +1,6 @@
 """The DATA argument, the reader's options, and the function through which commands read."""
 
+import os
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +10,8 @@ import typer
 from certmetric.cli.errors import tell
 
 if TYPE_CHECKING:
+    from certmetric.files.matching import Expected
+    from certmetric.files.raw import RawTable
     from certmetric.files.table import Table
 
 Data = Annotated[
@@ -37,7 +40,9 @@ class ReaderOptions:
 
     label: Annotated[
         str | None,
-        _option(metavar="COLUMN", help="The label column: a name, a position from 1, or 'last'."),
+        _option(
+            metavar="COLUMN", help="The label column: a name, a position from 1, 'last' or 'none'."
+        ),
     ] = None
     drop: Annotated[
         list[str] | None,
@@ -70,11 +75,38 @@ class ReaderOptions:
     ] = None
 
 
-def read_data(data: str, reading: ReaderOptions) -> "Table":
-    """Read a file or a named data set, and say on standard error what was taken."""
-    from certmetric.files.reader import read_table
+def read_data(data: str, reading: ReaderOptions, expected: "Expected | None" = None) -> "Table":
+    """Read a file or a named data set, and say on standard error what was taken.
 
-    table = read_table(data, **{**vars(reading), "drop": reading.drop or ()})
-    for note in table.notes:
-        tell(note)
+    A file wins over a data set of the same name. ``expected`` holds a fitted model's columns.
+    """
+    from certmetric.files.reader import read_table, select
+
+    drop = reading.drop or ()
+    if os.path.exists(data) and not (os.path.isdir(data) and data in _dataset_names()):
+        table = read_table(data, **{**vars(reading), "drop": drop}, expected=expected)
+    else:
+        table = select(_named_dataset(data), label=reading.label, drop=drop, expected=expected)
+    summary, *others = table.notes
+    for line in (f"{data}: {summary}", *(f"note: {note}" for note in others)):
+        tell(line)
     return table
+
+
+def _dataset_names() -> tuple[str, ...]:
+    from certmetric.comparisons._datasets import DATASET_NAMES
+
+    return DATASET_NAMES
+
+
+def _named_dataset(name: str) -> "RawTable":
+    from certmetric.comparisons._datasets import read_dataset
+    from certmetric.files.raw import RawTable, as_cells, named_columns
+
+    if name not in _dataset_names():
+        is_path = os.path.splitext(name)[1] or os.path.dirname(name)
+        known = "" if is_path else f" or data set; the data sets are {', '.join(_dataset_names())}"
+        raise FileNotFoundError(f"{name}: no such file{known}")
+    X, y, feature_names = read_dataset(name)
+    columns = named_columns([*feature_names, "label"], [*X.T, as_cells(y)])
+    return RawTable(columns, label=columns[-1])

@@ -28,6 +28,15 @@ class MethodOptions:
     cone: Annotated[str | None, _option("CDML's cone: free, simplex or psd.")] = None
     n_neighbors: Annotated[int | None, _option("The number of neighbours.")] = None
     push_weight: Annotated[float | None, _option("LMNN's weight μ on impostors.")] = None
+    loss_weight: Annotated[float | None, _option("RDML's weight C on the loss.")] = None
+    max_trace: Annotated[float | None, _option("RDML's bound η on the trace.")] = None
+    slack_weight: Annotated[float | None, _option("ITML's weight γ on slack.")] = None
+    n_pairs: Annotated[int | None, _option("ITML's number of pairs of each kind.")] = None
+    ridge: Annotated[float | None, _option("The ridge of RCA, SSmetric and DCA.")] = None
+    chunk_size: Annotated[int | None, _option("The size of RCA's chunklets.")] = None
+    similar_weight: Annotated[float | None, _option("SSmetric's weight γ_s.")] = None
+    dissimilar_weight: Annotated[float | None, _option("SSmetric's weight γ_d.")] = None
+    n_components: Annotated[int | None, _option("The number of dimensions to keep.")] = None
 
     def given_for(self, method: str, builder: Callable[..., object]) -> dict[str, Any]:
         """Return the given options as keywords for ``builder``; refuse any that it lacks."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certmetric.files.limits import check_array_bytes
+from certmetric.files.mat_structure import check_structure
 from certmetric.files.source import damage_reported
 
 MAT_SIGNATURE = b"MATLAB "
@@ -21,6 +22,8 @@ def parse_mat(content: bytes) -> dict[str, NDArray[Any]]:
 
     if content.startswith(b"MATLAB 7.3"):
         raise ValueError("MATLAB's -v7.3 format is not read; save the file with -v7")
+    if content.startswith(MAT_SIGNATURE):
+        check_structure(content)
     with damage_reported(".mat file"):
         listed = [
             entry for entry in whosmat(io.BytesIO(content)) if entry[2] not in _SKIPPED_CLASSES
@@ -44,6 +47,9 @@ def _plain_arrays(variables: dict[str, Any]) -> dict[str, NDArray[Any]]:
             with damage_reported(".mat file"):
                 compressed = value.tocsc()
                 compressed.check_format()
+                # That check skips a matrix without entries, on which toarray would still crash.
+                if (np.diff(compressed.indptr) < 0).any():
+                    raise ValueError("a sparse matrix's columns overlap")
             arrays[name] = compressed.toarray()
         elif not isinstance(value, np.ndarray):
             continue

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -128,11 +129,11 @@ def _convert(raw: RawTable, column: Column, mark: str) -> NDArray[np.float64]:
     if cells.dtype != object:
         return cells.astype(np.float64)
     # Python's float() is the quick way, but it also reads 1_2 as twelve.
-    if mark == "." and "_" not in _joined_text(cells):
-        try:
-            return cells.astype(np.float64)
-        except (ValueError, OverflowError):
-            pass
+    text = _joined_text(cells)
+    if "_" not in text and _OTHER_MARK[mark] not in text:
+        plain = cells if mark == "." else [str(cell).replace(",", ".") for cell in cells.tolist()]
+        with suppress(ValueError, OverflowError):
+            return np.array(plain, dtype=object).astype(np.float64)
     present = [cell for cell in dict.fromkeys(cells.tolist()) if not is_missing(cell)]
     if present and _holds_truth(column):
         raw.notes.append(f"{column.title}: read true as 1 and false as 0")

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import os
 import zipfile
 from pathlib import Path
@@ -15,6 +16,7 @@ import scipy.sparse
 from sklearn.datasets import dump_svmlight_file
 
 from certmetric.files import limits
+from certmetric.files.mat import parse_mat
 from certmetric.files.matrix import read_matrix
 from certmetric.files.npz import read_npz
 from certmetric.files.reader import read_table
@@ -254,3 +256,16 @@ def test_files_as_their_publishers_wrote_them(name, drop, shape, n_classes):
     if drop:
         with pytest.warns(UserWarning, match="column 1 looks like an id"):
             read_table(PUBLISHED / name, missing="drop")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_changed_byte_in_a_mat_file_never_crashes_the_process():
+    arrays = {"X": X, "y": Y.astype(str).astype(object)}
+    content = saved(lambda stream: scipy.io.savemat(stream, arrays))
+    messages = set()
+    for at, flip in itertools.product(range(128, 480), (0x08, 0x40)):
+        try:
+            parse_mat(content[:at] + bytes([content[at] ^ flip]) + content[at + 1 :])
+        except ValueError as error:
+            messages.add(str(error))
+    assert any("type or size is wrong" in message for message in messages)
