@@ -7,8 +7,19 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from certmetric import fast, problems, reference
+    from certmetric.estimators import CDML, DCA, ITML, LMNN, RCA, RDML, RLMM, SCDML, SRLMM, SSMetric
 
 __all__ = [
+    "CDML",
+    "DCA",
+    "ITML",
+    "LMNN",
+    "RCA",
+    "RDML",
+    "RLMM",
+    "SCDML",
+    "SRLMM",
+    "SSMetric",
     "fast",
     "problems",
     "reference",
@@ -17,6 +28,7 @@ __all__ = [
 # Names load on first use, so that `import certmetric` does not wait for Numba or CVXPY.
 _SUBPACKAGES = ("fast", "problems", "reference")
 _HOMES: dict[str, str] = {}
+_HOMES |= {name: "estimators" for name in __all__ if name[0].isupper()}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,1 +1,34 @@
-"""certmetric.estimators"""
+"""The methods as scikit-learn estimators. Import them from `certmetric`."""
+
+from certmetric.estimators._base import MetricLearner
+from certmetric.estimators._baselines import DCA, ITML, RCA, SSMetric
+from certmetric.estimators._coefficients import CDML, SCDML
+from certmetric.estimators._large_margin import LMNN, RDML, RLMM, SRLMM
+
+__all__ = [
+    "CDML",
+    "DCA",
+    "ESTIMATORS",
+    "ITML",
+    "LMNN",
+    "RCA",
+    "RDML",
+    "RLMM",
+    "SCDML",
+    "SRLMM",
+    "MetricLearner",
+    "SSMetric",
+]
+
+ESTIMATORS: dict[str, type[MetricLearner]] = {
+    "rlmm": RLMM,
+    "srlmm": SRLMM,
+    "cdml": CDML,
+    "scdml": SCDML,
+    "lmnn": LMNN,
+    "itml": ITML,
+    "rca": RCA,
+    "rdml": RDML,
+    "ssmetric": SSMetric,
+    "dca": DCA,
+}

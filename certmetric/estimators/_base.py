@@ -1,0 +1,265 @@
+"""The one `fit`: read, scale, build the problem, solve it, and keep the result."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import ClassifierTags, Tags
+
+from certmetric.estimators import _inputs, _labels, _path
+from certmetric.estimators._components import clipped_share, principal_components
+from certmetric.estimators._fitted import FittedMetric
+from certmetric.estimators._scaling import Scaling
+from certmetric.estimators._shared_docs import SHARED_DOCS
+from certmetric.estimators._solving import Runner, warn_if_short
+from certmetric.estimators._threshold import best_threshold
+from certmetric.estimators._training import Training
+from certmetric.problems import Problem, Solution, _checks
+
+# A number, the numbers to choose from by cross-validation, or "cv" for the method's own.
+Strength = float | Sequence[float] | str
+
+_Estimator = TypeVar("_Estimator", bound=type)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(cls: _Estimator) -> _Estimator:
+    """Make the class's fields its keyword arguments, and document the shared ones."""
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "") + textwrap.dedent(SHARED_DOCS)
+    return dataclass(kw_only=True, eq=False, repr=False)(cls)  # type: ignore[return-value]
+
+
+@estimator
+class MetricLearner(FittedMetric):
+    """A problem builder as a scikit-learn estimator.
+
+    A subclass names its `_builder`, has that function's parameters as fields, and says which of
+    them is the `strength` of its regularisation, with a `_grid` from strongest to weakest.
+
+    Parameters
+    ----------
+    """
+
+    _builder: ClassVar[Callable[..., Problem]]
+    strength: ClassVar[str]
+    _grid: ClassVar[tuple[float, ...]]
+
+    n_components: int | None = None
+    scale: str | None = "minmax"
+    solver: str = "auto"
+    tol: float = 1e-6
+    max_iter: int | None = None
+    time_limit: float | None = None
+    warm_start: bool = False
+    verbose: bool = False
+    cv: Any = 5
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        # A classifier must learn -1 as a class, which a semi-supervised method does not.
+        if not self.semi_supervised:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        pairs: ArrayLike | None = None,
+        pair_labels: ArrayLike | None = None,
+        pair_weights: ArrayLike | None = None,
+        triplets: ArrayLike | None = None,
+        chunks: ArrayLike | None = None,
+        X_unlabeled: ArrayLike | None = None,
+        client: Any = None,
+    ) -> Self:
+        """Learn the metric. A kind of supervision that the method cannot use is refused.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows, in any units. Or pairs of points, shape (n_pairs, 2, n_features), with their
+            labels in `y`; or triplets of points, shape (n_triplets, 3, n_features).
+        y : array of shape (n_rows,), optional
+            Class labels. For SRLMM, SCDML and SSMetric, -1, None and NaN mark unlabelled rows.
+        pairs : array of shape (n_pairs, 2) or (n_pairs, 2, n_features), optional
+            Numbers of rows in `X`, or points.
+        pair_labels, pair_weights : arrays of shape (n_pairs,), optional
+            Whether each pair is similar (±1, 0/1 or booleans), and its weight.
+        triplets : array of shape (n_triplets, 3) or (n_triplets, 3, n_features), optional
+            (a, b, c), with a to be nearer to b than to c, as row numbers or points.
+        chunks : array of shape (n_rows,), optional
+            For RCA and DCA: each row's chunklet, or -1 for none.
+        X_unlabeled : array of shape (n_unlabeled, n_features), optional
+            For SRLMM, SCDML and SSMetric: further rows without labels.
+        client : dask.distributed.Client, optional
+            Runs the sweeps over all pairs on a cluster.
+
+        Returns
+        -------
+        self
+        """
+        runner = Runner(
+            solver=self.solver,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            time_limit=self.time_limit,
+            verbose=self.verbose,
+            client=client,
+        )
+        start = getattr(self, "solution_", None) if self.warm_start else None
+        with self._replacing_fit():
+            training = self._read(
+                X, y, (pairs, pair_labels, pair_weights), triplets, chunks, X_unlabeled
+            )
+            scaling = Scaling.fit(training.X, self.scale)
+            scaled = replace(training, X=scaling.apply(training.X))
+            solution = self._learn(scaled, runner, start)
+            self._keep_solution(solution)
+            self._keep_map(training, scaling, solution)
+        runner.say(repr(solution))
+        warn_if_short(type(self).__name__, solution)
+        return self
+
+    @contextmanager
+    def _replacing_fit(self) -> Iterator[None]:
+        """Forget the last fit, and bring it back if the new one fails or is interrupted."""
+        before = dict(vars(self))
+        for name in before:
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(self, name)
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _read(
+        self, X: Any, y: Any, paired: tuple[Any, Any, Any], triplets: Any, chunks: Any, more: Any
+    ) -> Training:
+        """Check all that `fit` was given, and record the columns and the labels."""
+        if _inputs.holds_points(X):
+            if not (paired[0] is paired[1] is triplets is chunks is None):
+                raise ValueError("with pairs or triplets of points as X, give only y and weights")
+            width = 3 if np.shape(X)[1] == 3 else 2
+            points = _inputs.read_points("X", X, width=width, n_features=None)
+            if width == 2:
+                paired = (points, y, paired[2])
+            triplets = points if width == 3 else None
+            self.n_features_in_ = points.shape[2]
+            training = Training(points[:0, 0])
+        else:
+            rows = _checks.data_matrix(_inputs.dense(_inputs.read_rows(self, X, reset=True)))
+            training = Training(rows)
+            if y is not None:
+                self.classes_, codes = _labels.encode(
+                    y, len(rows), semi_supervised=self.semi_supervised
+                )
+                training = replace(training, y=codes)
+            if chunks is not None:
+                training = replace(training, chunks=_inputs.read_chunks(chunks, len(rows)))
+        training, pair_classes = _inputs.with_pairs(training, *paired)
+        if pair_classes is not None:
+            self.pair_classes_ = pair_classes
+        if triplets is not None:
+            training, index = _inputs.locate(training, "triplets", triplets, 3)
+            training = replace(training, triplets=index)
+        if more is not None and not self.semi_supervised:
+            raise ValueError("X_unlabeled is only for SRLMM, SCDML and SSMetric")
+        if more is not None and np.shape(more)[:1] != (0,):
+            rows = _inputs.dense(_inputs.read_rows(self, more, name="X_unlabeled"))
+            training = _inputs.with_unlabeled(training, rows)
+        if not training.supervision():
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None, and "
+                "there are no pairs, triplets or chunks"
+            )
+        if self.n_components is not None:
+            wanted, n_features = (
+                _checks.count("n_components", self.n_components),
+                self.n_features_in_,
+            )
+            if wanted > n_features:
+                raise ValueError(f"n_components is {wanted}, but X has {n_features} feature(s)")
+        return training
+
+    def _learn(self, training: Training, runner: Runner, start: Solution | None) -> Solution:
+        """Solve the problem on scaled rows."""
+        value = getattr(self, self.strength)
+        if not isinstance(value, Real):
+            values = self._candidates(value)
+            self.cv_results_ = _path.cross_validate(self._build, training, values, self.cv, runner)
+            # Of equal scores the first wins, which is the most regularised.
+            value = values[int(np.argmax(np.round(self.cv_results_["mean_score"], 12)))]
+        setattr(self, f"{self.strength}_", float(value))
+        return runner.solve(self._build(training, float(value)), start)
+
+    def _candidates(self, given: Any) -> list[float]:
+        """Return the strengths to try, the most regularised first."""
+        if isinstance(given, str) and given == "cv":
+            return list(self._grid)
+        if np.ndim(given) != 1 or len(given) == 0:
+            raise ValueError(
+                f'{self.strength} must be a number, a list of numbers or "cv", not {given!r}'
+            )
+        values = {_checks.nonnegative(self.strength, value) for value in given}
+        return sorted(values, reverse=self._grid[0] > self._grid[-1])
+
+    def _build(self, training: Training, strength: float) -> Problem:
+        """Call the builder with the supervision, and with the fields that it has a name for."""
+        builder = type(self)._builder
+        accepted = inspect.signature(builder).parameters
+        supervision = self._supervision(training)
+        for name in supervision:
+            if name not in accepted:
+                raise ValueError(f"{type(self).__name__} cannot learn from {name}")
+        params = {k: v for k, v in self.get_params(deep=False).items() if k in accepted}
+        return builder(training.X, **supervision, **{**params, self.strength: strength})
+
+    def _supervision(self, training: Training) -> dict[str, Any]:
+        """Return the builder's arguments that say what to learn."""
+        if training.y is not None and not self.semi_supervised and training.y.min() < 0:
+            raise ValueError("with y, each point in pairs and triplets must be a row of X")
+        return training.supervision()
+
+    def _keep_solution(self, solution: Solution) -> None:
+        self.problem_, self.solution_ = solution.problem, solution
+        self.objective_, self.lower_bound_ = solution.objective, solution.lower_bound
+        self.gap_, self.step_gap_ = solution.gap, solution.step_gap
+        self.status_, self.n_iter_ = str(solution.status), solution.n_iter
+        if solution.coef is not None:
+            self.clipped_share_ = clipped_share(solution.point)
+
+    def _default_size(self, solution: Solution) -> int:
+        """Return the number of components: one per feature, but no d × d array for wide data."""
+        n_rows, n_features = solution.problem.X.shape
+        return int(min(n_features, max(n_rows, len(solution.factor))))
+
+    def _keep_map(self, training: Training, scaling: Scaling, solution: Solution) -> None:
+        """Keep the metric in the user's units, and what predictions need."""
+        size = self.n_components or self._default_size(solution)
+        scaled = scaling.apply(training.X)
+        components, self.kept_share_ = principal_components(solution.factor, scaled, size)
+        self.components_ = components * scaling.factor
+        self.scale_offset_, self.scale_factor_ = scaling.offset, scaling.factor
+        self.feature_spread_ = training.X.std(axis=0)
+        if training.y is not None:
+            self.neighbors_ = training.X[training.labeled] @ self.components_.T
+            self.neighbor_codes_ = training.y[training.labeled]
+        if training.pairs is None or training.pair_labels is None:
+            return
+        if training.y is None:
+            self.classes_ = self.pair_classes_
+        if len(np.unique(training.pair_labels)) == 2:
+            distances = _path.distances(scaled @ components.T, training.pairs)
+            self.threshold_ = best_threshold(distances, training.pair_labels, training.pair_weights)

@@ -1,0 +1,143 @@
+"""The estimators whose objectives hold a log-determinant, or are solved by eigenvectors."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from certmetric import problems
+from certmetric.estimators._base import MetricLearner, Strength, estimator
+from certmetric.estimators._training import Training
+from certmetric.problems import Solution
+from certmetric.problems._checks import UNLABELED
+
+_RIDGES = (1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)
+
+
+@estimator
+class ITML(MetricLearner):
+    """Information-theoretic metric learning, from labels or pairs.
+
+    The objective is that of `certmetric.problems.itml`.
+
+    Parameters
+    ----------
+    slack_weight : float, list of float or "cv"
+        γ, the price of moving a pair's bound.
+    n_pairs : int, optional
+        How many pairs of each kind to draw from the labels. By default 20·classes².
+    bounds : (float, float), optional
+        The squared distances, in scaled units, that similar pairs should stay below and
+        dissimilar ones above. By default the 5th and 95th percentiles.
+    prior : array of shape (n_features, n_features), optional
+        A₀, in scaled units. By default the identity.
+    random_state : int or None
+        The seed for drawing the pairs.
+    """
+
+    _builder = problems.itml
+    strength = "slack_weight"
+    _grid = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
+
+    slack_weight: Strength = 1.0
+    n_pairs: int | None = None
+    bounds: ArrayLike | None = None
+    prior: ArrayLike | None = None
+    random_state: int | None = 0
+
+
+@estimator
+class SSMetric(MetricLearner):
+    """Semi-supervised metric learning on a neighbour graph, from labels or pairs.
+
+    The objective is that of `certmetric.problems.ssmetric`.
+
+    Parameters
+    ----------
+    similar_weight, dissimilar_weight : float
+        γ_s and γ_d.
+    n_neighbors : int
+        The graph joins every row, labelled or not, to this many nearest rows.
+    ridge : float, list of float or "cv"
+        What is added to the cost matrix's eigenvalues, as a share of their mean size.
+    """
+
+    _builder = problems.ssmetric
+    semi_supervised = True
+    strength = "ridge"
+    _grid = _RIDGES
+
+    similar_weight: float = 1.0
+    dissimilar_weight: float = 0.01
+    n_neighbors: int = 6
+    ridge: Strength = 0.1
+
+
+class _ChunkletLearner(MetricLearner):
+    """Learns from chunklets: given, or the classes, or the groups that similar pairs join."""
+
+    strength = "ridge"
+    _grid = _RIDGES
+
+    def _supervision(self, training: Training) -> dict[str, Any]:
+        if training.pairs is None or training.pair_labels is None:
+            return super()._supervision(training)
+        if not (training.y is training.chunks is training.pair_weights is None):
+            raise ValueError(
+                f"{type(self).__name__} makes chunklets from pairs, so they cannot go with y, "
+                "chunks or pair_weights"
+            )
+        first, second = training.pairs[training.pair_labels > 0].T
+        if len(first) == 0:
+            raise ValueError("pairs has no similar pair to make a chunklet from")
+        links = coo_array((np.ones(len(first)), (first, second)), shape=(len(training.X),) * 2)
+        groups = connected_components(links, directed=False)[1]
+        chunks = np.where(np.isin(groups, groups[first]), groups, UNLABELED)
+        return replace(training, pairs=None, pair_labels=None, chunks=chunks).supervision()
+
+
+@estimator
+class RCA(_ChunkletLearner):
+    """Relevant component analysis, from labels, chunklets or similar pairs.
+
+    The objective is that of `certmetric.problems.rca`.
+
+    Parameters
+    ----------
+    chunk_size : int, optional
+        Deals every class into random chunklets of this size. By default each class is one.
+    ridge : float, list of float or "cv"
+        What is added to the covariance's eigenvalues, as a share of their mean.
+    random_state : int or None
+        The seed for `chunk_size`.
+    """
+
+    _builder = problems.rca
+
+    chunk_size: int | None = None
+    ridge: Strength = 0.1
+    random_state: int | None = 0
+
+
+@estimator
+class DCA(_ChunkletLearner):
+    """Discriminative component analysis, from labels, chunklets or similar pairs.
+
+    The objective is that of `certmetric.problems.dca`. `n_components` is its rank r, by default
+    one less than the number of chunklets, so nothing is cut from the solution.
+
+    Parameters
+    ----------
+    ridge : float, list of float or "cv"
+        As for `RCA`.
+    """
+
+    _builder = problems.dca
+
+    ridge: Strength = 0.1
+
+    def _default_size(self, solution: Solution) -> int:
+        return int(solution.problem.params["n_components"])

@@ -1,0 +1,127 @@
+"""Reads rows, pairs and triplets in the forms that users have them in."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from certmetric.estimators._labels import Labels
+from certmetric.estimators._training import Training
+from certmetric.problems import _checks
+from certmetric.problems._arrays import Array, Indices
+from certmetric.problems._checks import UNLABELED
+from certmetric.problems._memory import require_memory
+from certmetric.problems._supervision import given_pairs
+
+
+def holds_points(values: Any) -> bool:
+    """Tell whether `values` has three axes, as pairs or triplets of points do."""
+    if hasattr(values, "ndim"):
+        return bool(values.ndim == 3)
+    return isinstance(values, list | tuple) and len(values) > 0 and np.ndim(values[0]) == 2
+
+
+def read_rows(estimator: Any, X: Any, *, name: str = "X", reset: bool = False) -> Any:
+    """Check `X` against the fitted columns, or record them. Sparse rows stay sparse."""
+    try:
+        rows = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=np.float64,
+            ensure_all_finite=False,
+        )
+    except ValueError as error:
+        raise ValueError(f"{name} cannot be used: {error}") from None
+    if not sparse.issparse(rows):
+        return _checks.finite_array(name, rows, ndim=2)
+    if not np.isfinite(rows.data).all():
+        raise ValueError(f"{name} contains NaN or infinity")
+    return rows
+
+
+def dense(rows: Any) -> Array:
+    """Return checked rows as an array."""
+    if not sparse.issparse(rows):
+        return np.asarray(rows)
+    n, d = rows.shape
+    # A fit holds the rows as given, scaled and centred.
+    require_memory(32 * n * d, f"a fit on {n:,} × {d:,} rows", "reduce them with TruncatedSVD")
+    return np.asarray(rows.toarray())
+
+
+def read_points(name: str, values: Any, *, width: int, n_features: int | None) -> Array:
+    """Return pairs or triplets of points, shape (count, width, n_features)."""
+    points = _checks.finite_array(name, values, ndim=3)
+    if points.shape[1:] != (width, n_features or points.shape[2]) or not points.size:
+        expected = f"(count, {width}, {n_features or 'n_features'})"
+        raise ValueError(f"{name} as points must have shape {expected}, not {points.shape}")
+    return points
+
+
+def read_pair_labels(labels: ArrayLike | None, n_pairs: int) -> tuple[Array, Labels]:
+    """Return the signs ±1, and the user's two labels for (dissimilar, similar)."""
+    signs = given_pairs(np.zeros((n_pairs, 2)), labels, None, 1)[1]
+    given = np.asarray(labels)
+    given = np.array(given.tolist()) if given.dtype == object else given
+    dissimilar = given.min() if signs.min(initial=1) < 0 else -(given.dtype.kind in "if")
+    return signs, np.array([dissimilar, 1], dtype=given.dtype)
+
+
+def with_unlabeled(training: Training, rows: Array) -> Training:
+    """Append `rows`, which have no class and no chunklet."""
+    none = np.full(len(rows), UNLABELED)
+    return replace(
+        training,
+        X=np.vstack([training.X, rows]),
+        y=None if training.y is None else np.append(training.y, none),
+        chunks=None if training.chunks is None else np.append(training.chunks, none),
+    )
+
+
+def locate(training: Training, name: str, values: Any, width: int) -> tuple[Training, Indices]:
+    """Turn pairs or triplets into row numbers. Points that are not yet rows are appended."""
+    n, d = training.X.shape
+    if not holds_points(values):
+        return training, _checks.row_indices(name, values, width=width, n_rows=n)
+    points = read_points(name, values, width=width, n_features=d).reshape(-1, d)
+    _, first, group = np.unique(
+        np.vstack([training.X, points]), axis=0, return_index=True, return_inverse=True
+    )
+    new = np.flatnonzero(first >= n)
+    appended = points[first[new] - n]
+    first[new] = n + np.arange(len(new))
+    return with_unlabeled(training, appended), first[group.ravel()[n:]].reshape(-1, width)
+
+
+def with_pairs(
+    training: Training, pairs: Any, labels: ArrayLike | None, weights: ArrayLike | None
+) -> tuple[Training, Labels | None]:
+    """Add checked pairs. Also return the user's two labels for them."""
+    index = None
+    if pairs is not None:
+        training, index = locate(training, "pairs", pairs, 2)
+    kept, signs, kept_weights = given_pairs(index, labels, weights, len(training.X))
+    if index is None:
+        return training, None
+    training = replace(
+        training,
+        pairs=kept,
+        pair_labels=signs,
+        pair_weights=None if weights is None else kept_weights,
+    )
+    return training, read_pair_labels(labels, len(index))[1]
+
+
+def read_chunks(chunks: ArrayLike, n_rows: int) -> Indices:
+    """Return each row's chunklet as an integer, with -1 for none."""
+    ids = _checks.finite_array("chunks", chunks, ndim=1)
+    if len(ids) != n_rows:
+        raise ValueError(f"X and chunks differ in length: {n_rows} and {len(ids)}")
+    if np.any(ids % 1) or np.any(ids < UNLABELED):
+        raise ValueError("chunks must hold whole numbers from 0, or -1 for a row in no chunklet")
+    return np.asarray(chunks).astype(np.int64)

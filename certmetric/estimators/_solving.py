@@ -1,0 +1,102 @@
+"""Runs the solves of one fit, within its time limit, and reports on them."""
+
+import math
+import sys
+import time
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+from sklearn.exceptions import ConvergenceWarning
+
+from certmetric import fast
+from certmetric.problems import Problem, Progress, Solution, _checks
+
+_SECONDS_BETWEEN_REPORTS = 1.0
+# Solves that only guide a choice need no more accuracy than this.
+_ROUGH_TOL = 1e-3
+
+
+@dataclass(kw_only=True)
+class Runner:
+    """The solver's settings, and the clock that all solves of a fit share."""
+
+    solver: str
+    tol: float
+    max_iter: int | None
+    time_limit: float | None
+    verbose: bool
+    client: Any
+    _started: float = field(default_factory=time.perf_counter)
+    _reported: float = -math.inf
+
+    def __post_init__(self) -> None:
+        _checks.nonnegative("tol", self.tol)
+        if self.time_limit is not None:
+            _checks.nonnegative("time_limit", self.time_limit)
+
+    def seconds_left(self, *, rough: bool = False) -> float | None:
+        """Return the time that remains. Rough solves leave half of the limit to the last solve."""
+        if self.time_limit is None:
+            return None
+        allowed = self.time_limit / 2 if rough else self.time_limit
+        return max(0.0, allowed - (time.perf_counter() - self._started))
+
+    def solve(self, problem: Problem, start: Solution | None, *, rough: bool = False) -> Solution:
+        """Solve `problem`, from `start` if that fits it."""
+        choices = ("auto", *fast.solvers(problem.method), "reference")
+        _checks.one_of(f"solver for {problem.method}", self.solver, choices)
+        tol = max(self.tol, _ROUGH_TOL) if rough else self.tol
+        time_limit = self.seconds_left(rough=rough)
+        if self.solver == "reference":
+            from certmetric import reference
+
+            return reference.solve(problem, tol=tol, max_iter=self.max_iter, time_limit=time_limit)
+        return fast.solve(
+            problem,
+            self.solver,
+            tol=tol,
+            max_iter=self.max_iter,
+            time_limit=time_limit,
+            warm_start=start if start is not None and _fits(start, problem) else None,
+            callback=self._report if self.verbose else None,
+            client=self.client,
+        )
+
+    def say(self, text: str) -> None:
+        """Print a line on standard error, if asked to be verbose."""
+        if self.verbose:
+            print(text, file=sys.stderr, flush=True)
+
+    def _report(self, progress: Progress) -> None:
+        now = time.perf_counter()
+        if now - self._reported >= _SECONDS_BETWEEN_REPORTS:
+            self._reported = now
+            step = "" if progress.step_gap is None else f", step gap {progress.step_gap:.1e}"
+            self.say(
+                f"{now - self._started:6.1f} s, iteration {progress.iteration}: "
+                f"objective {progress.objective:.7g}, gap {progress.gap:.1e}{step}"
+            )
+
+
+def _fits(start: Solution, problem: Problem) -> bool:
+    try:
+        problem.adopt(start.point)
+    except ValueError:
+        return False
+    return True
+
+
+def warn_if_short(name: str, solution: Solution) -> None:
+    """Warn, with the gap, if `solution` did not reach its tolerance."""
+    if solution.converged:
+        return
+    kind, gap = ("gap", solution.gap)
+    if solution.step_gap is not None:
+        kind, gap = ("step gap", solution.step_gap)
+    warnings.warn(
+        f"{name} stopped with a {kind} of {gap:.2e}, above tol={solution.tol:g}. "
+        f"{solution.message}",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

@@ -1,0 +1,59 @@
+"""What an estimator learns from: rows, and supervision that refers to them by number."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from certmetric.problems._arrays import Array, Indices, Mask
+from certmetric.problems._checks import UNLABELED
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Checked rows, shape (n, d), with each kind of supervision or None.
+
+    `y` holds class codes, with `UNLABELED` for none, and `pair_labels` holds ±1.
+    """
+
+    X: Array
+    y: Indices | None = None
+    pairs: Indices | None = None
+    pair_labels: Array | None = None
+    pair_weights: Array | None = None
+    triplets: Indices | None = None
+    chunks: Indices | None = None
+
+    def supervision(self) -> dict[str, Any]:
+        """Return the supervision that is present, by the names that problem builders use."""
+        return {k: v for k, v in vars(self).items() if k != "X" and v is not None}
+
+    @property
+    def labeled(self) -> Indices:
+        """The numbers of the rows that have a class."""
+        return np.empty(0, np.int64) if self.y is None else np.flatnonzero(self.y != UNLABELED)
+
+    def with_pairs(self, chosen: Indices | Mask) -> "Training":
+        """Keep only the `chosen` pairs."""
+        assert self.pairs is not None
+        assert self.pair_labels is not None
+        return replace(
+            self,
+            pairs=self.pairs[chosen],
+            pair_labels=self.pair_labels[chosen],
+            pair_weights=None if self.pair_weights is None else self.pair_weights[chosen],
+        )
+
+    def with_rows(self, kept: Mask) -> "Training":
+        """Keep only the rows marked in `kept`, and the pairs and triplets within them."""
+        renumbered = np.cumsum(kept) - 1
+        part = self if self.pairs is None else self.with_pairs(kept[self.pairs].all(axis=1))
+        triplets = self.triplets
+        return replace(
+            part,
+            X=self.X[kept],
+            y=None if self.y is None else self.y[kept],
+            chunks=None if self.chunks is None else self.chunks[kept],
+            pairs=None if part.pairs is None else renumbered[part.pairs],
+            triplets=None if triplets is None else renumbered[triplets[kept[triplets].all(axis=1)]],
+        )
