@@ -2,10 +2,15 @@
 
 from certmetric.problems._base import Problem
 from certmetric.problems._cdml import cdml
+from certmetric.problems._dca import dca
+from certmetric.problems._itml import itml
 from certmetric.problems._lmnn import lmnn
+from certmetric.problems._rca import rca
 from certmetric.problems._rlmm import rdml, rlmm
+from certmetric.problems._scdml import scdml
 from certmetric.problems._solution import Progress, Solution, Status
 from certmetric.problems._srlmm import srlmm
+from certmetric.problems._ssmetric import ssmetric
 
 __all__ = [
     "Problem",
@@ -13,8 +18,13 @@ __all__ = [
     "Solution",
     "Status",
     "cdml",
+    "dca",
+    "itml",
     "lmnn",
+    "rca",
     "rdml",
     "rlmm",
+    "scdml",
     "srlmm",
+    "ssmetric",
 ]
