@@ -139,8 +139,12 @@ def _between(points: Array, groups: Indices) -> Scatter:
     """Return the mean of (m_a − m_b)(m_a − m_b)ᵀ over the pairs of groups."""
     means = group_means(points, groups)
     weights = np.full(len(means), 2 / (len(means) - 1))
-    scatter = Scatter.of(means - means.mean(axis=0), weights)
-    # A mean of m rows is off by at most m·eps times the mean of their sizes.
+    deviations = means - means.mean(axis=0)
+    scatter = Scatter.of(deviations, weights)
+    # A mean of m rows is off by at most m·eps times the mean of their sizes. That error enters
+    # each product of two deviations twice, and once squared.
+    error = EPS * (np.bincount(groups).max() + len(means) + 2)
     sizes = group_means(np.abs(points), groups)
-    drift = 2 * EPS * (np.bincount(groups).max() + 2) * (weights @ sizes**2)
-    return Scatter(scatter.matrix, scatter.noise + drift)
+    reach = weights @ (sizes + sizes.mean(axis=0)) ** 2
+    share = np.sqrt(np.max((weights @ deviations**2)[reach > 0] / reach[reach > 0], initial=0.0))
+    return Scatter(scatter.matrix, scatter.noise + error * (2 * share + error) * reach)

@@ -19,8 +19,8 @@ from certmetric.problems._volume import full_rank
 
 _PAIRS_PER_SQUARED_CLASS = 20
 
-# Below this squared distance, a pair's rows count as identical.
-_NEGLIGIBLE = 1e-200
+# Below this share of the largest squared distance, a pair's rows differ only by rounding.
+_NEGLIGIBLE = 1e-28
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -197,7 +197,7 @@ def itml(
     elif len(index) == 0:
         raise ValueError("y is None, and no pairs of positive weight were given")
     distances = np.sum(((data[index[:, 0]] - data[index[:, 1]]) @ root) ** 2, axis=1)
-    apart = distances > _NEGLIGIBLE
+    apart = distances > max(_NEGLIGIBLE * distances.max(), 1e-200)
     return DivergenceProblem(
         method="itml",
         params=params,

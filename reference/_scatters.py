@@ -1,0 +1,88 @@
+"""RCA, SSmetric and DCA, with their matrices summed afresh from the rows.
+
+Their bounds need no multipliers. Only the size of the ridge is taken from the problem.
+"""
+
+import cvxpy as cp
+import numpy as np
+
+from certmetric.problems._arrays import Array, Indices
+from certmetric.problems._dca import DiscriminantProblem
+from certmetric.problems._memory import require_memory
+from certmetric.problems._points import Multipliers
+from certmetric.problems._rca import ChunkletProblem
+from certmetric.problems._ssmetric import GraphProblem
+from certmetric.reference._formulation import Formulation, Recipe
+
+
+def rca(problem: ChunkletProblem) -> Formulation:
+    """Minimise ⟨C, A⟩ with logdet A ≥ 0, for C the covariance within chunklets."""
+    chunks = _chunklets(problem.X, problem.chunks)
+    deviations = np.vstack([chunk - chunk.mean(axis=0) for chunk in chunks])
+    return _at_unit_volume(deviations.T @ deviations / len(deviations), problem.shift)
+
+
+def ssmetric(problem: GraphProblem) -> Formulation:
+    """As RCA, with C = mean_graph M + γ_s mean_S M − γ_d mean_D M."""
+    X, labeled = problem.X, np.flatnonzero(problem.codes >= 0)
+    n_pairs = len(labeled) * (len(labeled) - 1) // 2
+    require_memory(
+        24 * n_pairs * (problem.n_features + 2),
+        f"listing {n_pairs:,} pairs",
+        "use certmetric.fast.solve, which needs no list",
+    )
+    own = labeled[np.column_stack(np.triu_indices(len(labeled), 1))]
+    given, signs, weights = problem.given
+    pairs, weights = np.vstack([own, given]), np.append(np.ones(len(own)), weights)
+    similar = np.append(problem.codes[own[:, 0]] == problem.codes[own[:, 1]], signs > 0)
+    C = (
+        _mean_outer(X, problem.edges, np.ones(len(problem.edges)))
+        + problem.params["similar_weight"] * _mean_outer(X, pairs[similar], weights[similar])
+        - problem.params["dissimilar_weight"] * _mean_outer(X, pairs[~similar], weights[~similar])
+    )
+    return _at_unit_volume(C, problem.shift)
+
+
+def dca(problem: DiscriminantProblem) -> Formulation:
+    """Minimise −⟨C_b, A⟩ with 0 ⪯ A ⪯ C_w⁻¹ and ⟨C_w, A⟩ = r, in B for A = WᵀBW, WᵀW = C_w⁻¹."""
+    chunks, identity = _chunklets(problem.X, problem.chunks), np.eye(problem.n_features)
+    means = np.array([chunk.mean(axis=0) for chunk in chunks])
+    pairs = np.column_stack(np.triu_indices(len(means), 1))
+    C_b = _mean_outer(means, pairs, np.ones(len(pairs)))
+    C_w = np.mean([np.atleast_2d(np.cov(chunk.T, bias=True)) for chunk in chunks], axis=0)
+    W = np.linalg.inv(np.linalg.cholesky(C_w + problem.shift * identity))
+    B = cp.Variable(identity.shape, PSD=True, name="B")
+    return Formulation(
+        -cp.sum(cp.multiply(W @ C_b @ W.T, B)),
+        [B << identity, cp.trace(B) == problem.n_components],
+        W.T @ B @ W,
+        lambda dual: Multipliers(),
+        divisor=float(np.trace(W @ C_b @ W.T)) or 1.0,
+    )
+
+
+def _at_unit_volume(C: Array, shift: float) -> Formulation:
+    """The variable is B = SAS, for the diagonal S of determinant 1 that evens out C's diagonal."""
+    C = C + shift * np.eye(len(C))
+    size = float(np.exp(np.mean(np.log(C.diagonal()))))
+    scale = np.sqrt(np.outer(C.diagonal(), C.diagonal())) / size
+    B = cp.Variable(C.shape, symmetric=True, name="B")
+    A = cp.multiply(1 / scale, B)
+    cost = cp.sum(cp.multiply(C, A))
+    return Formulation(cost, [cp.log_det(B) >= 0], A, lambda dual: Multipliers(), divisor=size)
+
+
+def _chunklets(X: Array, chunks: Indices) -> list[Array]:
+    centred = X - X[0]
+    return [centred[chunks == number] for number in range(chunks.max() + 1)]
+
+
+def _mean_outer(X: Array, pairs: Indices, weights: Array) -> Array:
+    """Return the weighted mean of δδᵀ over `pairs`, or 0 without any."""
+    differences = X[pairs[:, 0]] - X[pairs[:, 1]]
+    return np.asarray((differences.T * weights) @ differences / (weights.sum() or 1.0))
+
+
+RCA = Recipe(rca)
+SSMETRIC = Recipe(ssmetric)
+DCA = Recipe(dca)
