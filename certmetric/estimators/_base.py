@@ -20,7 +20,7 @@ from certmetric.estimators._shared_docs import SHARED_DOCS
 from certmetric.estimators._solving import Runner, warn_if_short
 from certmetric.estimators._threshold import best_threshold
 from certmetric.estimators._training import Training
-from certmetric.problems import Problem, Solution, _checks
+from certmetric.problems import Problem, Progress, Solution, _checks
 
 # A number, the numbers to choose from by cross-validation, or "cv" for the method's own.
 Strength = float | Sequence[float] | str
@@ -80,6 +80,7 @@ class MetricLearner(FittedMetric):
         triplets: ArrayLike | None = None,
         chunks: ArrayLike | None = None,
         X_unlabeled: ArrayLike | None = None,
+        callback: Callable[[Progress], object] | None = None,
         client: Any = None,
     ) -> Self:
         """Learn the metric. A kind of supervision that the method cannot use is refused.
@@ -101,6 +102,8 @@ class MetricLearner(FittedMetric):
             For RCA and DCA: each row's chunklet, or -1 for none.
         X_unlabeled : array of shape (n_unlabeled, n_features), optional
             For SRLMM, SCDML and SSMetric: further rows without labels.
+        callback : callable, optional
+            Receives a `Progress` each time that a fast solver evaluates the gap.
         client : dask.distributed.Client, optional
             Runs the sweeps over all pairs on a cluster.
 
@@ -114,6 +117,7 @@ class MetricLearner(FittedMetric):
             max_iter=self.max_iter,
             time_limit=self.time_limit,
             verbose=self.verbose,
+            callback=callback,
             client=client,
         )
         start = getattr(self, "solution_", None) if self.warm_start else None
@@ -140,8 +144,7 @@ class MetricLearner(FittedMetric):
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _read(
@@ -208,7 +211,7 @@ class MetricLearner(FittedMetric):
         """Return the strengths to try, the most regularised first."""
         if isinstance(given, str) and given == "cv":
             return list(self._grid)
-        if np.ndim(given) != 1 or len(given) == 0:
+        if np.asarray(given, dtype=object).ndim != 1 or len(given) == 0:
             raise ValueError(
                 f'{self.strength} must be a number, a list of numbers or "cv", not {given!r}'
             )

@@ -48,6 +48,27 @@ class ITML(MetricLearner):
     prior: ArrayLike | None = None
     random_state: int | None = 0
 
+    def _supervision(self, training: Training) -> dict[str, Any]:
+        labeled, signs = training.labeled, training.pair_labels
+        if training.y is None or len(labeled) == len(training.X) or signs is None:
+            return super()._supervision(training)
+        # Some pairs' points have no class, so the labels' pairs are drawn first, and listed too.
+        assert training.pairs is not None
+        drawn = problems.itml(
+            training.X[labeled],
+            training.y[labeled],
+            n_pairs=self.n_pairs,
+            random_state=self.random_state,
+        )
+        weights = np.ones(len(signs)) if training.pair_weights is None else training.pair_weights
+        return replace(
+            training,
+            y=None,
+            pairs=np.vstack([labeled[drawn.pairs], training.pairs]),
+            pair_labels=np.append(drawn.pair_labels, signs),
+            pair_weights=np.append(np.ones(len(drawn.pairs)), weights),
+        ).supervision()
+
 
 @estimator
 class SSMetric(MetricLearner):
@@ -85,7 +106,7 @@ class _ChunkletLearner(MetricLearner):
     def _supervision(self, training: Training) -> dict[str, Any]:
         if training.pairs is None or training.pair_labels is None:
             return super()._supervision(training)
-        if not (training.y is training.chunks is training.pair_weights is None):
+        if training.supervision().keys() & {"y", "chunks", "pair_weights"}:
             raise ValueError(
                 f"{type(self).__name__} makes chunklets from pairs, so they cannot go with y, "
                 "chunks or pair_weights"

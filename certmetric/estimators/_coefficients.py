@@ -54,7 +54,7 @@ class SCDML(CDML):
         As for `CDML`.
     """
 
-    _builder = problems.scdml  # type: ignore[assignment]
+    _builder = problems.scdml
     semi_supervised = True
 
     unlabeled_weight: float = 0.1

@@ -29,7 +29,7 @@ def principal_components(factor: Array, X: Array, n_components: int) -> tuple[Ar
 def clipped_share(point: Metric) -> float:
     """Return Σ|negative eigenvalues| / Σ|eigenvalues| of A, without forming a wide A."""
     assert point.coef is not None
-    inner = np.linalg.qr(point.vectors.T, mode="r")
+    inner = np.asarray(np.linalg.qr(point.vectors.T, mode="r"))
     values = np.linalg.eigvalsh((inner * point.coef) @ inner.T)
     total = float(np.abs(values).sum())
     return float(np.maximum(-values, 0.0).sum()) / total if total > 0 else 0.0

@@ -87,7 +87,8 @@ def locate(training: Training, name: str, values: Any, width: int) -> tuple[Trai
     """Turn pairs or triplets into row numbers. Points that are not yet rows are appended."""
     n, d = training.X.shape
     if not holds_points(values):
-        return training, _checks.row_indices(name, values, width=width, n_rows=n)
+        numbers = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        return training, _checks.row_indices(name, numbers, width=width, n_rows=n)
     points = read_points(name, values, width=width, n_features=d).reshape(-1, d)
     _, first, group = np.unique(
         np.vstack([training.X, points]), axis=0, return_index=True, return_inverse=True

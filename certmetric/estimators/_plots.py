@@ -55,7 +55,7 @@ def embedding(points: Array, labels: Labels | None, ax: "Axes | None") -> "Axes"
     ax.set(xlabel="component 1", ylabel="component 2" if points.shape[1] > 1 else "")
     ax.set_aspect("equal", adjustable="datalim")
     if labels is None:
-        ax.scatter(*plane.T, s=14)
+        ax.scatter(plane[:, 0], plane[:, 1], s=14)
         return ax
     codes, classes = pd.factorize(labels, sort=True)
     handles, names = [], [str(name) for name in classes]

@@ -4,6 +4,7 @@ import math
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,7 @@ class Runner:
     max_iter: int | None
     time_limit: float | None
     verbose: bool
+    callback: Callable[[Progress], object] | None
     client: Any
     _started: float = field(default_factory=time.perf_counter)
     _reported: float = -math.inf
@@ -59,7 +61,7 @@ class Runner:
             max_iter=self.max_iter,
             time_limit=time_limit,
             warm_start=start if start is not None and _fits(start, problem) else None,
-            callback=self._report if self.verbose else None,
+            callback=self._report,
             client=self.client,
         )
 
@@ -69,6 +71,8 @@ class Runner:
             print(text, file=sys.stderr, flush=True)
 
     def _report(self, progress: Progress) -> None:
+        if self.callback is not None:
+            self.callback(progress)
         now = time.perf_counter()
         if now - self._reported >= _SECONDS_BETWEEN_REPORTS:
             self._reported = now

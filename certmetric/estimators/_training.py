@@ -33,7 +33,7 @@ class Training:
         """The numbers of the rows that have a class."""
         return np.empty(0, np.int64) if self.y is None else np.flatnonzero(self.y != UNLABELED)
 
-    def with_pairs(self, chosen: Indices | Mask) -> "Training":
+    def with_pairs(self, chosen: Indices) -> "Training":
         """Keep only the `chosen` pairs."""
         assert self.pairs is not None
         assert self.pair_labels is not None
@@ -47,7 +47,9 @@ class Training:
     def with_rows(self, kept: Mask) -> "Training":
         """Keep only the rows marked in `kept`, and the pairs and triplets within them."""
         renumbered = np.cumsum(kept) - 1
-        part = self if self.pairs is None else self.with_pairs(kept[self.pairs].all(axis=1))
+        part = self
+        if self.pairs is not None:
+            part = self.with_pairs(np.flatnonzero(kept[self.pairs].all(axis=1)))
         triplets = self.triplets
         return replace(
             part,
