@@ -69,7 +69,8 @@ def _at_unit_volume(C: Array, shift: float) -> Formulation:
     B = cp.Variable(C.shape, symmetric=True, name="B")
     A = cp.multiply(1 / scale, B)
     cost = cp.sum(cp.multiply(C, A))
-    return Formulation(cost, [cp.log_det(B) >= 0], A, lambda dual: Multipliers(), divisor=size)
+    divisor = float(np.linalg.eigvalsh(C / scale)[0] * size) ** 0.5
+    return Formulation(cost, [cp.log_det(B) >= 0], A, lambda dual: Multipliers(), divisor)
 
 
 def _chunklets(X: Array, chunks: Indices) -> list[Array]:
