@@ -7,7 +7,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from certmetric import fast, problems, reference
+    from certmetric._verification.certificate import certify
     from certmetric.estimators import CDML, DCA, ITML, LMNN, RCA, RDML, RLMM, SCDML, SRLMM, SSMetric
+    from certmetric.estimators._storage import load
 
 __all__ = [
     "CDML",
@@ -20,14 +22,17 @@ __all__ = [
     "SCDML",
     "SRLMM",
     "SSMetric",
+    "certify",
     "fast",
+    "load",
     "problems",
     "reference",
 ]
 
 # Names load on first use, so that `import certmetric` does not wait for Numba or CVXPY.
 _SUBPACKAGES = ("fast", "problems", "reference")
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {"certify": "_verification.certificate"}
+_HOMES["load"] = "estimators._storage"
 _HOMES |= {name: "estimators" for name in __all__ if name[0].isupper()}
 
 

@@ -8,6 +8,10 @@ from certmetric.cli.errors import run_guarded
 # Each name is a module of this package that holds a function of the same name.
 COMMANDS: tuple[str, ...] = (
     # Using a metric
+    "fit",
+    "transform",
+    "predict",
+    "inspect",
     # Comparing methods
     # Checking solvers
 )

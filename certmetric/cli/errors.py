@@ -1,5 +1,6 @@
 """Turn a user's mistake into one line and exit code 2, and a warning into one line."""
 
+import io
 import os
 import sys
 import warnings
@@ -12,14 +13,22 @@ INTERRUPTED = 130
 _EXTRAS = {"dask": "dask", "distributed": "dask", "hypothesis": "testing"}
 
 
+def printable(line: str) -> str:
+    """Escape control characters, which a file's text could use to drive the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
 def tell(message: str) -> None:
-    """Print one plain line on standard error. A file's control characters are shown escaped."""
+    """Print one plain line on standard error."""
     line = " ".join(part.strip() for part in message.splitlines())
-    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in line), file=sys.stderr)
+    print(printable(line), file=sys.stderr)
 
 
 def run_guarded(command: Callable[[], int | None]) -> int:
     """Run ``command`` and return an exit code. With CERTMETRIC_DEBUG set, errors propagate."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        # A name that the console cannot show is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         _show_warnings_plainly()
         try:

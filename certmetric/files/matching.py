@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from certmetric.files.names import is_label_name
 from certmetric.files.raw import Column, RawTable, counted, listed
 from certmetric.files.roles import with_name
 
@@ -39,8 +40,8 @@ def match_columns(
     if raw.sparse:
         return _sparse_features(raw, columns, expected), label or raw.label
     label = label or raw.label
-    if label is None and raw.has_header and expected.label_name:
-        label = with_name(columns, expected.label_name) if expected.named else None
+    if label is None and raw.has_header:
+        label = _named_label(columns, expected)
     free = [column for column in columns if column is not label]
     if raw.has_header and expected.named:
         return _by_name(free, expected.feature_names), label
@@ -60,6 +61,13 @@ def match_columns(
         f"{counted(len(free), 'column')}, with no names to match them by; "
         "name any others with --label and --drop"
     )
+
+
+def _named_label(columns: list[Column], expected: Expected) -> Column | None:
+    others = [column for column in columns if column.name not in expected.feature_names]
+    if expected.named and expected.label_name and (same := with_name(others, expected.label_name)):
+        return same
+    return next((column for column in others if is_label_name(column.name)), None)
 
 
 def _by_name(columns: list[Column], names: tuple[str, ...]) -> list[Column]:

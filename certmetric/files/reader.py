@@ -87,7 +87,9 @@ def _assign_roles(
     dropped = find_dropped(raw, drop)
     if chosen in dropped:
         raise ValueError(f"--label and --drop both name {quoted(label)}")
-    columns = [c for c in raw.columns if c not in dropped and c not in raw.index]
+    wanted = expected.feature_names if expected and expected.named else ()
+    left_out = dropped | {column for column in raw.index if column.name not in wanted}
+    columns = [column for column in raw.columns if column not in left_out]
     if expected is not None:
         features, chosen = match_columns(raw, columns, expected, chosen)
     else:
@@ -103,7 +105,7 @@ def _assign_roles(
     if index := [column.name for column in raw.index if column not in used]:
         raw.notes.append(f"left out the exported row index, column {listed(index)}")
     if unused := [c.name for c in raw.columns if c not in used and c not in raw.index]:
-        raw.notes.append(f"left out {counted(len(unused), 'column')}: {listed(unused)}")
+        raw.notes.append(f"left out {'columns' if unused[1:] else 'column'} {listed(unused)}")
     return features, None if unlabelled else chosen
 
 

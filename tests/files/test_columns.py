@@ -44,7 +44,7 @@ def test_ways_to_name_the_label(read, label):
 def test_ways_to_drop_columns(read, drop):
     table = read("a,b,c,label\n1,2,3,x\n", drop=drop)
     assert table.feature_names == ("c",)
-    assert "left out 2 columns: a, b" in table.notes
+    assert "left out columns a, b" in table.notes
 
 
 @pytest.mark.parametrize(

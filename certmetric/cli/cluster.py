@@ -1,0 +1,32 @@
+"""The `--scheduler` option."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on, such as tcp://host:8786."),
+]
+CONNECT_SECONDS = 10.0
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """Yield a Dask client for ``address``, or None without one."""
+    if address is None:
+        yield None
+        return
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"--scheduler: cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        # Work that is sent to an empty cluster waits for ever.
+        if not client.nthreads():
+            raise ValueError(f"--scheduler: the cluster at {address} has no workers")
+        yield client

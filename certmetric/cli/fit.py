@@ -1,0 +1,129 @@
+"""`certmetric fit`."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from certmetric.cli.cluster import Scheduler, connected
+from certmetric.cli.data import Data, ReaderOptions, read_data
+from certmetric.cli.errors import tell
+from certmetric.cli.inspect import describe, verdict
+from certmetric.cli.live_gap import live_gap
+from certmetric.cli.models import remember_columns
+from certmetric.cli.output import check_output
+from certmetric.cli.parameters import MethodOptions
+
+if TYPE_CHECKING:
+    from certmetric.estimators import MetricLearner
+    from certmetric.files.table import Table
+
+_METHODS = "rlmm, srlmm, cdml, scdml, lmnn, itml, rca, rdml, ssmetric or dca"
+
+
+class Scale(StrEnum):
+    MINMAX = "minmax"
+    STANDARD = "standard"
+    GLOBAL = "global"
+    NONE = "none"
+
+
+def _option(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Solving", show_default=False, **settings)
+
+
+@dataclass(frozen=True)
+class SolveOptions:
+    """Fields have the names of the estimators' parameters. None leaves the default."""
+
+    solver: Annotated[str | None, _option("An algorithm, 'auto' or 'reference'.")] = None
+    tol: Annotated[float | None, _option("The gap to reach; 1e-6 by default.", min=0)] = None
+    max_iter: Annotated[int | None, _option("Stop after so many iterations.", min=1)] = None
+    time_limit: Annotated[float | None, _option("Stop after so many seconds.", min=0)] = None
+
+
+def fit(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The model file to write (.npz).")],
+    reading: ReaderOptions,
+    parameters: MethodOptions,
+    solving: SolveOptions,
+    method: Annotated[str, typer.Option(metavar="NAME", help=f"{_METHODS}.")] = "rlmm",
+    cv: Annotated[
+        int | None,
+        typer.Option(metavar="FOLDS", min=2, help="Choose the regularisation by cross-validation."),
+    ] = None,
+    scale: Annotated[
+        Scale | None, typer.Option(help="How to scale the features; by default, the method's way.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the methods that draw at random.")] = 0,
+    scheduler: Scheduler = None,
+) -> None:
+    """Learn a metric from labelled rows, and save it."""
+    check_output(out, data)
+    model = _estimator(method, parameters, cv)
+    settings = {name: value for name, value in vars(solving).items() if value is not None}
+    if scale is not None:
+        settings["scale"] = None if scale is Scale.NONE else scale.value
+    if "random_state" in model.get_params():
+        settings["random_state"] = seed
+    model.set_params(**settings)
+    table = read_data(data, reading)
+    with connected(scheduler) as client:
+        _learn(model, table, client)
+    model.save(out)
+    facts = describe(model)
+    for name, value in facts["cross_validated"].items():
+        print(f"cross-validation chose {name}={value:g}")
+    print(f"{facts['method']}: {verdict(facts)}")
+    if facts["clipped_share"]:
+        share = f"{facts['clipped_share']:.1%}"
+        tell(f"note: the optimum is indefinite, and {share} of it is clipped; see --cone")
+    if parameters.n_components is not None:
+        tell(f"note: the components keep {facts['kept_share']:.1%} of the metric")
+    tell(f"wrote {out}")
+
+
+def _estimator(method: str, parameters: MethodOptions, folds: int | None) -> "MetricLearner":
+    from certmetric.estimators import ESTIMATORS
+
+    name = method.lower().replace("-", "").replace("_", "")
+    if name not in ESTIMATORS:
+        raise ValueError(f"--method must be one of {', '.join(ESTIMATORS)}, not {method!r}")
+    cls = ESTIMATORS[name]
+    given = parameters.given_for(name, cls)
+    if folds is not None:
+        if cls.strength in given:
+            raise ValueError(f"--cv chooses --{cls.strength.replace('_', '-')}; give only one")
+        given |= {cls.strength: "cv", "cv": folds}
+    return cls(**given)
+
+
+def _learn(model: "MetricLearner", table: "Table", client: Any) -> None:
+    from certmetric.files.raw import counted
+
+    if len(table.classes) < 2:
+        found = f"every label is {table.classes[0]!r}" if table.classes else "no row has a label"
+        raise ValueError(f"{found}, and fitting needs two classes or more; check --label")
+    rows, codes = table.features, table.codes
+    if not model.semi_supervised and (codes < 0).any():
+        left_out = counted(int((codes < 0).sum()), "unlabelled row")
+        tell(f"note: left out {left_out}; srlmm, scdml and ssmetric can learn from them")
+        rows, codes = rows[codes >= 0], codes[codes >= 0]
+    with live_gap(type(model).__name__) as callback:
+        model.fit(rows, codes, client=client, callback=callback)
+    model.classes_ = _classes(table.classes, minus_one_is_unlabelled=model.semi_supervised)
+    remember_columns(model, table)
+
+
+def _classes(names: tuple[str, ...], *, minus_one_is_unlabelled: bool) -> Any:
+    """Keep whole numbers as numbers, so that in Python the model's labels equal the user's."""
+    import numpy as np
+
+    whole = all(name.removeprefix("-").isdecimal() and len(name) < 19 for name in names)
+    exact = whole and all(str(int(name)) == name for name in names)
+    if exact and not (minus_one_is_unlabelled and "-1" in names):
+        return np.array([int(name) for name in names])
+    return np.array(names)

@@ -1,0 +1,62 @@
+"""Checks that the attributes read from a model file belong together."""
+
+from typing import Any
+
+import numpy as np
+
+from certmetric.problems import Status
+
+_NUMBERS = ("objective_", "lower_bound_", "gap_", "kept_share_", "n_iter_")
+
+
+def check_attributes(fitted: dict[str, Any]) -> None:
+    """Raise ValueError unless a model with these attributes can transform, predict and report."""
+    n_features = fitted.get("n_features_in_")
+    _require(isinstance(n_features, int), "n_features_in_")
+    n_components = len(_array(fitted, "components_", (None, n_features), "f"))
+    for name in ("scale_offset_", "scale_factor_", "feature_spread_"):
+        _array(fitted, name, (n_features,), "f")
+    for name in _NUMBERS:
+        _require(isinstance(fitted.get(name), int | float), name)
+    for name in ("step_gap_", "clipped_share_", "threshold_"):
+        _require(isinstance(fitted.get(name), int | float | None), name)
+    _require(fitted.get("status_") in list(Status), "status_")
+    if "feature_names_in_" in fitted:
+        names = _array(fitted, "feature_names_in_", (n_features,), "O")
+        _require(all(isinstance(name, str) for name in names), "feature_names_in_")
+    if "classes_" in fitted or "neighbors_" in fitted:
+        n_classes = len(_array(fitted, "classes_", (None,)))
+    if "neighbors_" in fitted:
+        n_rows = len(_array(fitted, "neighbors_", (None, n_components), "f"))
+        codes = _array(fitted, "neighbor_codes_", (n_rows,), "i")
+        _require(codes.min() >= 0 and codes.max() < n_classes, "neighbor_codes_")
+    if "threshold_" in fitted:
+        _array(fitted, "pair_classes_", (2,))
+    if "columns_" in fitted:
+        _check_columns(fitted["columns_"], n_features)
+
+
+def _check_columns(columns: Any, n_features: Any) -> None:
+    match columns:
+        case {"features": list(features), "label": str(), "file": list(file)}:
+            _require(all(isinstance(name, str) for name in file), "columns_")
+            _require(len(features) == n_features, "columns_")
+            _require(all(name in file for name in features), "columns_")
+            _array(columns, "means", (n_features,), "f")
+        case _:
+            _require(False, "columns_")
+
+
+def _array(values: dict[str, Any], name: str, shape: tuple[Any, ...], kind: str = "") -> Any:
+    """Return a non-empty array of `shape`, in which None is any length, and of dtype `kind`."""
+    array: Any = values.get(name)
+    _require(isinstance(array, np.ndarray) and array.ndim == len(shape) and array.size > 0, name)
+    _require(all(n in (None, length) for n, length in zip(shape, array.shape, strict=True)), name)
+    _require(not kind or array.dtype.kind == kind, name)
+    _require(kind != "f" or np.isfinite(array).all(), name)
+    return array
+
+
+def _require(condition: object, name: str) -> None:
+    if not condition:
+        raise ValueError(f"{name} is absent, or does not fit the rest")

@@ -1,0 +1,126 @@
+"""Model files: an .npz archive of arrays and one JSON header. See docs/model-files.md."""
+
+import json
+import os
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+import certmetric
+from certmetric._atomic import atomic_writer
+from certmetric.estimators import ESTIMATORS, MetricLearner
+from certmetric.estimators._consistency import check_attributes
+from certmetric.estimators._encoding import Arrays, decode, encode
+from certmetric.estimators._fitted import FittedMetric
+from certmetric.files.npz import read_npz
+from certmetric.files.source import damage_reported, errors_naming
+
+FORMAT = "certmetric model"
+VERSION = 1
+# These hold the training data and the multipliers, which are a proof file's business.
+_NOT_STORED = ("problem_", "solution_")
+
+
+def save_model(model: FittedMetric, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator to exactly `path`, atomically."""
+    fitted = {name: value for name, value in vars(model).items() if _is_stored(name)}
+    arrays: Arrays = {}
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": certmetric.__version__,
+        "method": method_name(model),
+        "parameters": {k: encode(v, k, arrays) for k, v in _parameters(model).items()},
+        "fitted": {k: encode(v, k, arrays) for k, v in fitted.items()},
+    }
+    arrays["header"] = np.array(json.dumps(header, allow_nan=False))
+    with atomic_writer(path) as stream:
+        np.savez_compressed(stream, **arrays)  # type: ignore[arg-type]
+
+
+def load(path: str | os.PathLike[str]) -> MetricLearner:
+    """Read a model that ``model.save`` or ``certmetric fit`` wrote. Nothing is unpickled.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class that was saved. It lacks only `problem_` and `solution_`.
+
+    Raises
+    ------
+    ValueError
+        If the file is no model file, is damaged, or needs a newer release.
+    OSError
+        If the file cannot be opened.
+    """
+    arrays = read_npz(path, kind="model file")
+    with errors_naming(path):
+        header = _read_header(arrays)
+        with damage_reported("model file"):
+            cls = ESTIMATORS.get(header["method"])
+            parameters = {k: decode(v, arrays) for k, v in header["parameters"].items()}
+        if cls is None:
+            raise _too_new(header, f"the method {header['method']!r}")
+        if unknown := sorted(set(parameters) - set(cls().get_params())):
+            raise _too_new(header, f"the parameter {unknown[0]!r}")
+        with damage_reported("model file"):
+            fitted = {k: decode(v, arrays) for k, v in header["fitted"].items() if _is_stored(k)}
+            check_attributes(fitted)
+    model: MetricLearner = cls(**parameters)
+    vars(model).update(fitted)
+    return model
+
+
+def method_name(model: FittedMetric) -> str:
+    """Return the name under which the model's class is stored."""
+    for name, cls in ESTIMATORS.items():
+        if type(model) is cls:
+            return name
+    raise ValueError(
+        f"cannot save a {type(model).__name__}: a model file names one of certmetric's own "
+        "estimators, so a subclass would not come back as itself"
+    )
+
+
+def _is_stored(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_") and name not in _NOT_STORED
+
+
+def _parameters(model: FittedMetric) -> dict[str, Any]:
+    parameters: dict[str, Any] = model.get_params(deep=False)
+    if not isinstance(parameters.get("cv", 0), Integral):
+        warnings.warn(
+            "cv is a splitter or a list of splits, which a model file does not hold. The loaded "
+            "model is the same, but fitting it again will use the default folds.",
+            stacklevel=4,
+        )
+        del parameters["cv"]
+    return parameters
+
+
+def _read_header(arrays: Arrays) -> dict[str, Any]:
+    if "header" not in arrays or arrays["header"].dtype.kind != "U":
+        raise ValueError("this is no model file: it has arrays, but not a model's header")
+    with damage_reported("model file"):
+        header: dict[str, Any] = json.loads(arrays["header"].item())
+        kind, version = header.get("format"), header.get("version")
+    if kind != FORMAT:
+        raise ValueError(f"this is no model file: its header says {kind!r}")
+    if not isinstance(version, int) or version < 1:
+        raise ValueError("the model file is damaged: it has no valid version")
+    if version > VERSION:
+        raise _too_new(header, f"format version {version}")
+    return header
+
+
+def _too_new(header: dict[str, Any], unknown: str) -> ValueError:
+    return ValueError(
+        f"it was written by certmetric {header.get('written_by')} with {unknown}, which "
+        f"certmetric {certmetric.__version__} does not know; upgrade certmetric"
+    )

@@ -1,0 +1,72 @@
+"""What all commands share: exit codes, plain messages and a quick start."""
+
+import subprocess
+import sys
+import warnings
+
+import pytest
+import typer
+
+import certmetric
+from certmetric.cli import COMMANDS, main
+from certmetric.cli.errors import run_guarded
+
+
+def raising(error):
+    def command():
+        raise error
+
+    return command
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "printed"),
+    [
+        (ValueError("two\nlines"), 2, "error: two lines\n"),
+        (PermissionError(13, "Permission denied", "a.csv"), 2, "error: a.csv: permission denied\n"),
+        (MemoryError(), 2, "error: out of memory.\n"),
+        (KeyboardInterrupt(), 130, ""),
+        (typer.Abort(), 130, ""),
+    ],
+)
+def test_errors_become_exit_codes(capsys, error, code, printed):
+    assert run_guarded(raising(error)) == code
+    assert capsys.readouterr().err == printed
+
+
+def test_a_fault_of_the_program_is_not_blamed_on_the_user():
+    with pytest.raises(KeyError):
+        run_guarded(raising(KeyError("bug")))
+
+
+def test_ctrl_c_inside_a_command(monkeypatch):
+    monkeypatch.setattr("certmetric.cli.fit.check_output", lambda *_: raising(KeyboardInterrupt)())
+    assert main(["fit", "wine", "--out", "m.npz"]) == 130
+
+
+def test_a_warning_is_one_line_shown_once(capsys):
+    def command():
+        for _ in range(2):
+            warnings.warn("mind [this]", stacklevel=1)
+
+    assert run_guarded(command) == 0
+    assert capsys.readouterr().err == "warning: mind [this]\n"
+
+
+def test_version(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"certmetric {certmetric.__version__}\n"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(capsys, command):
+    assert main([command, "--help"]) == 0
+    assert f"certmetric {command}" in capsys.readouterr().out
+
+
+def test_help_imports_no_heavy_library():
+    line = [sys.executable, "-X", "importtime", "-m", "certmetric", "--help"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    imported = {entry.rpartition("|")[2].strip() for entry in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "scipy", "pandas", "sklearn", "numba", "cvxpy", "matplotlib"}
