@@ -13,7 +13,14 @@ COMMANDS: tuple[str, ...] = (
     "predict",
     "inspect",
     # Comparing methods
+    "compare",
+    "reproduce",
     # Checking solvers
+    "verify",
+    "gap",
+    "gaps",
+    "export",
+    "check",
 )
 
 

@@ -1,0 +1,133 @@
+"""`certmetric compare`: tune and score methods on named data sets or on files."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from certmetric.cli.data import ReaderOptions, read_data
+from certmetric.cli.errors import tell
+from certmetric.cli.studies import RunningOptions, conclude, resumable
+
+if TYPE_CHECKING:
+    from certmetric.comparisons._protocol import Case, Protocol
+
+
+class Scale(StrEnum):
+    MINMAX = "minmax"
+    STANDARD = "standard"
+    GLOBAL = "global"
+    NONE = "none"
+
+
+def _option(metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False, **settings)
+
+
+def compare(
+    data: Annotated[
+        list[str],
+        typer.Argument(metavar="DATA...", help="Files, or named data sets such as wine or iris."),
+    ],
+    reading: ReaderOptions,
+    running: RunningOptions,
+    methods: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="Any of euclidean, pca, lda, nca, rca, dca, itml, lmnn, rdml, ssmetric, rlmm, "
+            "srlmm, cdml, scdml, localrlmm; or all.",
+        ),
+    ] = "euclidean,rlmm,cdml",
+    splits: Annotated[int | None, _option("N", "Random splits; 5 by default.", min=1)] = None,
+    train_fraction: Annotated[
+        float | None,
+        _option("F", "The share that trains; 0.1 by default. The rest validates and tests."),
+    ] = None,
+    folds: Annotated[
+        int | None, _option("N", "Cross-validate with N folds, in place of random splits.", min=2)
+    ] = None,
+    k: Annotated[int, typer.Option("--k", metavar="K", min=1, help="Neighbours that vote.")] = 1,
+    scores: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="Any of accuracy, ari (clustering), map (retrieval). The first one tunes.",
+        ),
+    ] = "accuracy",
+    scale: Annotated[
+        Scale | None, _option(None, "How features are scaled; minmax by default.")
+    ] = None,
+    pca: Annotated[int | None, _option("N", "Reduce to N principal components.", min=1)] = None,
+    transductive: Annotated[
+        bool, _option(None, "Let methods see the test rows, without labels.", "--transductive")
+    ] = False,
+    out: Annotated[
+        Path | None, _option("DIR", "Write the runs, tables and report here, and resume from it.")
+    ] = None,
+) -> None:
+    """Tune and score several methods on the same splits of your data.
+
+    Exits with 1 if a method failed or a named data set could not be had.
+    """
+    from certmetric.comparisons._compare import compare_cases, read_methods, read_splitting
+    from certmetric.comparisons._executors import Executor
+    from certmetric.comparisons._protocol import Protocol
+    from certmetric.comparisons._tables import case_table
+
+    recipes = read_methods(_items(methods))
+    executor = Executor(1 if running.jobs is None else running.jobs, running.scheduler)
+    n_splits, splitting = read_splitting(splits, train_fraction, folds)
+    protocol = Protocol(
+        **splitting,
+        k=k,
+        scores=_items(scores),
+        scale=None if scale is Scale.NONE else (scale or Scale.MINMAX).value,
+        pca=pca,
+        transductive=transductive,
+        search=running.search.value,
+        seed=running.seed,
+    )
+    cases, unavailable = _read_cases(data, reading, protocol, as_published=not (scale or pca))
+    with resumable(out):
+        study = compare_cases(
+            cases, recipes, n_splits, executor, out, progress=True, unavailable=unavailable
+        )
+    conclude(study, [case_table(*group) for group in study.by_case().items()], out)
+
+
+def _items(text: str) -> tuple[str, ...]:
+    return tuple(item.strip() for item in text.split(",") if item.strip())
+
+
+def _read_cases(
+    sources: list[str], reading: ReaderOptions, protocol: "Protocol", *, as_published: bool
+) -> tuple[list["Case"], dict[str, str]]:
+    """Read every source. A named set that cannot be had is left out, if any other remains."""
+    from certmetric.comparisons._datasets import DATASET_NAMES, ISOLET
+    from certmetric.comparisons._protocol import ISOLET_PREPARATION, Case
+
+    sources = list(dict.fromkeys(sources))
+    short = [Path(source).name for source in sources]
+    cases, unavailable = [], {}
+    for source, name in zip(sources, short, strict=True):
+        try:
+            table = read_data(source, reading)
+        except OSError as error:
+            if source not in DATASET_NAMES or len(unavailable) + 1 == len(sources):
+                raise
+            unavailable[source] = str(error)
+            tell(f"error: {error}")
+            continue
+        own = (
+            replace(protocol, **ISOLET_PREPARATION)
+            if as_published and source in ISOLET
+            else protocol
+        )
+        title = name if short.count(name) == 1 else source
+        if len(table.classes) < 2:
+            raise ValueError(f"{source}: a comparison needs two classes or more; check --label")
+        cases.append(Case.of(title, table.features, table.labels, own))
+    return cases, unavailable

@@ -1,0 +1,56 @@
+"""`certmetric reproduce`: every table of the RLMM and CDML papers."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from certmetric.cli.errors import tell
+from certmetric.cli.studies import RunningOptions, conclude, resumable
+
+
+def reproduce(
+    running: RunningOptions,
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="DIR", help="Write the runs, tables and report here, and resume from it."
+        ),
+    ],
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME...]",
+            show_default=False,
+            help="Any of rlmm-table1, rlmm-table2, rlmm-figure4, cdml-table1, cdml-table2, "
+            "cdml-table3, others, others-isolet. By default all.",
+        ),
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Every table, from few splits and coarse grids.")
+    ] = False,
+    transductive: Annotated[
+        bool, typer.Option("--transductive", help="Let methods see the test rows, without labels.")
+    ] = False,
+) -> None:
+    """Rerun the RLMM and CDML papers' experiments, and test their claims.
+
+    Exits with 1 if a method failed or a data set could not be had.
+    """
+    from certmetric.comparisons import _reproduce
+    from certmetric.comparisons._executors import Executor
+    from certmetric.comparisons._protocol import Protocol
+
+    default_jobs = -1 if running.scheduler is None else 1
+    executor = Executor(default_jobs if running.jobs is None else running.jobs, running.scheduler)
+    protocol = Protocol(search=running.search.value, seed=running.seed, transductive=transductive)
+    with resumable(out):
+        study, tables = _reproduce.reproduce(
+            names or (),
+            protocol,
+            executor,
+            out,
+            quick=quick,
+            warn=lambda why: tell(f"error: {why}"),
+        )
+    conclude(study, tables, out)

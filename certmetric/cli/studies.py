@@ -1,0 +1,78 @@
+"""What `compare` and `reproduce` share: where runs are done, and how a study ends."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from certmetric.cli.errors import tell
+
+if TYPE_CHECKING:
+    from certmetric.comparisons._markup import Table
+    from certmetric.comparisons._study import Study
+
+
+class Search(StrEnum):
+    STAGED = "staged"
+    FULL = "full"
+
+
+def _option(**settings: Any) -> Any:
+    return typer.Option(rich_help_panel="Running", **settings)
+
+
+@dataclass(frozen=True)
+class RunningOptions:
+    """A command with a parameter of this type gets every field as an option."""
+
+    search: Annotated[
+        Search, _option(help="Tune one parameter at a time, or try every combination.")
+    ] = Search.STAGED
+    seed: Annotated[int, _option(metavar="N", min=0, help="Fixes the splits and all draws.")] = 0
+    jobs: Annotated[
+        int | None,
+        _option(
+            metavar="N",
+            show_default=False,
+            help="Processes; -1 is one per core. By default 1 for compare and -1 for reproduce.",
+        ),
+    ] = None
+    scheduler: Annotated[
+        str | None,
+        _option(metavar="ADDRESS", show_default=False, help="Run on this Dask cluster."),
+    ] = None
+
+
+@contextmanager
+def resumable(out: Path | None) -> Iterator[None]:
+    """On Ctrl-C, say that nothing is lost."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if out is not None:
+            tell(f"interrupted: the finished runs are in {out}, and the same command resumes")
+        raise
+
+
+def conclude(study: "Study", tables: Iterable["Table"], out: Path | None) -> None:
+    """Print the tables, and exit with 1 if any run or data set is missing from them."""
+    from rich.console import Console
+
+    from certmetric.comparisons._markup import show
+
+    show(tables, Console(highlight=False))
+    if out is not None:
+        tell(f"wrote {out / 'report.html'}, with runs.csv, tables.md and tables.tex beside it")
+    for cell in study:
+        if cell.failures:
+            tell(
+                f"error: {cell.recipe.title} failed on {cell.case.name}: {cell.failures[0].message}"
+            )
+    if study.unavailable:
+        tell(f"error: these data sets did not run: {', '.join(study.unavailable)}")
+    if not study.is_complete:
+        raise typer.Exit(1)

@@ -1,0 +1,180 @@
+"""Compare methods on the user's data."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from certmetric.comparisons._comparison import Comparison
+from certmetric.comparisons._executors import Executor
+from certmetric.comparisons._methods import METHODS
+from certmetric.comparisons._protocol import Case, Protocol
+from certmetric.comparisons._recipe import Method, Recipe
+from certmetric.comparisons._store import Store
+from certmetric.comparisons._study import Cell, Study, conduct
+from certmetric.problems import _checks
+
+DEFAULT_METHODS = ("euclidean", "rlmm", "cdml")
+DEFAULT_SPLITS = 5
+
+
+def compare(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    methods: Iterable[str | Method] = DEFAULT_METHODS,
+    name: str = "data",
+    splits: int | None = None,
+    train_fraction: float | None = None,
+    folds: int | None = None,
+    k: int = 1,
+    scores: Sequence[str] = ("accuracy",),
+    scale: str | None = "minmax",
+    pca: int | None = None,
+    transductive: bool = False,
+    search: str = "staged",
+    seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Tune each method on validation rows and score it on test rows, over the same splits.
+
+    A method that fails is recorded as failed, with a warning, and the others go on.
+
+    Parameters
+    ----------
+    X : array of shape (n_rows, n_features)
+        The rows.
+    y : array of shape (n_rows,)
+        Class labels. None or NaN marks a row that only semi-supervised methods may use.
+    methods : iterable of str or Method
+        Built-in methods by name, ``"all"`` for all of them, and methods of your own.
+    name : str
+        The data's name in the tables.
+    splits : int, default 5
+        The number of random stratified splits.
+    train_fraction : float, default 0.1
+        The share of the rows that train. The rest is halved into validation and test rows.
+    folds : int, optional
+        Use cross-validation with this many folds, in place of `splits` and `train_fraction`.
+    k : int
+        The number of neighbours that vote.
+    scores : sequence of {"accuracy", "ari", "map"}
+        k-NN accuracy, the adjusted Rand index of k-means, and mean average precision in
+        retrieval. The first one chooses the parameters. Accuracy is always reported.
+    scale : {"minmax", "standard", "global", None}
+        How the features are scaled, once for all methods.
+    pca : int, optional
+        Reduce the scaled rows to this many principal components.
+    transductive : bool
+        Let the scaling and the semi-supervised methods see the test rows, without their labels.
+    search : {"staged", "full"}
+        One parameter at a time, or every combination.
+    seed : int
+        Fixes the splits and each method's random draws.
+    jobs : int
+        The number of processes, or -1 for one per core.
+    scheduler : str, optional
+        The address of a Dask scheduler on which to run.
+    out : path, optional
+        A folder for runs.csv, the tables and report.html. Runs already in it are not repeated.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from certmetric.comparisons import compare, load_dataset
+    >>> result = compare(*load_dataset("iris"), methods=["euclidean", "lda"], splits=3)
+    >>> len(result.runs)
+    6
+    """
+    if not isinstance(name, str):
+        raise ValueError(f"name must be text, not {name!r}")
+    n_splits, splitting = read_splitting(splits, train_fraction, folds)
+    protocol = Protocol(
+        **splitting,
+        k=k,
+        scores=(scores,) if isinstance(scores, str) else tuple(scores),
+        scale=scale,
+        pca=pca,
+        transductive=bool(transductive),
+        search=search,
+        seed=seed,
+    )
+    cases = [Case.of(name, X, y, protocol)]
+    executor = Executor(jobs, scheduler)
+    study = compare_cases(cases, read_methods(methods), n_splits, executor, out, progress=progress)
+    for cell in study:
+        if cell.failures:
+            warnings.warn(f"{cell.recipe.title} failed: {cell.failures[0].message}", stacklevel=2)
+    return Comparison(study)
+
+
+def read_splitting(
+    splits: int | None, train_fraction: float | None, folds: int | None
+) -> tuple[int, dict[str, Any]]:
+    """Return the number of splits, and the protocol's fields that say how to draw them."""
+    if folds is None:
+        count = _checks.count("splits", DEFAULT_SPLITS if splits is None else splits)
+        return count, {} if train_fraction is None else {"train_fraction": train_fraction}
+    if splits is not None or train_fraction is not None:
+        raise ValueError("folds sets the splits and the training fraction; give it without them")
+    return folds, {"folds": folds}
+
+
+def read_methods(methods: Iterable[str | Method]) -> list[Recipe]:
+    """Return the recipe of each method that was named or given."""
+    recipes: list[Recipe] = []
+    for method in [methods] if isinstance(methods, str | Method) else methods:
+        if isinstance(method, Method):
+            recipes.append(Recipe.of(method))
+        elif not isinstance(method, str):
+            raise ValueError(
+                f"methods takes names and Method objects; write Method(name, {method!r}, grid)"
+            )
+        elif (known := method.lower().replace("-", "")) == "all":
+            recipes.extend(METHODS.values())
+        else:
+            wanted = known if known in METHODS else method
+            recipes.append(METHODS[_checks.one_of("methods", wanted, [*METHODS, "all"])])
+    recipes = list(dict.fromkeys(recipes))
+    if not recipes:
+        raise ValueError("methods is empty")
+    for name, count in Counter(recipe.name for recipe in recipes).items():
+        if count > 1:
+            raise ValueError(f"methods has {count} methods named {name!r}; give each its own name")
+    return recipes
+
+
+def compare_cases(
+    cases: Sequence[Case],
+    recipes: Sequence[Recipe],
+    n_splits: int,
+    executor: Executor,
+    out: str | os.PathLike[str] | None,
+    *,
+    progress: bool,
+    unavailable: dict[str, str] | None = None,
+) -> Study:
+    """Run every method on every case, and write the results if there is a folder for them."""
+    store = None if out is None else Store(out)
+    cells = [
+        Cell(case, recipe, n_splits, illustrate=store is not None)
+        for case in cases
+        for recipe in recipes
+    ]
+    study = conduct(cells, executor, store, progress=progress, unavailable=unavailable)
+    if store is not None:
+        from certmetric.comparisons._report import write_results
+
+        write_results(store, f"Metric learning on {', '.join(case.name for case in cases)}", study)
+    return study

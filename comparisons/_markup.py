@@ -1,0 +1,143 @@
+"""Tables of plain text, and their forms in Markdown, LaTeX and the terminal.
+
+Every cell is escaped, so a user's name for a data set or method can never become markup.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+
+class Strong(str):
+    """A cell to set in bold."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `n_text` columns hold words and the others figures. `notes` follow the table."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+    n_text: int = 1
+
+
+def printable(text: str) -> str:
+    """Return `text` on one line, with its control characters spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(text.split()))
+
+
+def show(tables: Iterable[Table], console: Console) -> None:
+    """Print tables on a terminal."""
+    for number, table in enumerate(tables):
+        drawn = RichTable(
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        )
+        for column, heading in enumerate(table.header):
+            is_text = column < table.n_text
+            drawn.add_column(
+                _rich(heading, console), justify="left" if is_text else "right", overflow="fold"
+            )
+        for row in table.rows:
+            drawn.add_row(*(_rich(cell, console) for cell in row))
+        console.print(
+            *([""] if number else []), _rich(Strong(table.title), console), drawn, sep="\n"
+        )
+        for note in table.notes:
+            console.print(_rich(note, console), style="dim")
+
+
+def _rich(cell: str, console: Console) -> Text:
+    text = printable(cell)
+    if not console.encoding.startswith("utf"):
+        text = text.replace("±", "+-").replace("×", "x").replace("−", "-")
+        text = text.encode(console.encoding, "backslashreplace").decode(console.encoding)
+    return Text(text, style="bold" if isinstance(cell, Strong) else "")
+
+
+def markdown(title: str, tables: Iterable[Table]) -> str:
+    """Return a Markdown page of the tables."""
+    blocks = [f"# {_markdown_text(title)}"]
+    for table in tables:
+        rule = ["---" if column < table.n_text else "---:" for column in range(len(table.header))]
+        lines = [[_markdown_text(cell) for cell in row] for row in (table.header, *table.rows)]
+        lines.insert(1, rule)
+        blocks.append(f"## {_markdown_text(table.title)}")
+        blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+        blocks.extend(re.sub(r"^(\d*)([-+.)])", r"\1\\\2", _markdown_text(n)) for n in table.notes)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _markdown_text(cell: str) -> str:
+    text = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(cell))
+    text = text.replace("&", "&amp;").replace("<", "&lt;")
+    return f"**{text}**" if isinstance(cell, Strong) else text
+
+
+_LATEX = {
+    **{c: "\\" + c for c in "#$%&_{}"},
+    **{c: "{" + c + "}" for c in "[]*"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+}
+_LATEX_OPENING = r"""% To use a table elsewhere, load array, booktabs and longtable.
+\documentclass{article}
+\usepackage[a4paper,landscape,margin=2cm]{geometry}
+\usepackage{array,booktabs,longtable}
+\setlength{\parindent}{0pt}
+\setlength{\LTcapwidth}{\textwidth}
+\begin{document}
+\small"""
+# A column with more characters than this wraps.
+_LATEX_WIDTH = 60
+
+
+def latex(tables: Iterable[Table]) -> str:
+    """Return a LaTeX document of the tables."""
+    return "\n\n".join([_LATEX_OPENING, *map(_latex_table, tables), "\\end{document}\n"])
+
+
+def _latex_table(table: Table) -> str:
+    columns = list(zip(table.header, *table.rows, strict=True))
+    is_long = [max(map(len, column)) > _LATEX_WIDTH for column in columns]
+    wrapped = rf">{{\raggedright\arraybackslash}}p{{{0.5 / max(sum(is_long), 1):.2f}\linewidth}}"
+    layout = "".join(
+        wrapped if long else "l" if column < table.n_text else "r"
+        for column, long in enumerate(is_long)
+    )
+    header, *rows = (
+        " & ".join(map(_latex_text, row)) + r" \\" for row in (table.header, *table.rows)
+    )
+    return "\n".join(
+        [
+            rf"\begin{{longtable}}{{{layout}}}",
+            rf"\caption{{{_latex_text(table.title)}}} \\",
+            *(r"\toprule", header, r"\midrule", r"\endfirsthead"),
+            *(r"\toprule", header, r"\midrule", r"\endhead"),
+            *rows,
+            r"\bottomrule",
+            r"\end{longtable}",
+            *(_latex_text(note) + r"\par" for note in table.notes),
+        ]
+    )
+
+
+def _latex_text(cell: str) -> str:
+    text = "".join(_LATEX.get(c, c) for c in printable(cell))
+    text = re.sub("-(?=-)", "-{}", text)
+    return rf"\textbf{{{text}}}" if isinstance(cell, Strong) else text
