@@ -1,5 +1,6 @@
 """What a solve returns: a feasible point, a proven bound, and the gap between them."""
 
+import os
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -122,6 +123,15 @@ class Solution:
     @property
     def message(self) -> str:
         return self.status.message
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the problem, the point and the multipliers as a proof for ``certmetric check``.
+
+        The file is a NumPy archive under exactly this name, and it holds the rows of X.
+        """
+        from certmetric._proofs.proof import write_proof
+
+        write_proof(path, self)
 
     def __repr__(self) -> str:
         step = "" if self.step_gap is None else f", step gap {self.step_gap:.1e}"

@@ -1,0 +1,1 @@
+"""Problems and proofs as files, and their checkers. Nothing here imports a solver."""

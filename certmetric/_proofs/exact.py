@@ -1,0 +1,212 @@
+"""The objective and the lower bound in exact rational arithmetic.
+
+Every float is an integer times a power of 2, so arrays are held as Python integers with one
+rational unit. Floating point only proposes the numbers R and ν, and any proposal gives a theorem.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certmetric._proofs.multipliers import listed_alpha
+from certmetric.problems._arrays import Array, Indices, project_on_simplex
+from certmetric.problems._base import Problem
+from certmetric.problems._cdml import CoefficientProblem
+from certmetric.problems._hinge_form import HingeProblem, LossProblem
+from certmetric.problems._points import Metric, Multipliers
+from certmetric.problems._srlmm import SemiSupervisedProblem
+
+# Multiplications of long integers: about ten minutes' worth.
+MAX_WORK = 2e9
+
+
+@dataclass(frozen=True)
+class Exact:
+    """The array `integers`·`unit`, with `unit` > 0."""
+
+    integers: NDArray[Any]
+    unit: Fraction
+
+    @classmethod
+    def of(cls, values: Array | float) -> "Exact":
+        ratios = [value.as_integer_ratio() for value in np.ravel(values).tolist()]
+        common = max((denominator for _, denominator in ratios), default=1)
+        integers = np.array([top * (common // bottom) for top, bottom in ratios], dtype=object)
+        return cls(integers.reshape(np.shape(values) or (1,)), Fraction(1, common))
+
+    def __add__(self, other: "Exact") -> "Exact":
+        own, their = (self.unit / other.unit).as_integer_ratio()
+        return Exact(self.integers * own + other.integers * their, self.unit / own)
+
+    def __sub__(self, other: "Exact") -> "Exact":
+        return self + Exact(-other.integers, other.unit)
+
+    def __mul__(self, other: "Exact") -> "Exact":
+        return Exact(self.integers * other.integers, self.unit * other.unit)
+
+    def __matmul__(self, other: "Exact") -> "Exact":
+        return Exact(self.integers @ other.integers, self.unit * other.unit)
+
+    def __getitem__(self, index: Any) -> "Exact":
+        return Exact(self.integers[index], self.unit)
+
+    @property
+    def T(self) -> "Exact":
+        return Exact(self.integers.T, self.unit)
+
+    def times(self, factor: Fraction) -> "Exact":
+        """Multiply by a positive number."""
+        return Exact(self.integers, self.unit * factor)
+
+    def positive_part(self) -> "Exact":
+        return Exact(np.maximum(self.integers, 0), self.unit)
+
+    def row_sums(self) -> "Exact":
+        return Exact(self.integers.sum(axis=1), self.unit)
+
+    def total(self) -> Fraction:
+        return int(self.integers.sum()) * self.unit
+
+    def rounded(self) -> Array:
+        top, bottom = self.unit.as_integer_ratio()
+        return np.asarray(self.integers * top / bottom, dtype=np.float64)
+
+
+def exact_interval(
+    problem: Problem, point: Metric, multipliers: Multipliers | None
+) -> tuple[Fraction, Fraction]:
+    """Return a lower bound on the optimum, and the objective at a point that is exactly feasible.
+
+    That point is `point`, scaled or shifted by what rounding left of its infeasibility.
+    """
+    convex = problem.supervised if isinstance(problem, SemiSupervisedProblem) else problem
+    if isinstance(convex, CoefficientProblem) and convex.cone != "psd":
+        _refuse_if_large(problem, convex, len(convex.bases))
+        return _coefficient_interval(convex, point, listed_alpha(convex, multipliers))
+    if not isinstance(convex, HingeProblem):
+        name = "the psd cone" if isinstance(convex, CoefficientProblem) else problem.method
+        raise ValueError(
+            f"there is no exact check for {name}, only for rlmm, srlmm and rdml, and for cdml "
+            "and scdml in the free and simplex cones"
+        )
+    _refuse_if_large(problem, convex, problem.n_features)
+    A = _hinge_point(convex, point)
+    upper = _hinge_objective(convex, A)
+    if isinstance(problem, SemiSupervisedProblem):
+        upper += _unlabeled_loss(problem, A)
+    return _hinge_bound(convex, listed_alpha(convex, multipliers)), upper
+
+
+def _refuse_if_large(problem: Problem, convex: LossProblem, n_vectors: int) -> None:
+    n, d = problem.X.shape
+    n_hinges = convex.loss.size
+    if isinstance(problem, SemiSupervisedProblem):
+        n_hinges += n * len(problem.unlabeled)
+    work = n_hinges * (3 * d + 100) + 3 * (n + n_vectors) * d * d
+    if work > MAX_WORK:
+        raise ValueError(
+            f"{n_hinges:,} hinges in {d:,} features are too many to check exactly; "
+            "check the file in floating point"
+        )
+
+
+def _distance_differences(X: Exact, index: Indices, A: Exact) -> Exact:
+    """d(i, j) − d(i, l) = qⱼ − qₗ − 2Tᵢ·(xⱼ − xₗ), with T = XA and qᵢ = Tᵢ·xᵢ."""
+    T = X @ A
+    q = (T * X).row_sums().integers
+    values = np.empty(len(index), dtype=object)
+    for k, (i, j, far) in enumerate(index):
+        values[k] = q[j] - q[far] - 2 * (T.integers[i] @ (X.integers[j] - X.integers[far]))
+    return Exact(values, T.unit * X.unit)
+
+
+def _loss(problem: LossProblem, A: Exact) -> Fraction:
+    """Σ w[a + ⟨G, A⟩]₊."""
+    hinges = problem.loss.listed
+    values = _distance_differences(Exact.of(problem.X), hinges.index, A) + Exact.of(hinges.offset)
+    return (Exact.of(hinges.weight) * values.positive_part()).total()
+
+
+def _unlabeled_loss(problem: SemiSupervisedProblem, A: Exact) -> Fraction:
+    """β Σ [b − |1 − d|]₊ over the pairs with an unlabelled end."""
+    others = np.setdiff1d(np.arange(len(problem.X)), problem.unlabeled)
+    order = np.concatenate([problem.unlabeled, others])
+    first, second = order[np.array(np.triu_indices(len(problem.unlabeled), 1, len(order)))]
+    index = np.column_stack([first, second, first])
+    off = _distance_differences(Exact.of(problem.X), index, A) - Exact.of(1.0)
+    terms = Exact.of(float(problem.params["margin"])) - Exact(np.abs(off.integers), off.unit)
+    return Fraction(problem.params["unlabeled_weight"]) * terms.positive_part().total()
+
+
+def _minorant(problem: LossProblem, alpha: Array) -> tuple[Fraction, Exact]:
+    """Return aᵀα, and Σ αG = XᵀLX with L the Laplacian of the signed weights."""
+    hinges, X, exact = problem.loss.listed, Exact.of(problem.X), Exact.of(alpha)
+    LX = np.zeros(X.integers.shape, dtype=object)
+    for k in np.flatnonzero(alpha):
+        i, near, far = hinges.index[k]
+        for j, weight in ((near, exact.integers[k]), (far, -exact.integers[k])):
+            if j != i:
+                step = weight * (X.integers[i] - X.integers[j])
+                LX[i] += step
+                LX[j] -= step
+    return (exact * Exact.of(hinges.offset)).total(), X.T @ Exact(LX, exact.unit * X.unit)
+
+
+def _hinge_point(problem: HingeProblem, point: Metric) -> Exact:
+    """A = LᵀL is PSD whatever L is."""
+    L = Exact.of(np.vstack([point.vectors, np.zeros(problem.n_features)]))
+    trace, A = (L * L).total(), L.T @ L
+    if problem.max_trace is not None and trace > problem.max_trace:
+        return A.times(Fraction(problem.max_trace) / trace)
+    return A
+
+
+def _prior_and_linear(problem: HingeProblem) -> tuple[Exact, Exact]:
+    prior, linear = (0.0 if M is None else M for M in (problem.prior, problem.linear))
+    return Exact.of(prior), Exact.of(linear)
+
+
+def _hinge_objective(problem: HingeProblem, A: Exact) -> Fraction:
+    prior, linear = _prior_and_linear(problem)
+    shift = A - prior
+    penalty = Fraction(problem.reg) * (shift * shift).total() + (linear * A).total()
+    return penalty + _loss(problem, A)
+
+
+def _hinge_bound(problem: HingeProblem, alpha: Array) -> Fraction:
+    """aᵀα + λ‖A₀‖² − νη − ‖S − νI + RRᵀ‖²/4λ, with S = 2λA₀ − C − Σ αG, for any R and ν ≥ 0."""
+    reg, (prior, linear) = Fraction(problem.reg), _prior_and_linear(problem)
+    offset, scatter = _minorant(problem, alpha)
+    S = prior.times(2 * reg) - linear - scatter
+    values, vectors = np.linalg.eigh(S.rounded())
+    nu, cap = 0.0, problem.max_trace or 0.0
+    if cap:
+        nu = max(0.0, float(values[-1] - project_on_simplex(values, 2 * problem.reg * cap)[-1]))
+    R = Exact.of(vectors * np.sqrt(np.maximum(nu - values, 0.0)))
+    rest = S - Exact.of(nu * np.eye(len(values))) + R @ R.T
+    cost = Fraction(nu) * Fraction(cap) + (rest * rest).total() / (4 * reg)
+    return offset + reg * (prior * prior).total() - cost
+
+
+def _coefficient_interval(
+    problem: CoefficientProblem, point: Metric, alpha: Array
+) -> tuple[Fraction, Fraction]:
+    """The bound is λ + t(aᵀα + min v), with t ≤ 1 such that t(max v − min v) ≤ 2λ if c is free."""
+    assert point.coef is not None
+    reg, U = Fraction(problem.reg), Exact.of(problem.bases)
+    c = Exact.of(np.maximum(point.coef, 0.0) if problem.cone == "simplex" else point.coef)
+    if c.total() <= 0:
+        raise ValueError("coef does not sum to one")
+    c = c.times(1 / c.total())
+    upper = reg * Exact(np.abs(c.integers), c.unit).total() + _loss(problem, (U.T * c) @ U)
+
+    offset, scatter = _minorant(problem, alpha)
+    v = ((U @ scatter) * U).row_sums()
+    lowest, highest = v.integers.min() * v.unit, v.integers.max() * v.unit
+    gain = max(offset + lowest, Fraction(0))
+    if problem.cone == "free" and highest - lowest > 2 * reg:
+        gain *= 2 * reg / (highest - lowest)
+    return reg + gain, upper

@@ -1,0 +1,115 @@
+"""The named arrays of a problem file or a proof file, each checked as it is read."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certmetric.problems import _checks
+from certmetric.problems._arrays import Array, Indices, frozen
+
+VERSION = 1
+
+# The arrays that hold row numbers, which count from `index_base`.
+ROW_NUMBERS = ("edges", "pairs", "target_pairs", "targets", "triplets", "unlabeled")
+
+# Products of several stored numbers must not overflow.
+_LARGEST = 1e150
+
+Record = dict[str, Any]
+
+
+class Fields:
+    """Reads arrays by name. MATLAB makes every array 2-D, so shapes are restored here."""
+
+    def __init__(self, arrays: Mapping[str, Any], kind: str) -> None:
+        self._arrays = arrays
+        found = self.text("format") if "format" in arrays else ""
+        if found != f"certmetric {kind}":
+            other = f": it is a {found} file" if found.startswith("certmetric ") else ""
+            raise ValueError(f"this is no certmetric {kind} file{other}")
+        if self.number("version") != VERSION:
+            raise ValueError(
+                f"the file has format version {self.number('version'):g}, and this certmetric "
+                f"reads version {VERSION}; upgrade certmetric"
+            )
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
+
+    def scalar(self, name: str) -> Any:
+        """Return a number or a text."""
+        array = self._get(name)
+        if array.size != 1 or array.dtype.kind not in "biufU":
+            raise ValueError(f"{name} must be one number or one text")
+        return array.item()
+
+    def text(self, name: str) -> str:
+        return str(self.scalar(name))
+
+    def number(self, name: str) -> float:
+        return float(self.floats(name, 1)[0])
+
+    def positive(self, name: str) -> float:
+        return _checks.positive(name, self.number(name))
+
+    def nonnegative(self, name: str) -> float:
+        return _checks.nonnegative(name, self.number(name))
+
+    def floats(self, name: str, *shape: int | None) -> Array:
+        """Return finite numbers of this shape, in which None stands for any length."""
+        array = self._get(name)
+        if array.dtype.kind not in "biuf":
+            raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+        if array.size == 0:
+            array = np.empty([0, *(length or 0 for length in shape[1:])])
+        elif len(shape) == 1 and array.size == max(array.shape, default=1):
+            array = array.ravel()
+        if array.ndim != len(shape) or any(
+            wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+        ):
+            wanted = " × ".join("any" if length is None else str(length) for length in shape)
+            raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
+        values = _checks.finite_array(name, array, ndim=len(shape))
+        if np.abs(values).max(initial=0.0) > _LARGEST:
+            raise ValueError(f"{name} has entries above {_LARGEST:g} in size")
+        return frozen(values)
+
+    def integers(self, name: str, *shape: int | None, low: int, high: float = math.inf) -> Indices:
+        """Return whole numbers from `low` up to but not including `high`."""
+        values = self.floats(name, *shape)
+        if name in ROW_NUMBERS and "index_base" in self:
+            values = values - self.number("index_base")
+        wrong = (values != np.round(values)) | (values < low) | (values >= min(high, 2**53))
+        if wrong.any():
+            raise ValueError(f"{name} holds {values[wrong][0]:g}, which is out of range")
+        return frozen(values.astype(np.int64))
+
+    def weights(self, name: str, count: int) -> Array:
+        values = self.floats(name, count)
+        if np.any(values < 0):
+            raise ValueError(f"{name} must not be negative")
+        return values
+
+    def signs(self, name: str, count: int) -> Array:
+        values = self.floats(name, count)
+        if np.any(np.abs(values) != 1):
+            raise ValueError(f"{name} must hold only 1 and -1")
+        return values
+
+    def symmetric(self, name: str, size: int) -> Array:
+        matrix = self.floats(name, size, size)
+        if np.any(matrix != matrix.T):
+            raise ValueError(f"{name} must be symmetric")
+        return matrix
+
+    def _get(self, name: str) -> NDArray[Any]:
+        if name not in self._arrays:
+            raise ValueError(f"the file lacks {name}")
+        return np.asarray(self._arrays[name])
+
+
+def header(kind: str) -> Record:
+    return {"format": f"certmetric {kind}", "version": VERSION}

@@ -1,0 +1,140 @@
+"""Writes and reads multipliers: the nonzero ones by number, and the rule for any others."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from certmetric._proofs.fields import Fields, Record
+from certmetric.problems._arrays import Array, Indices
+from certmetric.problems._base import Problem
+from certmetric.problems._families import Listed
+from certmetric.problems._hinge_form import LossProblem
+from certmetric.problems._itml import DivergenceProblem
+from certmetric.problems._lmnn import NeighborProblem
+from certmetric.problems._loss import Loss
+from certmetric.problems._points import ActiveRule, Metric, Multipliers
+from certmetric.problems._srlmm import SemiSupervisedProblem
+
+
+def write_multipliers(
+    problem: Problem, multipliers: Multipliers | None, prefix: str = ""
+) -> Record:
+    if multipliers is None or not isinstance(_owner(problem), LossProblem | DivergenceProblem):
+        return {}
+    rule = multipliers.rule
+    codes = _all_codes(problem) if rule is None else rule.codes
+    used = multipliers.alpha > 0
+    record: Record = {
+        "alpha": np.minimum(multipliers.alpha[used], 1e150),
+        "alpha_numbers": _numbers(problem, codes[used]),
+        "cone_factor": multipliers.cone,
+    }
+    if rule is not None:
+        anchor = rule.anchor
+        record |= {"rule_factor": anchor.vectors, "rule_coef": anchor.coef}
+        record |= {"rule_threshold": rule.threshold, "rule_width": rule.width}
+    return {prefix + name: value for name, value in record.items() if value is not None}
+
+
+def read_multipliers(problem: Problem, fields: Fields, prefix: str = "") -> Multipliers | None:
+    """A multiplier whose number names no hinge that the bound uses is left out."""
+    if prefix + "alpha" not in fields:
+        return None
+    if not isinstance(_owner(problem), LossProblem | DivergenceProblem):
+        raise ValueError(f"{problem.method} has no multipliers")
+    d = problem.n_features
+    numbers = fields.integers(prefix + "alpha_numbers", None, low=0)
+    if np.any(np.diff(numbers) <= 0):
+        raise ValueError(f"{prefix}alpha_numbers must be in rising order")
+    alpha = fields.floats(prefix + "alpha", len(numbers))
+    cone = fields.floats("cone_factor", None, d) if "cone_factor" in fields else None
+    codes, known = _codes(problem, numbers)
+    named = Multipliers(alpha[known], cone=cone)
+    if prefix + "rule_threshold" not in fields or isinstance(problem, DivergenceProblem):
+        return replace(named, alpha=_spread(problem, codes[known], alpha[known]))
+    factor = fields.floats(prefix + "rule_factor", None, d)
+    has_coef = prefix + "rule_coef" in fields
+    anchor = Metric(factor, fields.floats(prefix + "rule_coef", len(factor)) if has_coef else None)
+    threshold = fields.number(prefix + "rule_threshold")
+    width = fields.nonnegative(prefix + "rule_width")
+    return replace(named, rule=ActiveRule(anchor, threshold, codes[known], width))
+
+
+def listed_alpha(problem: LossProblem, multipliers: Multipliers | None) -> Array:
+    """Return one α per hinge, each between 0 and the hinge's weight."""
+    hinges = problem.loss.listed
+    if multipliers is None:
+        return np.zeros(len(hinges))
+    alpha, rule = multipliers.alpha, multipliers.rule
+    if rule is not None:
+        with np.errstate(all="ignore"):
+            excess = hinges.residuals(problem.rows, rule.anchor) - rule.threshold
+            ramp = hinges.weight * np.minimum(excess / rule.width, 1.0)
+        alpha = np.where(excess > 0, ramp, _spread(problem, rule.codes, alpha))
+    return np.asarray(np.clip(alpha, 0.0, hinges.weight))
+
+
+def _owner(problem: Problem) -> Problem:
+    """Return the problem that the multipliers belong to."""
+    if isinstance(problem, SemiSupervisedProblem):
+        return problem.supervised
+    return problem.core if isinstance(problem, NeighborProblem) else problem
+
+
+def _loss(problem: Problem) -> Loss:
+    owner = _owner(problem)
+    assert isinstance(owner, LossProblem)
+    return owner.loss
+
+
+def _all_codes(problem: Problem) -> Indices:
+    if isinstance(problem, DivergenceProblem):
+        return np.arange(len(problem.pairs))
+    loss = _loss(problem)
+    # Listing them first refuses a problem that is too large for this.
+    codes = np.empty(len(loss.listed), dtype=np.int64)
+    runs = [f.all_codes() + s for f, s in zip(loss.families, loss.first_codes, strict=False)]
+    return np.concatenate(runs, out=codes)
+
+
+def _spread(problem: Problem, codes: Indices, values: Array) -> Array:
+    every = _all_codes(problem)
+    alpha = np.zeros(len(every))
+    alpha[np.searchsorted(every, codes)] = values
+    return alpha
+
+
+def _kept_triplets(problem: Problem) -> tuple[int, Indices] | None:
+    """For LMNN with listed triplets: the first one's number, and those of the ones in its core."""
+    if not isinstance(problem, NeighborProblem):
+        return None
+    family, first = problem.loss.families[-1], int(problem.loss.first_codes[-2])
+    if not isinstance(family, Listed):
+        return None
+    anchor, _, far = family.hinges.index.T
+    return first, first + np.flatnonzero(problem.groups[anchor] == problem.groups[far])
+
+
+def _numbers(problem: Problem, codes: Indices) -> Indices:
+    """A hinge's number is its code in the whole problem."""
+    kept = _kept_triplets(problem)
+    if kept is None:
+        return codes
+    first, numbers = kept
+    return np.concatenate([codes[codes < first], numbers[codes[codes >= first] - first]])
+
+
+def _codes(problem: Problem, numbers: Indices) -> tuple[Indices, Indices]:
+    """Undo `_numbers`. Also return the positions of the numbers that name a hinge."""
+    if isinstance(problem, DivergenceProblem):
+        return numbers, np.flatnonzero(numbers < len(problem.pairs))
+    codes, kept = numbers, _kept_triplets(problem)
+    if kept is not None:
+        among_kept = np.where(np.isin(numbers, kept[1]), np.searchsorted(kept[1], numbers), -1)
+        codes = np.where(among_kept >= 0, kept[0] + among_kept, -1)
+        codes = np.where(numbers < kept[0], numbers, codes)
+    loss, is_known = _loss(problem), np.zeros(len(codes), dtype=bool)
+    for family, first in zip(loss.families, loss.first_codes, strict=False):
+        within = (codes >= first) & (codes < first + family.n_codes)
+        is_known[within] = family.names_hinge(codes[within] - first)
+    return codes, np.flatnonzero(is_known)

@@ -1,0 +1,79 @@
+"""Proof files: a problem, a point, multipliers, and what is claimed of them."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from certmetric._atomic import atomic_writer
+from certmetric._proofs.fields import Fields, Record, header
+from certmetric._proofs.multipliers import read_multipliers, write_multipliers
+from certmetric._proofs.statement import read_statement, write_statement
+from certmetric.files.npz import parse_npz
+from certmetric.files.source import errors_naming, read_bytes
+from certmetric.problems import Problem, Solution
+from certmetric.problems._cdml import CoefficientProblem
+from certmetric.problems._points import Metric, Multipliers
+
+
+class Claims(NamedTuple):
+    """What the file's writer says. None of it is believed."""
+
+    objective: float
+    lower_bound: float
+    status: str
+    tol: float
+
+
+class Proof(NamedTuple):
+    """A proof file's contents. `fields` still holds the multipliers of S-RLMM's convex step."""
+
+    problem: Problem
+    is_implied: bool
+    point: Metric
+    multipliers: Multipliers | None
+    claims: Claims
+    fields: Fields
+
+
+def write_proof(
+    path: str | os.PathLike[str], solution: Solution, *, status: str | None = None
+) -> None:
+    problem = solution.problem
+    record = header("proof") | write_statement(problem) | write_result(solution)
+    record["status"] = str(status or solution.status)
+    record |= write_multipliers(problem, solution.multipliers)
+    step = problem.convex_step(solution.point)
+    if step is not None:
+        record |= write_multipliers(step, solution.step_multipliers, "step_")
+    with atomic_writer(path) as stream:
+        np.savez_compressed(stream, **record)
+
+
+def write_result(solution: Solution) -> Record:
+    point = solution.point
+    return {
+        **({"factor": point.vectors} if point.coef is None else {"coef": point.coef}),
+        "objective": solution.objective,
+        "lower_bound": solution.lower_bound,
+        "status": str(solution.status),
+        "tol": solution.tol,
+    }
+
+
+def read_proof(path: str | os.PathLike[str]) -> Proof:
+    """Raises ValueError if the file is foreign, damaged or does not state a problem."""
+    with errors_naming(path), np.errstate(all="ignore"):
+        fields = Fields(parse_npz(read_bytes(path), "proof file"), "proof")
+        problem, is_implied = read_statement(fields)
+        if isinstance(problem, CoefficientProblem):
+            point = Metric(problem.bases, fields.floats("coef", len(problem.bases)))
+        else:
+            point = Metric(fields.floats("factor", None, problem.n_features))
+        claims = Claims(
+            fields.number("objective"),
+            fields.number("lower_bound"),
+            fields.text("status"),
+            fields.nonnegative("tol"),
+        )
+        return Proof(problem, is_implied, point, read_multipliers(problem, fields), claims, fields)

@@ -1,0 +1,116 @@
+"""A problem as named arrays: the part that problem files and proof files share."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from certmetric import problems
+from certmetric._proofs import hinge_forms, matrix_forms
+from certmetric._proofs.fields import Fields, Record
+from certmetric.problems import Problem, _checks
+from certmetric.problems._base import Params
+from certmetric.problems._rows import Rows
+
+
+class Form(NamedTuple):
+    """`write` takes a problem and whether to list every hinge. `read` builds the problem again."""
+
+    write: Callable[[Any, bool], Record]
+    read: Callable[..., Problem]
+
+
+_HINGE = Form(hinge_forms.write_hinge, hinge_forms.read_hinge)
+_COEFFICIENT = Form(hinge_forms.write_coefficient, hinge_forms.read_coefficient)
+_VOLUME = Form(matrix_forms.write_volume, matrix_forms.read_volume)
+
+FORMS: dict[str, Form] = {
+    "rlmm": _HINGE,
+    "srlmm": Form(hinge_forms.write_semi_supervised, hinge_forms.read_semi_supervised),
+    "cdml": _COEFFICIENT,
+    "scdml": _COEFFICIENT,
+    "lmnn": Form(hinge_forms.write_neighbor, hinge_forms.read_neighbor),
+    "itml": Form(matrix_forms.write_divergence, matrix_forms.read_divergence),
+    "rdml": _HINGE,
+    "rca": _VOLUME,
+    "ssmetric": _VOLUME,
+    "dca": Form(matrix_forms.write_discriminant, matrix_forms.read_discriminant),
+    "localrlmm": _HINGE,
+}
+
+# Stored only to show where a problem's matrices came from.
+_NOT_DEFINING = {"chunks", "edges", "labels"}
+
+
+class Statement(NamedTuple):
+    """A stored problem, and whether its method builds just that from its rows and labels."""
+
+    problem: Problem
+    is_implied: bool
+
+
+def write_statement(problem: Problem, *, listed: bool = False) -> Record:
+    """Return the arrays that define `problem`. With `listed`, no rule stands in for hinges."""
+    params = {name: value for name, value in problem.params.items() if value is not None}
+    own = FORMS[problem.method].write(problem, listed)
+    return {
+        "method": problem.method,
+        "X": problem.X,
+        "parameters": ",".join(params),
+        **params,
+        **{name: value for name, value in own.items() if value is not None},
+    }
+
+
+def read_statement(fields: Fields) -> Statement:
+    method = _checks.one_of("method", fields.text("method"), FORMS)
+    X = _checks.data_matrix(fields.floats("X", None, None))
+    names = filter(None, fields.text("parameters").split(","))
+    params = Params(**{name: fields.scalar(name) for name in names})
+    stated = FORMS[method].read(fields, Rows.of(X), method=method, params=params)
+    implied = _build_from_labels(stated, fields)
+    if implied is not None and _agree(stated, implied):
+        return Statement(implied, is_implied=True)
+    return Statement(stated, is_implied=False)
+
+
+def _build_from_labels(stated: Problem, fields: Fields) -> Problem | None:
+    """Build the method's problem from the stored rows, labels or chunklets, and parameters."""
+    builder = getattr(problems, stated.method, None)
+    if builder is None or not ("labels" in fields or "chunks" in fields):
+        return None
+    accepted = inspect.signature(builder).parameters
+    arguments = {name: value for name, value in stated.params.items() if name in accepted}
+    n = len(stated.X)
+    if "bases" in fields:
+        arguments["bases"] = fields.floats("bases", None, stated.n_features)
+    if "chunks" in fields:
+        arguments.pop("chunk_size", None)
+        arguments["chunks"] = fields.integers("chunks", n, low=-1, high=n)
+    else:
+        arguments["y"] = fields.integers("labels", n, low=-1, high=n)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)
+            built: Problem = builder(stated.X, **arguments)
+    except (TypeError, ValueError):
+        return None
+    return built
+
+
+def _agree(stated: Problem, implied: Problem) -> bool:
+    write = FORMS[stated.method].write
+    found, wanted = write(stated, False), write(implied, False)
+    return set(wanted) - _NOT_DEFINING <= set(found) and all(
+        _is_close(value, wanted[name])
+        if name in matrix_forms.SCATTERS
+        else np.array_equal(value, wanted.get(name, ()))
+        for name, value in found.items()
+    )
+
+
+def _is_close(first: Any, second: Any) -> bool:
+    scale = np.sqrt(np.abs(first.diagonal()))
+    return bool(np.all(np.abs(first - second) <= 1e-12 * np.outer(scale, scale)))

@@ -1,0 +1,1 @@
+"""Judges points and solvers: certificates, checks against the reference, races and exports."""

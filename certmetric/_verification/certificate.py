@@ -1,0 +1,217 @@
+"""`certify`: how far from optimal anyone's point is."""
+
+import os
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric import fast
+from certmetric._proofs.proof import write_proof
+from certmetric._verification import feasibility
+from certmetric.problems import Problem, Progress, Solution, Status
+from certmetric.problems._arrays import Array
+from certmetric.problems._cdml import CoefficientProblem
+from certmetric.problems._ledger import Ledger
+
+
+class Verdict(StrEnum):
+    """What is proven of a point. Members compare equal to their strings."""
+
+    OPTIMAL = "optimal"
+    STATIONARY = "stationary"
+    SUBOPTIMAL = "suboptimal"
+    UNDECIDED = "undecided"
+    INFEASIBLE = "infeasible"
+
+
+_MESSAGES = {
+    Verdict.OPTIMAL: "The point is feasible, and its gap is within the tolerance.",
+    Verdict.STATIONARY: (
+        "The point is feasible and solves its own convex step. The problem is not convex, so a "
+        "better point may exist."
+    ),
+    Verdict.SUBOPTIMAL: "The point is feasible, but another is better by more than the tolerance.",
+    Verdict.UNDECIDED: (
+        "The point is feasible. Its gap exceeds the tolerance, but no point that much better was "
+        "found, so the bound may be what falls short."
+    ),
+    Verdict.INFEASIBLE: "The point is {faults}. It was judged at a feasible point nearby.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Certificate:
+    """What `certify` proves of a point.
+
+    Attributes
+    ----------
+    status : str
+        ``"optimal"``, ``"stationary"``, ``"suboptimal"``, ``"undecided"`` or ``"infeasible"``.
+        `message` explains it.
+    objective, lower_bound, absolute_gap, gap, step_gap, matrix, factor, coef, history
+        As for a `Solution`, at the given point or, if that is infeasible, at a feasible one nearby.
+        No gap is negative.
+    given_objective : float
+        The objective's formula at the point as given. If that is infeasible, it may lie below
+        the optimum.
+    violations : dict of str to float
+        The relative violation of each constraint. `infeasibility` is the largest; up to 1e-9 it
+        counts as rounding.
+    best : Solution
+        certmetric's own solution, which supplies the bound.
+    distance : float
+        ‖A − A_best‖_F over the larger of their norms. An optimum need not be unique.
+    """
+
+    status: Verdict
+    message: str
+    given_objective: float
+    violations: dict[str, float]
+    best: Solution
+    distance: float
+    _judged: Solution
+
+    @property
+    def problem(self) -> Problem:
+        return self._judged.problem
+
+    @property
+    def matrix(self) -> Array:
+        return self._judged.matrix
+
+    @property
+    def factor(self) -> Array:
+        return self._judged.factor
+
+    @property
+    def coef(self) -> Array | None:
+        return self._judged.coef
+
+    @property
+    def objective(self) -> float:
+        return self._judged.objective
+
+    @property
+    def lower_bound(self) -> float:
+        return self._judged.lower_bound
+
+    @property
+    def absolute_gap(self) -> float:
+        return max(self._judged.absolute_gap, 0.0)
+
+    @property
+    def gap(self) -> float:
+        return max(self._judged.gap, 0.0)
+
+    @property
+    def step_gap(self) -> float | None:
+        return None if self._judged.step_gap is None else max(self._judged.step_gap, 0.0)
+
+    @property
+    def history(self) -> tuple[Progress, ...]:
+        return self.best.history
+
+    @property
+    def infeasibility(self) -> float:
+        return max(self.violations.values())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a proof file for the judged point, for ``certmetric check``."""
+        write_proof(path, self._judged, status=self.status)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.problem.method} certificate: {self.status}, objective {self.objective:.9g}, "
+            f"lower bound {self.lower_bound:.9g}, gap {self.gap:.1e}, "
+            f"infeasibility {self.infeasibility:.1e}>"
+        )
+
+
+def certify(
+    problem: Problem,
+    matrix: ArrayLike | None = None,
+    *,
+    coef: ArrayLike | None = None,
+    factor: ArrayLike | None = None,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+) -> Certificate:
+    """Prove how far a point is from the optimum of `problem`.
+
+    The bound comes from solving the problem with `certmetric.fast`, at any size that it reaches.
+
+    Parameters
+    ----------
+    problem : Problem
+        From `certmetric.problems`.
+    matrix : array of shape (n_features, n_features), optional
+        The point A.
+    coef : array of shape (n_bases,), optional
+        The point, for CDML and S-CDML.
+    factor : array of shape (rank, n_features), optional
+        The point as L with A = LᵀL, such as an estimator's ``components_``.
+    tol : float
+        The largest gap that counts as optimal.
+    time_limit : float, optional
+        Seconds for each solve. One that is cut short gives a weaker bound, but a true one.
+
+    Returns
+    -------
+    Certificate
+    """
+    ledger = Ledger(problem, tol=tol)
+    inspection = _inspect(problem, matrix, coef, factor)
+    ledger.offer(inspection.feasible)
+    if ledger.point is None:
+        raise ValueError("the objective is not finite at or near this point")
+    best = fast.solve(problem, tol=min(ledger.tol, 1e-6) / 10, time_limit=time_limit)
+    ledger.offer(multipliers=best.multipliers)
+    better = best.objective
+    step = problem.convex_step(ledger.point)
+    if step is not None and ledger.verdict is None:
+        descent = fast.solve(step, tol=best.tol, time_limit=time_limit)
+        better = min(better, descent.objective)
+        if descent.multipliers is not None:
+            ledger.offer_step(descent.multipliers)
+    status = _verdict(ledger, better, is_feasible=not inspection.faults)
+    with np.errstate(all="ignore"):
+        given_objective = problem.value(inspection.given)
+    return Certificate(
+        status=status,
+        message=_MESSAGES[status].format(faults=inspection.faults),
+        given_objective=given_objective,
+        violations=inspection.violations,
+        best=best,
+        distance=feasibility.distance(ledger.point, best.point),
+        _judged=ledger.solution("certify", Status.STALLED, n_iter=0),
+    )
+
+
+def _inspect(
+    problem: Problem, matrix: ArrayLike | None, coef: ArrayLike | None, factor: ArrayLike | None
+) -> feasibility.Inspection:
+    if sum(given is not None for given in (matrix, coef, factor)) != 1:
+        raise ValueError("give exactly one of matrix, coef and factor")
+    if isinstance(problem, CoefficientProblem):
+        if coef is None:
+            raise ValueError(
+                f"{problem.method} is judged by its coefficients, as its objective holds ‖c‖₁: "
+                "pass coef="
+            )
+        return feasibility.inspect_values(problem, coef)
+    if factor is not None:
+        return feasibility.inspect_factor(problem, factor)
+    if matrix is None:
+        raise ValueError(f"coef is for cdml and scdml; {problem.method} takes matrix or factor")
+    return feasibility.inspect_values(problem, matrix)
+
+
+def _verdict(ledger: Ledger, better: float, *, is_feasible: bool) -> Verdict:
+    if not is_feasible:
+        return Verdict.INFEASIBLE
+    if ledger.verdict is not None:
+        return Verdict(ledger.verdict.value)
+    is_beaten = ledger.problem.gap(ledger.objective, better) > ledger.tol
+    return Verdict.SUBOPTIMAL if is_beaten else Verdict.UNDECIDED

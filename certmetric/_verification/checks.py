@@ -1,0 +1,124 @@
+"""The checks that a solver's answer must pass. Each failure is proven, never only suspected."""
+
+from typing import Any
+
+import numpy as np
+
+from certmetric import reference
+from certmetric._proofs.rounding import allowance
+from certmetric._verification import feasibility
+from certmetric.problems import Problem, Solution, Status
+from certmetric.problems._points import Metric
+
+
+def check_answer(
+    problem: Problem, answer: Any, *, tol: float | None = 1e-3, truth: Solution | None = None
+) -> None:
+    """Check one answer to one problem against the reference.
+
+    The point must be feasible and within `tol` of the optimum, and a lower bound must be true.
+    S-RLMM is not convex, so there the point must be within `tol` of solving its own convex step.
+
+    Parameters
+    ----------
+    problem : Problem
+    answer : array, (array, float) or Solution
+        The matrix (for CDML, the coefficients), alone or with a lower bound on the optimum.
+    tol : float or None
+        The relative excess that is allowed. None asks only for feasibility and true bounds.
+    truth : Solution, optional
+        The reference's solution of `problem`, if it is at hand.
+
+    Raises
+    ------
+    AssertionError
+        Saying what is wrong.
+    """
+    point, bound = _read(problem, answer)
+    objective = problem.value(point)
+    _require(bool(np.isfinite(objective)), f"the objective at the answer is {objective}")
+    truth = truth or reference.solve(problem)
+    if isinstance(answer, Solution):
+        _check_claims(answer, objective)
+    for name, lower in (("answer's", bound), ("reference's", truth.lower_bound)):
+        least = min(objective, truth.objective)
+        _require(
+            lower <= least + allowance(problem, least),
+            f"the {name} lower bound {lower:.12g} is false: a feasible point reaches {least:.12g}",
+        )
+    if tol is None:
+        return
+    step = problem.convex_step(point)
+    rival = truth if step is None else reference.solve(step)
+    excess = problem.gap(objective, rival.objective + allowance(problem, rival.objective))
+    _require(
+        excess <= tol,
+        f"the answer is not {'optimal' if step is None else 'stationary'}: its objective is "
+        f"{objective:.9g} and the reference reaches {rival.objective:.9g}, "
+        f"a relative excess of {excess:.2g} (tol={tol:g})",
+    )
+
+
+def check_bounds(*solutions: Solution) -> None:
+    """Check that the largest of the solutions' lower bounds is at most the smallest objective.
+
+    The allowance for rounding is 1e-9 of the objective, plus 1e-12 of the problem's natural size.
+
+    Parameters
+    ----------
+    *solutions : Solution
+        Of one problem, from any solvers, stopped anywhere.
+
+    Raises
+    ------
+    AssertionError
+    """
+    highest = max(solutions, key=lambda solution: solution.lower_bound)
+    lowest = min(solutions, key=lambda solution: solution.objective)
+    _require(
+        highest.lower_bound <= lowest.objective + allowance(lowest.problem, lowest.objective),
+        f"{highest.solver}'s lower bound {highest.lower_bound:.12g} is false: "
+        f"{lowest.solver} reaches {lowest.objective:.12g}",
+    )
+
+
+def _read(problem: Problem, answer: Any) -> tuple[Metric, float]:
+    """Return the answer's point, which must be feasible, and its bound."""
+    bound = -np.inf
+    if isinstance(answer, tuple) and len(answer) == 2 and np.ndim(answer[0]) > np.ndim(answer[1]):
+        answer, bound = answer[0], float(answer[1])
+    try:
+        if not isinstance(answer, Solution):
+            inspection = feasibility.inspect_values(problem, answer)
+        elif answer.coef is None:
+            inspection = feasibility.inspect_factor(problem, answer.factor)
+        else:
+            inspection = feasibility.inspect_values(problem, answer.coef)
+    except ValueError as error:
+        raise AssertionError(f"the answer is not a point of the problem: {error}") from None
+    _require(not inspection.faults, f"the answer is infeasible: it is {inspection.faults}")
+    if isinstance(answer, Solution):
+        return answer.point, answer.lower_bound
+    return inspection.feasible, bound
+
+
+def _check_claims(solution: Solution, objective: float) -> None:
+    _require(
+        abs(solution.objective - objective) <= allowance(solution.problem, objective),
+        f"the solution claims the objective {solution.objective:.12g}, "
+        f"but its point gives {objective:.12g}",
+    )
+    is_closed = solution.gap <= solution.tol
+    is_stationary = solution.step_gap is not None and solution.step_gap <= solution.tol
+    _require(
+        (solution.status == Status.OPTIMAL) == is_closed
+        and (solution.status != Status.STATIONARY or is_stationary),
+        f"the status {solution.status} does not fit the gap {solution.gap:.2g} "
+        f"and tol={solution.tol:g}",
+    )
+
+
+def _require(holds: bool, failure: str) -> None:
+    # An assert statement would vanish under python -O.
+    if not holds:
+        raise AssertionError(failure)

@@ -1,0 +1,116 @@
+"""Measures how infeasible someone's point is, and finds the feasible point to judge it at."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric.problems import Problem, _checks
+from certmetric.problems._arrays import Array, positive_factor, symmetric
+from certmetric.problems._cdml import CoefficientProblem
+from certmetric.problems._points import Metric
+
+# Relative violations up to this size are put down to rounding.
+FEASIBILITY_TOL = 1e-9
+
+
+class Inspection(NamedTuple):
+    """A point as given, a feasible point near it, and each constraint's relative violation."""
+
+    given: Metric
+    feasible: Metric
+    violations: dict[str, float]
+
+    @property
+    def faults(self) -> str:
+        """The violations beyond rounding, in words; empty for a feasible point."""
+        return ", ".join(
+            f"{name} by {size:.2g}"
+            for name, size in self.violations.items()
+            if not size <= FEASIBILITY_TOL
+        )
+
+
+def inspect_values(problem: Problem, values: ArrayLike) -> Inspection:
+    """Inspect a matrix or, for CDML, coefficients."""
+    array = problem.checked(values)
+    if np.abs(array).max() > 1e100:
+        raise ValueError("the point has entries above 1e100 in size; its solver has diverged")
+    if isinstance(problem, CoefficientProblem):
+        return _inspect_coef(problem, array)
+    violations = {
+        "asymmetric": _in_both_units(problem, array, _asymmetry),
+        "indefinite": _in_both_units(problem, array, _negative_part),
+    }
+    psd = Metric(positive_factor(array))
+    inner = _inspect_psd(problem, psd)
+    return Inspection(problem.as_point(array), inner.feasible, violations | inner.violations)
+
+
+def inspect_factor(problem: Problem, values: ArrayLike) -> Inspection:
+    """Inspect A = LᵀL without forming it."""
+    if isinstance(problem, CoefficientProblem):
+        raise ValueError(f"{problem.method} is judged by its coefficients, not by a factor")
+    factor = _checks.finite_array("factor", values, ndim=2)
+    if factor.shape[1] != problem.n_features:
+        hint = "; transpose it" if len(factor) == problem.n_features else ""
+        raise ValueError(
+            f"factor must have one column per feature, {problem.n_features}, for A = LᵀL, "
+            f"but its shape is {factor.shape}{hint}"
+        )
+    if np.abs(factor).max(initial=0.0) > 1e50:
+        raise ValueError("factor has entries above 1e50 in size; its solver has diverged")
+    return _inspect_psd(problem, Metric(factor))
+
+
+def distance(first: Metric, second: Metric) -> float:
+    """Return ‖A − B‖_F / max(‖A‖_F, ‖B‖_F), computed in the span of the two points' vectors."""
+    stacked = np.vstack([first.vectors, second.vectors])
+    if not stacked.any():
+        return 0.0
+    inner = np.asarray(np.linalg.qr(stacked.T, mode="r")).T
+    A = Metric(inner[: len(first.vectors)], first.coef).matrix
+    B = Metric(inner[len(first.vectors) :], second.coef).matrix
+    return _share(np.linalg.norm(A - B), max(np.linalg.norm(A), np.linalg.norm(B)))
+
+
+def _inspect_psd(problem: Problem, point: Metric) -> Inspection:
+    feasible = problem.repair(point)
+    moved = 0.0 if feasible is point else distance(point, feasible)
+    return Inspection(point, feasible, {f"outside {problem.method}'s constraints": moved})
+
+
+def _inspect_coef(problem: CoefficientProblem, coef: Array) -> Inspection:
+    size = max(float(np.abs(coef).sum()), 1.0)
+    given = Metric(problem.bases, coef)
+    violations = {"not summing to one": abs(math.fsum(coef) - 1) / size}
+    if problem.cone == "simplex":
+        violations["negative"] = -float(np.minimum(coef, 0.0).sum()) / size + 0.0
+    if problem.cone == "psd":
+        spanning = Metric(problem.bases @ problem.whitener, coef)
+        violations["indefinite"] = _share(*_negative_part(spanning.matrix))
+    return Inspection(given, problem.feasible(coef), violations)
+
+
+def _in_both_units(
+    problem: Problem, matrix: Array, measure: Callable[[Array], tuple[float, float]]
+) -> float:
+    """A violation that is tiny beside A's norm still counts if it lies along a wide feature."""
+    spread = problem.rows.centred.std(axis=0)
+    part, whole = measure(matrix * np.outer(spread, spread))
+    return max(_share(*measure(matrix)), part / max(whole, 1.0))
+
+
+def _asymmetry(matrix: Array) -> tuple[float, float]:
+    return float(np.abs(matrix - matrix.T).max()) / 2, float(np.abs(matrix).max())
+
+
+def _negative_part(matrix: Array) -> tuple[float, float]:
+    eigenvalues = np.linalg.eigvalsh(symmetric(matrix))
+    return max(0.0, -float(eigenvalues[0])), float(np.abs(eigenvalues).max())
+
+
+def _share(part: float | np.floating, whole: float | np.floating) -> float:
+    return float(part / whole) if whole > 0 else 0.0

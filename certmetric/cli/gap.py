@@ -1,0 +1,192 @@
+"""`certmetric gap`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from certmetric.cli.columns import print_columns, print_json
+from certmetric.cli.data import Data, ReaderOptions
+from certmetric.cli.output import check_output
+from certmetric.cli.parameters import MethodOptions
+from certmetric.cli.posing import ProblemOptions, pose, refuse_options
+
+if TYPE_CHECKING:
+    from certmetric._verification.certificate import Certificate
+    from certmetric.problems import Problem
+
+_ANSWER_SUFFIXES = (".npy", ".npz", ".mat", ".csv", ".txt")
+_NUMBERS = (
+    "objective",
+    "lower_bound",
+    "absolute_gap",
+    "gap",
+    "step_gap",
+    "given_objective",
+    "infeasibility",
+    "distance",
+)
+
+
+def gap(
+    data: Data,
+    matrix: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE", help="The point: A, or CDML's coefficients (.npy, .npz, .mat, .csv)."
+        ),
+    ],
+    posing: ProblemOptions,
+    parameters: MethodOptions,
+    reading: ReaderOptions,
+    factor: Annotated[bool, typer.Option("--factor", help="FILE holds L, for A = LᵀL.")] = False,
+    variable: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The array in FILE, if it has several.")
+    ] = None,
+    tol: Annotated[float, typer.Option(min=0, help="The gap that counts as optimal.")] = 1e-6,
+    max_gap: Annotated[
+        float | None,
+        typer.Option(min=0, help="Exit with 1 if the gap is larger or the point is infeasible."),
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(min=0, help="Seconds to spend on the bound.")
+    ] = None,
+    proof: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a proof file for the point.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Prove how far your solver's answer is from the optimum.
+
+    DATA is not scaled unless you ask. It may also be a file from `export`, or the folder of a
+    suite; then --matrix is a folder of answers, each named as its problem is.
+    """
+    from certmetric import certify
+
+    def judge(problem: "Problem", answer: Path) -> "Certificate":
+        point = _read_point(problem, answer, variable, is_factor=factor)
+        closest = tol if max_gap is None else min(tol, max_gap)
+        return certify(problem, **point, tol=closest, time_limit=time_limit)
+
+    if Path(data).is_dir():
+        refuse_options("a suite states its own problems", posing, parameters, reading)
+        if proof is not None:
+            raise ValueError("--proof is for one problem, not for a suite")
+        reports = _judge_suite(Path(data), matrix, judge)
+        (print_json if as_json else _print_suite)(reports)
+    else:
+        if proof is not None:
+            check_output(proof, data, str(matrix))
+        certificate = judge(pose(data, posing, parameters, reading), matrix)
+        if proof is not None:
+            certificate.save(proof)
+        reports = [_report(certificate)]
+        (print_json if as_json else _print_one)(reports[0])
+    if not all(_passes(report, max_gap) for report in reports):
+        raise typer.Exit(1)
+
+
+def _read_point(
+    problem: "Problem", path: Path, variable: str | None, *, is_factor: bool
+) -> dict[str, Any]:
+    from certmetric.files.matrix import read_matrix
+    from certmetric.problems._cdml import CoefficientProblem
+
+    values = read_matrix(path, name=variable)
+    if not isinstance(problem, CoefficientProblem):
+        return {"factor" if is_factor else "matrix": values}
+    if is_factor or min(values.shape) > 1:
+        raise ValueError(
+            f"{problem.method} is judged by its coefficients: {path} must hold one row or column "
+            f"of {len(problem.bases)} numbers"
+        )
+    return {"coef": values.ravel()}
+
+
+def _judge_suite(
+    suite: Path, answers: Path, judge: Callable[["Problem", Path], "Certificate"]
+) -> list[dict[str, Any]]:
+    """An answer that is missing or cannot be read fails, and the others are still judged."""
+    from certmetric._proofs.problem_file import read_problem
+
+    if not answers.is_dir():
+        raise ValueError(f"{suite} is a suite, so --matrix must be a folder of answers")
+    reports = []
+    for path in sorted(suite.iterdir()):
+        problem = read_problem(path)
+        if problem is None:
+            continue
+        named = (answers / (path.stem + suffix) for suffix in _ANSWER_SUFFIXES)
+        found = [answer for answer in named if answer.is_file() and not answer.samefile(path)]
+        try:
+            if len(found) != 1:
+                raise ValueError(f"{answers} has {len(found)} answers named {path.stem}, not one")
+            report = _report(judge(problem, found[0]))
+        except ValueError as error:
+            report = {"status": "error", "message": str(error)}
+        reports.append({"name": path.stem, **report})
+    if not reports:
+        raise ValueError(f"{suite} holds no problem files; `certmetric export --suite` writes them")
+    return reports
+
+
+def _report(certificate: "Certificate") -> dict[str, Any]:
+    return {
+        "method": certificate.problem.method,
+        "parameters": dict(certificate.problem.params),
+        "status": str(certificate.status),
+        "message": certificate.message,
+        **{name: getattr(certificate, name) for name in _NUMBERS},
+        "violations": certificate.violations,
+        "best_objective": certificate.best.objective,
+    }
+
+
+def _target(report: dict[str, Any]) -> float:
+    return float(report["gap"] if report["step_gap"] is None else report["step_gap"])
+
+
+def _passes(report: dict[str, Any], max_gap: float | None) -> bool:
+    if report["status"] == "error":
+        return False
+    return max_gap is None or (report["status"] != "infeasible" and _target(report) <= max_gap)
+
+
+def _print_one(report: dict[str, Any]) -> None:
+    settings = (
+        f"{name}={value}" for name, value in report["parameters"].items() if value is not None
+    )
+    rows = [
+        ("problem", ", ".join([report["method"], *settings])),
+        ("status", f"{report['status']}. {report['message']}"),
+        ("infeasibility", f"{report['infeasibility']:.2g}"),
+    ]
+    if report["status"] == "infeasible":
+        rows.append(("objective as given", f"{report['given_objective']:.12g}"))
+    rows += [
+        ("objective", f"{report['objective']:.12g}"),
+        ("lower bound", f"{report['lower_bound']:.12g}"),
+        ("gap", f"{report['gap']:.3g} (absolute {report['absolute_gap']:.3g})"),
+    ]
+    if report["step_gap"] is not None:
+        rows.append(("step gap", f"{report['step_gap']:.3g}"))
+    rows.append(("our objective", f"{report['best_objective']:.12g}"))
+    rows.append(("distance to ours", f"{report['distance']:.3g} (relative, Frobenius)"))
+    print_columns(rows)
+
+
+def _print_suite(reports: list[dict[str, Any]]) -> None:
+    rows = [("problem", "status", "objective", "lower bound", "gap", "distance", "")]
+    for report in reports:
+        numbers = ("",) * 4
+        if report["status"] != "error":
+            numbers = (
+                f"{report['objective']:.10g}",
+                f"{report['lower_bound']:.10g}",
+                f"{_target(report):.2g}",
+                f"{report['distance']:.2g}",
+            )
+        note = report["message"] if report["status"] in ("error", "infeasible") else ""
+        rows.append((report["name"], report["status"], *numbers, note))
+    print_columns(rows)

@@ -1,0 +1,102 @@
+"""Turns DATA and options into a problem, for the commands that check solvers."""
+
+import inspect
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from certmetric.cli.data import ReaderOptions, read_data
+from certmetric.cli.errors import tell
+from certmetric.cli.fit import Scale
+from certmetric.cli.parameters import MethodOptions
+
+if TYPE_CHECKING:
+    from certmetric.problems import Problem
+
+
+def _option(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="The problem", show_default=False, **settings)
+
+
+@dataclass(frozen=True)
+class ProblemOptions:
+    """A command with a parameter of this type gets every field as an option."""
+
+    method: Annotated[
+        str | None,
+        _option(
+            "rlmm, srlmm, cdml, scdml, lmnn, itml, rdml, rca, ssmetric or dca.", metavar="NAME"
+        ),
+    ] = None
+    scale: Annotated[Scale | None, _option("How to scale the features first.")] = None
+    seed: Annotated[int | None, _option("For whatever is drawn; 0 by default.", min=0)] = None
+    bases_file: Annotated[
+        Path | None, _option("CDML's bases, one in each row.", metavar="FILE")
+    ] = None
+
+
+def pose(
+    data: str,
+    posing: ProblemOptions,
+    parameters: MethodOptions,
+    reading: ReaderOptions,
+    *,
+    default_method: str | None = None,
+    default_scale: Scale = Scale.NONE,
+) -> "Problem":
+    """Read the problem in a file from `export`, or build one from a data set."""
+    from certmetric import problems
+    from certmetric._proofs.problem_file import read_problem
+    from certmetric._verification.cases import design_of
+
+    stored = read_problem(Path(data))
+    if stored is not None:
+        refuse_options(f"{data} states its own problem", posing, parameters, reading)
+        return stored
+    method = posing.method or default_method
+    if method is None:
+        raise ValueError("give --method: the objective that the point is to be judged by")
+    takes_unlabeled = design_of(method.lower()).has_unlabeled
+    builder = getattr(problems, method.lower())
+    arguments = builder_arguments(method.lower(), posing, parameters)
+    if "random_state" in inspect.signature(builder).parameters:
+        arguments["random_state"] = posing.seed or 0
+    table = read_data(data, reading)
+    X, codes = table.features, table.codes
+    if not takes_unlabeled and (codes < 0).any() and (codes >= 0).any():
+        tell(f"note: {method} leaves out the unlabelled rows: {(codes < 0).sum()} of {len(X)}")
+        X, codes = X[codes >= 0], codes[codes >= 0]
+    scale = posing.scale or default_scale
+    if scale is not Scale.NONE:
+        from certmetric.estimators._scaling import Scaling
+
+        tell(f"note: the problem is posed in scaled units (--scale {scale.value})")
+        X = Scaling.fit(X, scale.value).apply(X)
+    problem: Problem = builder(X, [None if code < 0 else code for code in codes], **arguments)
+    return problem
+
+
+def builder_arguments(
+    method: str, posing: ProblemOptions, parameters: MethodOptions
+) -> dict[str, Any]:
+    """Return the method's parameters that were given, with the bases from their file."""
+    from certmetric import problems
+    from certmetric.files.matrix import read_matrix
+
+    builder = getattr(problems, method)
+    arguments = parameters.given_for(method, builder)
+    if posing.bases_file is not None:
+        if "bases" in arguments or "bases" not in inspect.signature(builder).parameters:
+            raise ValueError("--bases-file is for cdml and scdml, in place of --bases")
+        arguments["bases"] = read_matrix(posing.bases_file, option="a file of one array")
+    return arguments
+
+
+def refuse_options(reason: str, *groups: Any) -> None:
+    """Refuse the first option of these groups that was given, since it would have no effect."""
+    for group in groups:
+        for name, default in vars(type(group)()).items():
+            if getattr(group, name) not in (default, []):
+                raise ValueError(f"{reason}, so --{name.replace('_', '-')} does not apply")

@@ -1,0 +1,66 @@
+"""`certmetric verify`."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from certmetric._verification.trial import Outcome
+    from certmetric.problems import Solution
+
+_LINE = "  {:<12} {:<10} {:>16} {:>16} {:>14} {:>8} {:>8}  {}"
+_HEADER = ("solver", "status", "objective", "lower bound", "from reference", "held to", "seconds")
+
+
+def verify(
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A method to test; repeat it. By default, all."),
+    ] = None,
+    count: Annotated[int, typer.Option(min=1, help="Problems for each method.")] = 3,
+    seed: Annotated[int, typer.Option(min=0, help="Decides which problems are drawn.")] = 0,
+) -> None:
+    """Hold every fast solver against the CVXPY reference on small random problems.
+
+    Each point must be feasible, each bound true, and each solver as near the optimum as it
+    promises. The exit code is 1 on any disagreement.
+    """
+    from certmetric._verification.cases import DESIGNS, random_cases
+    from certmetric._verification.trial import trial
+
+    names = [name.lower() for name in method or DESIGNS]
+    cases = [case for name in names for case in random_cases(name, count, seed)]
+    typer.echo(_LINE.format(*_HEADER, "").rstrip())
+    n_solves = n_faults = 0
+    for case in cases:
+        settings = ", ".join(f"{name}={value}" for name, value in case.params.items())
+        typer.echo(f"{case.method}, {len(case.X)} × {case.X.shape[1]}: {settings}")
+        faults = _report(trial(case.problem))
+        n_solves, n_faults = n_solves + len(faults), n_faults + sum(faults)
+        if any(faults):
+            typer.echo(f"problem = {case!r}")
+    typer.echo(f"\n{len(cases)} problems, {n_solves} solves, {n_faults} disagreements")
+    if n_faults:
+        raise typer.Exit(1)
+
+
+def _report(outcomes: Iterable["Outcome"]) -> list[bool]:
+    """Print each outcome as it comes, and tell which are faulty. The first is the reference's."""
+    faults: list[bool] = []
+    truth: Solution | None = None
+    for solver, solution, promise, fault in outcomes:
+        truth = truth or solution
+        line = _LINE.format(
+            solver,
+            solution.status,
+            f"{solution.objective:.10g}",
+            f"{solution.lower_bound:.10g}",
+            f"{solution.problem.gap(solution.objective, truth.objective):+.1e}" if faults else "",
+            "bounds" if promise is None else f"{promise:.0e}",
+            f"{solution.seconds:.3f}",
+            f"FAILED: {fault}" if fault else "ok",
+        )
+        typer.echo(line)
+        faults.append(bool(fault))
+    return faults

@@ -1,0 +1,15 @@
+"""The Hypothesis strategies and the checks that test certmetric's solvers, for testing yours."""
+
+from importlib.util import find_spec
+
+if find_spec("hypothesis") is None:
+    raise ModuleNotFoundError(
+        "certmetric.testing needs Hypothesis: pip install 'certmetric[testing]'", name="hypothesis"
+    )
+
+from certmetric._verification.cases import Case
+from certmetric._verification.checks import check_answer, check_bounds
+from certmetric.testing._search import check_solver
+from certmetric.testing._strategies import cases
+
+__all__ = ["Case", "cases", "check_answer", "check_bounds", "check_solver"]
