@@ -26,7 +26,7 @@ def tell(message: str) -> None:
 
 def run_guarded(command: Callable[[], int | None]) -> int:
     """Run ``command`` and return an exit code. With CERTMETRIC_DEBUG set, errors propagate."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the console cannot show is no reason to fail.
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():

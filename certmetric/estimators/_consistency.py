@@ -39,9 +39,9 @@ def check_attributes(fitted: dict[str, Any]) -> None:
 def _check_columns(columns: Any, n_features: Any) -> None:
     match columns:
         case {"features": list(features), "label": str(), "file": list(file)}:
-            _require(all(isinstance(name, str) for name in file), "columns_")
+            _require(all(isinstance(name, str) for name in file + features), "columns_")
             _require(len(features) == n_features, "columns_")
-            _require(all(name in file for name in features), "columns_")
+            _require(set(features) <= set(file), "columns_")
             _array(columns, "means", (n_features,), "f")
         case _:
             _require(False, "columns_")

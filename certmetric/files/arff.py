@@ -11,7 +11,7 @@ import numpy as np
 
 from certmetric.files.cells import clean_text
 from certmetric.files.limits import check_text_cells
-from certmetric.files.raw import RawTable, counted, named_columns, quoted
+from certmetric.files.raw import RawTable, counted, listed, named_columns, quoted
 
 _START = re.compile(r"^[ \t]*@(relation|attribute)\s", re.IGNORECASE | re.MULTILINE)
 _QUOTED = r"'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\""
@@ -53,7 +53,12 @@ def parse_arff(lines: list[str]) -> RawTable:
     declared = [column for column in columns if column.name == output]
     if not declared and nominal in ([columns[0]], [columns[-1]]):
         declared = nominal
-    return RawTable(columns, [number for number, _ in body], label=next(iter(declared), None))
+    coded = [column.name for column in nominal if column not in (*declared, columns[-1])]
+    notes = (
+        [f"as features, the nominal attributes {listed(coded)} count as numbers"] if coded else []
+    )
+    label = declared[0] if declared else None
+    return RawTable(columns, [number for number, _ in body], label=label, notes=notes)
 
 
 def _content(line: str) -> str:

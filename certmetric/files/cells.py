@@ -18,6 +18,7 @@ _NUMBER_SIGNS = str.maketrans(
     | {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
 )
 _UNIT = re.compile(r"^(?P<sign>[-+(]?)(?P<before>[$€£¥₹]) ?| ?(?P<after>[$€£¥₹%])$")
+_COMMONEST = re.compile(r" *-?[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 
 
@@ -64,11 +65,19 @@ def is_spreadsheet_error(text: str) -> bool:
 
 def is_number(cell: Cell) -> bool:
     """Tell whether the cell is a number with either decimal mark."""
+    if isinstance(cell, str) and _COMMONEST.fullmatch(cell):
+        return True
     return not is_missing(cell) and any(parse_number(cell, mark) for mark in ".,")
 
 
 def is_text(cell: Cell) -> bool:
-    return not is_missing(cell) and not is_number(cell)
+    return not is_number(cell) and not is_missing(cell)
+
+
+def rough_value(cell: Cell) -> float:
+    """Read a cell before its decimal mark is known, to judge a layout by. Text counts as zero."""
+    quantity = parse_number(cell, ".") or parse_number(cell, ",")
+    return quantity.value if quantity else 0.0
 
 
 def parse_number(cell: Cell, decimal: str) -> Quantity | None:

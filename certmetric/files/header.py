@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from certmetric.files.cells import clean_text, is_missing, is_number, is_text, parse_number
+from certmetric.files.cells import clean_text, is_missing, is_number, is_text, rough_value
 from certmetric.files.names import is_id_name, is_label_name
 from certmetric.files.raw import Cell, Row
 
@@ -110,7 +110,7 @@ def _numbers_are_names(first: Row, body: list[Row], shape: Shape, word: str) -> 
         if is_missing(first.cells[0]) or not all(map(_is_whole, sample)):
             return True
         raise _ambiguous(first, word, "counts 0, 1, 2, …, as pandas names columns")
-    values = [_value(first.cells[i]) for i in shape.numeric]
+    values = [rough_value(first.cells[i]) for i in shape.numeric]
     if len(values) < 3 or len(body) < 5 or not _is_ordered(values):
         return False
     ranges = [_range(body, index) for index in shape.numeric]
@@ -129,17 +129,12 @@ def _is_ordered(values: list[float]) -> bool:
 
 def _range(body: list[Row], index: int) -> tuple[float, float]:
     sample = body[:: max(1, len(body) // _SAMPLE_ROWS)]
-    values = [_value(row.cells[index]) for row in sample if is_number(row.cells[index])]
+    values = [rough_value(row.cells[index]) for row in sample if is_number(row.cells[index])]
     return min(values, default=0.0), max(values, default=0.0)
 
 
-def _value(cell: Cell) -> float:
-    quantity = parse_number(cell, ".") or parse_number(cell, ",")
-    return quantity.value if quantity else 0.0
-
-
 def _is_whole(cell: Cell) -> bool:
-    return not is_text(cell) and _value(cell).is_integer()
+    return not is_text(cell) and rough_value(cell).is_integer()
 
 
 def _ambiguous(row: Row, word: str, cause: str) -> ValueError:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from certmetric.files.cells import clean_text, is_blank, is_missing, is_number, is_text
+from certmetric.files.cells import clean_text, is_blank, is_missing, is_number, is_text, rough_value
 from certmetric.files.header import Shape, find_header
 from certmetric.files.raw import Cell, Column, RawTable, Row, counted, listed, named_columns
 
 _COMMENT = re.compile(r"\s*(#|%|//)")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|somme):?", re.IGNORECASE)
+_MEAN = re.compile(r"(mean|average|avg|mittelwert|moyenne):?", re.IGNORECASE)
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 _INDEX_NAMES = ("index", "level_0", "rownames", "row.names")
 
@@ -105,9 +106,29 @@ def _is_units(row: Row, others: list[Row], shape: Shape) -> bool:
 
 
 def _is_footer(row: Row, others: list[Row], shape: Shape) -> bool:
-    if any(_TOTAL.fullmatch(clean_text(cell)) for cell in row.cells):
+    if _says(row, _TOTAL) or (_says(row, _MEAN) and _holds_mean(row, others, shape)):
         return not _shares_text(row, others)
     return _is_title(row, others, shape)
+
+
+def _says(row: Row, word: re.Pattern[str]) -> bool:
+    return any(isinstance(cell, str) and word.fullmatch(cell.strip()) for cell in row.cells)
+
+
+def _holds_mean(row: Row, others: list[Row], shape: Shape) -> bool:
+    """Tell a row of means from a last row whose class is called "average"."""
+    data = [other.cells for other in others if shape.fits(other) and not _says(other, _TOTAL)]
+    for index in shape.numeric if data and len(row.cells) >= shape.width else ():
+        values = [rough_value(cells[index]) for cells in data if is_number(cells[index])]
+        cell = row.cells[index]
+        tolerance = 0.05 * (max(values, default=0) - min(values, default=0))
+        if (
+            values
+            and is_number(cell)
+            and abs(rough_value(cell) - sum(values) / len(values)) > tolerance
+        ):
+            return False
+    return len(data) > 2
 
 
 def _shares_text(row: Row, others: list[Row]) -> bool:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from certmetric.files.names import is_label_name
 from certmetric.files.raw import Column, RawTable, counted, listed
-from certmetric.files.roles import with_name
+from certmetric.files.roles import name_finder, with_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +63,13 @@ def match_columns(
     )
 
 
+def _not_named(columns: list[Column], names: tuple[str, ...]) -> list[Column]:
+    excluded = set(names)
+    return [column for column in columns if column.name not in excluded]
+
+
 def _named_label(columns: list[Column], expected: Expected) -> Column | None:
-    others = [column for column in columns if column.name not in expected.feature_names]
+    others = _not_named(columns, expected.feature_names)
     if expected.named and expected.label_name and (same := with_name(others, expected.label_name)):
         return same
     return next((column for column in others if is_label_name(column.name)), None)
@@ -72,8 +77,9 @@ def _named_label(columns: list[Column], expected: Expected) -> Column | None:
 
 def _by_name(columns: list[Column], names: tuple[str, ...]) -> list[Column]:
     exact = {column.name: column for column in columns}
-    rest = [column for column in columns if column.name not in set(names)]
-    found = {name: exact.get(name) or with_name(rest, name) for name in names}
+    rest = _not_named(columns, names)
+    respelled = name_finder(rest)
+    found = {name: exact.get(name) or respelled(name) for name in names}
     features = list(dict.fromkeys(column for column in found.values() if column is not None))
     if len(features) < len(names):
         absent = [name for name in names if found[name] is None] or list(names)

@@ -54,6 +54,8 @@ def holds_text(column: Column) -> bool:
     if column.cells.dtype != object:
         return False
     sample = column.cells[:: max(1, len(column.cells) // 20)]
+    if all(map(is_number, sample)):
+        return False
     if all(map(is_missing, sample)):
         sample = np.array(list(set(column.cells)), dtype=object)
     return sum(map(is_text, sample)) > sum(map(is_number, sample))

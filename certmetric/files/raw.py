@@ -79,10 +79,11 @@ class RawTable:
 def named_columns(names: Sequence[str], cells: Iterable[NDArray[Any]]) -> list[Column]:
     """Pair names with cells. An empty name becomes the position, and a repeat gets a suffix."""
     columns = []
+    reserved = set(names)
     taken: set[str] = set()
     for position, (given, values) in enumerate(zip(names, cells, strict=True), 1):
         name = given or str(position)
-        while name in taken or (not given and any(names) and name in names):
+        while name in taken or (not given and name in reserved):
             name = f"{name}.{position}"
         taken.add(name)
         columns.append(Column(name, position, values))

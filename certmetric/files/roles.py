@@ -3,7 +3,8 @@
 import re
 import shlex
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +16,29 @@ from certmetric.files.numeric import holds_text
 from certmetric.files.raw import Column, RawTable, listed, quoted
 
 _FEW_ROWS = 10
+_SPELLINGS: tuple[Callable[[str], str], ...] = (clean_text, str.casefold, simplified)
+
+
+def name_finder(columns: Sequence[Column]) -> Callable[[str], Column | None]:
+    """Return a look-up of the column with a name, or the only one with it in another spelling."""
+
+    @cache
+    def spelled(spelling: Callable[[str], str]) -> dict[str, Column | None]:
+        index: dict[str, Column | None] = {}
+        for column in columns:
+            key = spelling(column.name)
+            index[key] = None if key in index else column
+        return index
+
+    def find(name: str) -> Column | None:
+        found = (spelled(spelling).get(spelling(name)) for spelling in _SPELLINGS)
+        return next(filter(None, found), None)
+
+    return find
 
 
 def with_name(columns: Sequence[Column], name: str) -> Column | None:
-    """Return the column called ``name``, or the only one that is so but for case and spacing."""
-    for spelling in (clean_text, str.casefold, simplified):
-        wanted = spelling(name)
-        found = [column for column in columns if spelling(column.name) == wanted]
-        if len(found) == 1:
-            return found[0]
-    return None
+    return name_finder(columns)(name)
 
 
 def find_column(raw: RawTable, given: str, option: str) -> Column:

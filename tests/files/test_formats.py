@@ -126,6 +126,26 @@ def test_arff_text_may_hold_commas_quotes_and_per_cent(read):
     assert (table.feature_names, list(table.labels)) == (("a b",), ["5%, it's", "é", None])
 
 
+def test_nominal_features_with_numbers_for_values_are_pointed_out(read):
+    table = read("@attribute a {1,2}\n@attribute class {x,y}\n@data\n1,x\n2,y\n")
+    assert "nominal attributes a count as numbers" in table.notes[1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@relation r\n@attribute größe real\n@attribute c {é,b}\n@data\n −1.5E0 , é \n\n+.5,b,\n",
+        "# größe\né\t1:−1.5E0 \n\nb  1:+.5 # two\n",
+    ],
+    ids=["arff", "libsvm"],
+)
+def test_windows_forms_of_arff_and_libsvm(read, text, encoding):
+    spelled = text.replace("−", "-") if encoding == "cp1252" else text
+    table = read(spelled.replace("\n", "\r\n").encode(encoding))
+    assert (table.features.tolist(), list(table.labels)) == ([[-1.5], [0.5]], ["é", "b"])
+
+
 def test_libsvm_labels_may_be_text_or_absent(read):
     table = read("cat 1:1 2:3\n2:4\ndog\n")
     assert list(table.labels) == ["cat", None, "dog"]

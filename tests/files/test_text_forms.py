@@ -99,6 +99,7 @@ WITH_HEADER = {
     "units": HEADER + "cm,g,[m/s],\n" + BODY,
     "dashes for units": HEADER + "-,-,-,\n" + BODY,
     "totals": CLEAN + "15.125,6594.25,-2.125,Total\n",
+    "totals and means": CLEAN + "15.125,6594.25,-2.125,Sum\n2.52,1099.04,-0.35,Average\n",
     "footer": CLEAN + "\nSource: the growers\n",
     "joined files": "".join(LINES[:4]) + "\ufeff" + HEADER + "".join(LINES[4:]),
     "savetxt": "# " + CLEAN,
@@ -165,6 +166,10 @@ def test_aligned_names_and_labels_may_hold_spaces(read):
 
 def test_a_label_may_start_like_a_comment(read):
     assert read("#1,1,2\n#2,3,4\n#1,5,6\n", label="1").classes == ("#1", "#2")
+
+
+def test_a_last_label_may_read_like_a_summary(read):
+    assert read(CLEAN + "4,100,1,average\n").labels[-1] == "average"
 
 
 def test_per_cent_and_truth_values(read):
