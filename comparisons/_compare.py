@@ -38,7 +38,7 @@ def compare(
     search: str = "staged",
     seed: int = 0,
     jobs: int = 1,
-    scheduler: str | None = None,
+    client: Any = None,
     out: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> Comparison:
@@ -79,8 +79,8 @@ def compare(
         Fixes the splits and each method's random draws.
     jobs : int
         The number of processes, or -1 for one per core.
-    scheduler : str, optional
-        The address of a Dask scheduler on which to run.
+    client : dask.distributed.Client, optional
+        Does the runs on a cluster, with the same results.
     out : path, optional
         A folder for runs.csv, the tables and report.html. Runs already in it are not repeated.
     progress : bool
@@ -111,7 +111,7 @@ def compare(
         seed=seed,
     )
     cases = [Case.of(name, X, y, protocol)]
-    executor = Executor(jobs, scheduler)
+    executor = Executor(jobs, client)
     study = compare_cases(cases, read_methods(methods), n_splits, executor, out, progress=progress)
     for cell in study:
         if cell.failures:

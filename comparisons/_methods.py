@@ -17,7 +17,7 @@ def _decades(lowest: int, highest: int) -> tuple[float, ...]:
 
 
 _WEIGHTS = _decades(-4, 4)
-_RIDGES = _decades(-4, 2)
+_RIDGES = _decades(-8, 2)
 # None is the most that the data allow.
 _RANKS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 100, None)
 _RLMM: Grid = {"reg": _WEIGHTS, "triplet_weight": _WEIGHTS}
@@ -49,7 +49,7 @@ _RECIPES = (
         "lda",
         "LDA",
         LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.1),
-        {"shrinkage": (0.0, 0.001, 0.01, 0.1, 0.3, 0.6, 0.9), "n_components": _RANKS},
+        {"shrinkage": (0.0, 0.001, 0.01, 0.1, 0.3, 0.6, 0.9, 0.99), "n_components": _RANKS},
         rank="classes",
     ),
     Recipe(
@@ -72,7 +72,7 @@ _RECIPES = (
         {"n_neighbors": 3, "push_weight": 0.5},
     ),
     # RDML averages its losses, so its C plays the part of (number of pairs) / 2λ.
-    _ours("rdml", "RDML", {"loss_weight": _decades(-1, 7)}, {"loss_weight": 1000.0}),
+    _ours("rdml", "RDML", {"loss_weight": _decades(-3, 7)}, {"loss_weight": 1000.0}),
     _ours(
         "ssmetric",
         "SSmetric",

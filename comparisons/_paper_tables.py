@@ -12,7 +12,8 @@ from certmetric.comparisons._html import Plot, Section
 from certmetric.comparisons._markup import Table
 from certmetric.comparisons._methods import CDML_SOLVERS, METHODS
 from certmetric.comparisons._study import Study
-from certmetric.comparisons._tables import counted, mean_seconds, score_column, worst_gap
+from certmetric.comparisons._tables import mean_seconds, score_column, worst_gap
+from certmetric.files.raw import counted
 from certmetric.problems._arrays import Array
 
 RECIPES = {**METHODS, **CDML_SOLVERS}

@@ -5,16 +5,19 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.linalg import orthogonal_procrustes
 
 from certmetric.comparisons._markup import printable
 from certmetric.comparisons._scores import SCORES
 from certmetric.comparisons._statistics import mean_score
 from certmetric.comparisons._study import Cell
+from certmetric.problems._arrays import Array
 
 _STYLE = {
     # The browser sets the text, in any script, and a dollar sign stays a dollar sign.
@@ -133,21 +136,26 @@ def class_colours(n_classes: int) -> list[str]:
     ]
 
 
+def _aligned(picture: Mapping[str, Any]) -> Array:
+    """Turn or mirror the rows after learning to lie as they did before, which keeps distances."""
+    rotation, _ = orthogonal_procrustes(picture["after"], picture["before"])
+    return np.asarray(picture["after"] @ rotation)
+
+
 def before_and_after(cells: Sequence[Cell]) -> str | None:
     """Draw the first split's test rows as they were, and under each learned metric."""
     pictures = [(_label(cell.recipe.title), cell.runs[0].picture) for cell in cells]
     if not (pictures := [(title, picture) for title, picture in pictures if picture]):
         return None
     first = pictures[0][1]
-    views = [("before", first["before"])]
-    views += [(title, p["after"]) for title, p in pictures if p["after"] != p["before"]]
+    views: list[tuple[str, Any]] = [("before", first["before"])]
+    views += [(title, _aligned(p)) for title, p in pictures if p["after"] != p["before"]]
     colours = np.array(class_colours(len(cells[0].case.classes)))[first["classes"]]
     columns = 3 if len(views) <= 6 else 5
     figure, panels = _panels(len(views), columns, 0.9 * _WIDTH / columns)
     for axes, (title, points) in zip(panels, views, strict=True):
-        axes.scatter(
-            *np.transpose(points), c=colours, s=36 / columns, linewidths=0, rasterized=True
-        )
+        x, y = np.transpose(points)
+        axes.scatter(x, y, c=colours, s=36 / columns, linewidths=0, rasterized=True)
         axes.set(title=title, xticks=[], yticks=[])
         axes.set_aspect("equal", adjustable="datalim")
         axes.spines[:].set(visible=True, color="#d0d5da")

@@ -14,6 +14,7 @@ from certmetric.comparisons._run import SEARCH_TOL, plain
 from certmetric.comparisons._scores import SCORES
 from certmetric.comparisons._statistics import LEVEL, Estimate, advantage, holm
 from certmetric.comparisons._study import Cell, Study
+from certmetric.files.raw import counted
 from certmetric.problems._arrays import Array
 
 _HEADINGS = {"accuracy": "accuracy %", "ari": "ARI × 100", "map": "mAP %"}
@@ -24,11 +25,6 @@ _SCALINGS = {
     None: "no scaling",
 }
 _SETTLED = ("optimal", "stationary", "uncertified", "failed")
-
-
-def counted(count: int, noun: str) -> str:
-    """Return a count with its noun."""
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def mean_and_spread(values: Array) -> str:
@@ -72,8 +68,8 @@ def describe(case: Case, n_splits: int) -> str:
     parts = [
         f"{protocol.folds}-fold cross-validation, tuned on a quarter of each training set"
         if protocol.folds
-        else f"{counted(n_splits, 'split')} into {train:,} training, {validation:,} validation "
-        f"and {test:,} test rows",
+        else f"{counted(n_splits, 'split')} of {train:,} training, {validation:,} validation, "
+        f"{test:,} test rows",
         _SCALINGS[protocol.scale],
         *([f"PCA to {protocol.pca}"] if protocol.pca else []),
         f"{protocol.k}-NN",
@@ -103,7 +99,7 @@ def case_table(case: Case, cells: Sequence[Cell]) -> Table:
         counted(n_features, "feature"),
         counted(len(case.classes), "class"),
     )
-    legend = "Scores are mean ± standard deviation on the test rows; times are means per split."
+    legend = "Scores: mean ± standard deviation on the test rows. Times: mean per split."
     if any(gap.endswith("(step)") for gap in columns[-3]):
         legend += " (step): not convex, so the gap is that of the last convex step."
     return Table(
@@ -201,7 +197,7 @@ def grid_table(study: Study) -> Table:
 
 
 def _grid_rows(recipe: Recipe) -> list[list[str]]:
-    rows = []
+    rows: list[list[str]] = []
     for name, values in recipe.grid.items():
         is_rank = recipe.rank is not None and name == "n_components"
         texts = ["all" if is_rank and value is None else value_text(value) for value in values]

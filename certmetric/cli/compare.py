@@ -1,7 +1,6 @@
 """`certmetric compare`: tune and score methods on named data sets or on files."""
 
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,17 +8,11 @@ import typer
 
 from certmetric.cli.data import ReaderOptions, read_data
 from certmetric.cli.errors import tell
-from certmetric.cli.studies import RunningOptions, conclude, resumable
+from certmetric.cli.fit import Scale
+from certmetric.cli.studies import RunningOptions, conclude, executing
 
 if TYPE_CHECKING:
     from certmetric.comparisons._protocol import Case, Protocol
-
-
-class Scale(StrEnum):
-    MINMAX = "minmax"
-    STANDARD = "standard"
-    GLOBAL = "global"
-    NONE = "none"
 
 
 def _option(metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
@@ -73,12 +66,10 @@ def compare(
     Exits with 1 if a method failed or a named data set could not be had.
     """
     from certmetric.comparisons._compare import compare_cases, read_methods, read_splitting
-    from certmetric.comparisons._executors import Executor
     from certmetric.comparisons._protocol import Protocol
     from certmetric.comparisons._tables import case_table
 
     recipes = read_methods(_items(methods))
-    executor = Executor(1 if running.jobs is None else running.jobs, running.scheduler)
     n_splits, splitting = read_splitting(splits, train_fraction, folds)
     protocol = Protocol(
         **splitting,
@@ -91,7 +82,7 @@ def compare(
         seed=running.seed,
     )
     cases, unavailable = _read_cases(data, reading, protocol, as_published=not (scale or pca))
-    with resumable(out):
+    with executing(running, out, jobs=1) as executor:
         study = compare_cases(
             cases, recipes, n_splits, executor, out, progress=True, unavailable=unavailable
         )
@@ -111,7 +102,8 @@ def _read_cases(
 
     sources = list(dict.fromkeys(sources))
     short = [Path(source).name for source in sources]
-    cases, unavailable = [], {}
+    cases: list[Case] = []
+    unavailable: dict[str, str] = {}
     for source, name in zip(sources, short, strict=True):
         try:
             table = read_data(source, reading)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from certmetric.cli.errors import tell
-from certmetric.cli.studies import RunningOptions, conclude, resumable
+from certmetric.cli.studies import RunningOptions, conclude, executing
 
 
 def reproduce(
@@ -38,13 +38,10 @@ def reproduce(
     Exits with 1 if a method failed or a data set could not be had.
     """
     from certmetric.comparisons import _reproduce
-    from certmetric.comparisons._executors import Executor
     from certmetric.comparisons._protocol import Protocol
 
-    default_jobs = -1 if running.scheduler is None else 1
-    executor = Executor(default_jobs if running.jobs is None else running.jobs, running.scheduler)
     protocol = Protocol(search=running.search.value, seed=running.seed, transductive=transductive)
-    with resumable(out):
+    with executing(running, out, jobs=-1) as executor:
         study, tables = _reproduce.reproduce(
             names or (),
             protocol,

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from certmetric.cli.cluster import connected
 from certmetric.cli.errors import tell
 
 if TYPE_CHECKING:
+    from certmetric.comparisons._executors import Executor
     from certmetric.comparisons._markup import Table
     from certmetric.comparisons._study import Study
 
@@ -48,10 +50,14 @@ class RunningOptions:
 
 
 @contextmanager
-def resumable(out: Path | None) -> Iterator[None]:
-    """On Ctrl-C, say that nothing is lost."""
+def executing(running: RunningOptions, out: Path | None, *, jobs: int) -> Iterator["Executor"]:
+    """Yield where to do the runs, by default in `jobs` processes. On Ctrl-C, say what is kept."""
+    from certmetric.comparisons._executors import Executor
+
+    default = jobs if running.scheduler is None else 1
     try:
-        yield
+        with connected(running.scheduler) as client:
+            yield Executor(default if running.jobs is None else running.jobs, client)
     except KeyboardInterrupt:
         if out is not None:
             tell(f"interrupted: the finished runs are in {out}, and the same command resumes")
