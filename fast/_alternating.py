@@ -2,33 +2,52 @@
 
 from collections.abc import Iterator
 
-from certmetric.fast._driver import Algorithm, Proposal, Start, drive
+from certmetric.fast._driver import Algorithm, Proposal, Start, proposals, solve_within
 from certmetric.problems._base import Problem
 from certmetric.problems._ledger import Ledger
 from certmetric.problems._srlmm import SemiSupervisedProblem
+
+P = dict(log=0, shrink=1.0)
+# With more hinges than this, the signs are renewed as soon as a step has gained something.
+_EXACT_UP_TO = 2000
 
 
 def alternate(
     convex: Algorithm, problem: SemiSupervisedProblem, start: Start
 ) -> Iterator[Proposal]:
-    """Descend from RLMM's solution, or from the warm start. One iteration is one convex solve."""
-    supervised = _solve(convex, problem.supervised, start._replace(multipliers=None))
-    point = start.point or supervised.point
-    yield Proposal(supervised.point if problem.is_convex else point, supervised.multipliers)
-    multipliers = start.multipliers
-    while point is not None and not problem.is_convex:
-        step = problem.convex_step(point)
-        solved = _solve(
-            convex, step, start._replace(point=point, multipliers=multipliers, tol=start.tol / 2)
-        )
+    """Descend from RLMM's solution, or from the warm start. One iteration is one convex step."""
+    supervised = solve_within(convex, problem.supervised, start._replace(multipliers=None))
+    point = supervised.point if start.point is None or problem.is_convex else start.point
+    yield Proposal(point, supervised.multipliers)
+    start = start._replace(point=point)
+    while start.point is not None and not problem.is_convex:
+        step = problem.convex_step(start.point)
+        solved, latest = _descend(convex, step, start, is_exact=step.loss.size <= _EXACT_UP_TO)
         yield Proposal(solved.point, step_multipliers=solved.multipliers)
-        if solved.point is point:
+        if solved.point is start.point or solved.point is None:
             return
-        point, multipliers = solved.point, solved.multipliers
+        stride = max(
+            P["shrink"] * problem.rows.relative_change(start.point, solved.point), start.stride / 4
+        )
+        if P["log"]:
+            import time
+
+            print(f"alt obj {solved.objective:.9g} stride {stride:.1e} t {time.process_time():.2f}")
+        start = start._replace(point=solved.point, multipliers=latest.multipliers, stride=stride)
 
 
-def _solve(convex: Algorithm, problem: Problem, start: Start) -> Ledger:
-    ledger = Ledger(problem, tol=start.tol)
+def _descend(
+    convex: Algorithm, step: Problem, start: Start, *, is_exact: bool
+) -> tuple[Ledger, Proposal]:
+    """Solve one convex step, and return its ledger and the solver's last proposal."""
+    ledger, latest = Ledger(step, tol=start.tol / 2), Proposal(start.point)
     ledger.offer(start.point)
-    drive(ledger, convex.iterate(problem, start), convex.max_iter, start.deadline)
-    return ledger
+    before = ledger.objective
+    for latest in proposals(convex, step, start._replace(tol=ledger.tol)):
+        ledger.offer(latest.point)
+        if not is_exact and step.gap(before, ledger.objective) > start.tol:
+            break
+        ledger.offer(multipliers=latest.multipliers)
+        if ledger.verdict or step.gap(before, ledger.lower_bound) <= start.tol:
+            break
+    return ledger, latest

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from certmetric.problems._arrays import Array
+from certmetric.problems._base import Problem
 from certmetric.problems._ledger import Ledger
 from certmetric.problems._points import Metric, Multipliers
 from certmetric.problems._solution import Status
@@ -16,13 +18,16 @@ class Start(NamedTuple):
     """What a solver is told: a feasible warm start if there is one, and when it may stop.
 
     Warm multipliers come from a similar problem, so they may not fit this one.
-    `deadline` is on the clock of `time.perf_counter`.
+    `deadline` is on the clock of `time.perf_counter`. The last two are hints: the relative change
+    expected of the point, and how many hinges each one in a sampled model stands for.
     """
 
     point: Metric | None = None
     multipliers: Multipliers | None = None
     tol: float = 1e-6
     deadline: float = math.inf
+    stride: float = 0.1
+    multiplicity: Array | None = None
 
 
 class Proposal(NamedTuple):
@@ -53,20 +58,8 @@ def drive(
     if ledger.verdict is not None:
         return ledger.verdict, 0
     iteration = 0
-    for iteration, step in enumerate(guarded(steps), start=1):
-        limit = None
-        if iteration >= max_iter:
-            limit = Status.MAX_ITER
-        elif time.perf_counter() >= deadline:
-            limit = Status.TIME_LIMIT
-        if isinstance(step, Proposal):
-            _offer(ledger, step)
-        elif limit is None:
-            continue
-        else:
-            for proposal in guarded(deferred() for deferred in [step]):
-                assert isinstance(proposal, Proposal)
-                _offer(ledger, proposal)
+    for iteration, proposal, limit in _due(steps, max_iter, deadline):
+        _offer(ledger, proposal)
         ledger.record(iteration)
         ending = ledger.verdict or limit
         if ending is not None:
@@ -74,15 +67,41 @@ def drive(
     return (Status.TIME_LIMIT if time.perf_counter() >= deadline else Status.STALLED), iteration
 
 
-def guarded(steps: Iterator[Step]) -> Iterator[Step]:
-    """Pass on `steps` without floating-point warnings, and end where a factorisation fails."""
-    while True:
+def solve_within(algorithm: Algorithm, problem: Problem, start: Start) -> Ledger:
+    """Solve a subproblem for another solver, to `start.tol`."""
+    ledger = Ledger(problem, tol=start.tol)
+    ledger.offer(start.point)
+    drive(ledger, algorithm.iterate(problem, start), algorithm.max_iter, start.deadline)
+    return ledger
+
+
+def proposals(algorithm: Algorithm, problem: Problem, start: Start) -> Iterator[Proposal]:
+    """Yield the proposals that are due, and the one at which a limit is met."""
+    steps = algorithm.iterate(problem, start)
+    for _, proposal, _ in _due(steps, algorithm.max_iter, start.deadline):
+        yield proposal
+
+
+def _due(
+    steps: Iterator[Step], max_iter: int, deadline: float
+) -> Iterator[tuple[int, Proposal, Status | None]]:
+    """Yield the iteration, its proposal and the limit met, if any. A failed factorisation ends it."""
+    limit, iteration = None, 0
+    while limit is None:
         try:
             with np.errstate(all="ignore"):
                 step = next(steps)
+                iteration += 1
+                if iteration >= max_iter:
+                    limit = Status.MAX_ITER
+                elif time.perf_counter() >= deadline:
+                    limit = Status.TIME_LIMIT
+                if limit is not None and not isinstance(step, Proposal):
+                    step = step()
         except (StopIteration, np.linalg.LinAlgError):
             return
-        yield step
+        if isinstance(step, Proposal):
+            yield iteration, step, limit
 
 
 def _offer(ledger: Ledger, proposal: Proposal) -> None:

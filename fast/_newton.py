@@ -2,35 +2,94 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from certmetric.fast._alternating import alternate
-from certmetric.fast._driver import Algorithm, Proposal, Start
+from certmetric.fast._augmented import augmented
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._matrix_form import MatrixProblem
 from certmetric.fast._programs import coefficient_interior, matrix_interior
+from certmetric.fast._screening import screened, solve_sample
+from certmetric.fast._sizes import Sizes
+from certmetric.fast._streamed import streamed
+from certmetric.fast._symmetric import n_entries
 from certmetric.problems._cdml import CoefficientProblem
 from certmetric.problems._lmnn import NeighborProblem
+from certmetric.problems._memory import require_memory
 from certmetric.problems._points import Multipliers
 
+# The interior-point method's cost per step, N·p² + p³, up to which it is tried at all.
+_INTERIOR_AFFORDABLE = 5e10
+# Feature scales further apart than this slow the augmented Lagrangian method down.
+_SCALE_SPREAD = 100.0
+# With this many times more hinges than a sample has, solving the sample costs less than a sweep.
+_SAMPLE_FIRST = 4000
 
-def newton(problem: MatrixProblem | CoefficientProblem, start: Start) -> Iterator[Proposal]:
+
+def newton(problem: MatrixProblem | CoefficientProblem, start: Start) -> Iterator[Step]:
+    if isinstance(problem, CoefficientProblem):
+        return screened(Algorithm(coefficient_interior, 200), problem, start)
+    require_memory(
+        240 * problem.rows.dim**2,
+        f"a metric in {problem.rows.dim:,} dimensions",
+        "reduce the features first, for example with PCA",
+    )
     if isinstance(problem, NeighborProblem):
-        for point, multipliers, _ in _neighbor_steps(problem.core, start):
-            yield Proposal(point and problem.complete(point), multipliers)
-    elif isinstance(problem, CoefficientProblem):
-        yield from coefficient_interior(problem, start)
-    else:
-        yield from matrix_interior(problem, start)
+        return _neighbor_steps(problem, start)
+    return _matrix_steps(problem, start)
 
 
-def _neighbor_steps(core: NeighborProblem, start: Start) -> Iterator[Proposal]:
+def _neighbor_steps(problem: NeighborProblem, start: Start) -> Iterator[Step]:
+    """Solve LMNN's core, and complete each point."""
+
+    def completed(step: Step) -> Proposal:
+        point, multipliers, _ = step if isinstance(step, Proposal) else step()
+        return Proposal(point and problem.complete(point), multipliers)
+
+    core = problem.core
     if core.rows.dim == 0 or core.loss.size == 0:
         zero = core.rows.lift(np.empty((0, core.rows.dim)))
-        yield Proposal(zero, Multipliers(core.loss.listed.weight))
+        yield completed(Proposal(zero, Multipliers(core.loss.listed.weight)))
+        return
+    if core is not problem:
+        start = start._replace(point=None)
+    for step in _matrix_steps(core, start):
+        yield completed(step) if isinstance(step, Proposal) else partial(completed, step)
+
+
+def _matrix_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
+    sizes = Sizes.of(problem)
+    if problem.loss.size > sizes.whole and getattr(problem, "max_trace", None) is None:
+        if start.point is None and problem.loss.size > _SAMPLE_FIRST * sizes.sample:
+            start = start._replace(point=solve_sample(_LISTED, problem, start, 4 * sizes.sample))
+            yield Proposal(start.point)
+        start = yield from streamed(problem, start)
+    yield from screened(_LISTED, problem, start)
+
+
+def _listed_steps(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
+    """Try the method that is likely the faster, and if the gap is still open, the other."""
+    unknowns = n_entries(problem.rows.dim)
+    if (problem.loss.size + unknowns) * unknowns**2 > _INTERIOR_AFFORDABLE:
+        methods = [augmented]
+    elif not isinstance(problem, NeighborProblem) and _is_badly_scaled(problem):
+        methods = [matrix_interior, augmented]
     else:
-        yield from matrix_interior(core, start)
+        methods = [augmented, matrix_interior]
+    for method in methods:
+        try:
+            yield from method(problem, start)
+        except np.linalg.LinAlgError:
+            continue
 
 
+def _is_badly_scaled(problem: MatrixProblem) -> bool:
+    spread = problem.rows.coords.std(axis=0)
+    return bool(spread.max() > _SCALE_SPREAD * np.median(spread))
+
+
+_LISTED = Algorithm(_listed_steps, max_iter=300)
 NEWTON = Algorithm(newton, max_iter=1000)
 ALTERNATING_NEWTON = Algorithm(partial(alternate, NEWTON), max_iter=1000)

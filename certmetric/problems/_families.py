@@ -20,22 +20,48 @@ BLOCK_ROWS = 96
 TILE_COLUMNS = 384
 
 
-class Request(NamedTuple):
-    """What to gather in a sweep over all hinges at `point`.
+class Sampling(NamedTuple):
+    """Keep a hinge with probability min(1, max(1, w/unit_weight) · reach² / max(r², core²)).
 
-    A hinge with residual r is on if r > threshold·w. The sample holds it with probability
-    min(1, threshold·w / |r|), up to about `capacity` hinges.
+    Without a core, that keeps every hinge with |r| ≤ reach. Residuals above `ceiling` count as
+    `ceiling`, so 0 keeps every hinge that is on. The sample stops growing at about `capacity`.
     """
+
+    reach: float = 0.0
+    core: float = 0.0
+    ceiling: float = np.inf
+    unit_weight: float = 1.0
+    capacity: int = 0
+    seed: int = 0
+
+    def probability(self, residuals: Array, weights: Array) -> Array:
+        numerator = np.maximum(weights / self.unit_weight, 1.0) * self.reach**2
+        distance = np.maximum(np.minimum(residuals, self.ceiling) ** 2, self.core**2)
+        return np.asarray(numerator / np.maximum(distance, numerator))
+
+
+class Request(NamedTuple):
+    """What to gather in a sweep over all hinges at `point`, with α as in `ActiveRule`."""
 
     point: Metric
     threshold: float = 0.0
-    capacity: int = 0
-    seed: int = 0
+    width: float = 0.0
+    sampling: Sampling = Sampling()
     with_scatter: bool = True
+
+    @property
+    def slope(self) -> float:
+        return 1 / max(self.width, 1e-200)
+
+    def for_kernel(self, weight: float) -> tuple[float, float, float, float, float, int, bool]:
+        """Return the kernels' last arguments, for hinges of this weight."""
+        reach, core, ceiling, unit_weight, capacity, _ = self.sampling
+        keys = (ceiling, core**2, max(weight / unit_weight, 1.0) * reach**2)
+        return float(self.threshold), self.slope, *keys, capacity, self.with_scatter
 
 
 class Sweep(NamedTuple):
-    """The loss Σ w[r]₊; Σ wa, Σ wG and its mass over the hinges that are on; the sample's codes."""
+    """The loss Σ w[r]₊; Σ αa, Σ αG and its mass; the sample's codes."""
 
     loss: float
     offset: float
@@ -120,16 +146,19 @@ class Listed(Family):
         return self.hinges.subset(codes)
 
     def sweep(self, rows: Rows, request: Request) -> Sweep:
-        hinges = self.hinges
-        residuals, cutoff = hinges.residuals(rows, request.point), request.threshold * hinges.weight
-        alpha = np.where(residuals > cutoff, hinges.weight, 0.0)
-        chance = np.random.default_rng(request.seed).random(len(hinges))
+        hinges, sampling = self.hinges, request.sampling
+        residuals = hinges.residuals(rows, request.point)
+        alpha = hinges.weight * np.clip((residuals - request.threshold) * request.slope, 0.0, 1.0)
+        codes = np.empty(0, dtype=np.int64)
+        if sampling.reach:
+            chance = np.random.default_rng(sampling.seed).random(len(hinges))
+            codes = np.flatnonzero(chance < sampling.probability(residuals, hinges.weight))
         return Sweep(
             float(hinges.weight @ np.maximum(residuals, 0.0)),
             float(alpha @ hinges.offset),
             hinges.adjoint(rows.coords, alpha),
             hinges.mass(rows.squared_norms, alpha),
-            np.flatnonzero(np.abs(residuals) * chance <= cutoff),
+            codes,
         )
 
 
@@ -153,7 +182,7 @@ class Rule(Family):
         height = max(BLOCK_ROWS, BLOCK_ROWS * rows.dim // 32)
         starts = range(0, self.n_anchors, height)
         blocks = map_blocks(_prepare, (self, rows), (request, height, TILE_COLUMNS), starts)
-        return Sweep.total(blocks, request.capacity, self.weight)
+        return Sweep.total(blocks, request.sampling.capacity, self.weight)
 
 
 def _prepare(

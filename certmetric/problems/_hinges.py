@@ -101,7 +101,10 @@ class Hinges:
 
     def apply(self, coords: Array, matrix: Array) -> Array:
         """Return ⟨Gₖ, A⟩ for a symmetric A, shape (k, k), and `coords`, shape (n, k)."""
-        values = _distance_differences(self.index, coords @ matrix, coords.copy())
+        if len(coords) ** 2 <= 8 * len(self.index):
+            values = _from_gram(self.index, coords @ matrix @ coords.T)
+        else:
+            values = _distance_differences(self.index, coords @ matrix, coords.copy())
         if len(self.dense):
             values = np.append(values, self.dense.reshape(len(self.dense), -1) @ matrix.ravel())
         return values
@@ -153,6 +156,17 @@ def _distance_differences(index: Indices, left: Array, right: Array) -> Array:
                     )
                 value += sign * distance
         values[k] = value
+    return values
+
+
+@compiled()
+def _from_gram(index: Indices, gram: Array) -> Array:
+    values, lengths = np.empty(len(index)), np.empty(len(gram))
+    for i in range(len(gram)):
+        lengths[i] = gram[i, i]
+    for k in range(len(index)):
+        anchor, near, far = index[k, _ANCHOR], index[k, _NEAR], index[k, _FAR]
+        values[k] = lengths[near] - lengths[far] - 2 * (gram[anchor, near] - gram[anchor, far])
     return values
 
 

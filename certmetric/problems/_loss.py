@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certmetric.problems._arrays import EPS, Array, Indices
+from certmetric.problems._arrays import EPS, Array, Indices, frozen
 from certmetric.problems._families import Family, Listed, Request, Sweep
 from certmetric.problems._hinges import Hinges
 from certmetric.problems._memory import require_memory
@@ -83,16 +83,34 @@ class Loss:
 
     def sweep(self, request: Request) -> Sweep:
         """Visit every hinge, in blocks."""
-        parts = []
+        parts, sampling = [], request.sampling
         for number, family in enumerate(self.families):
-            seed = request.seed * len(self.families) + number
-            part = family.sweep(self.rows, request._replace(seed=seed))
+            own = sampling._replace(seed=sampling.seed * len(self.families) + number)
+            part = family.sweep(self.rows, request._replace(sampling=own))
             parts.append(part._replace(codes=np.sort(part.codes) + self.first_codes[number]))
-        return Sweep.total(parts, request.capacity)
+        sweep = Sweep.total(parts, sampling.capacity)
+        self._latest[:] = [(request, sweep._replace(scatter=frozen(sweep.scatter)))]
+        return sweep
+
+    @cached_property
+    def _latest(self) -> list[tuple[Request, Sweep]]:
+        """The last sweep. A solver often proposes the very point that it had swept."""
+        return []
+
+    def _recall(self, wanted: Request) -> Sweep:
+        for asked, sweep in self._latest:
+            same_sums = asked.with_scatter and asked[1:3] == wanted[1:3]
+            if asked.point is wanted.point and (same_sums or not wanted.with_scatter):
+                return sweep
+        return self.sweep(wanted)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out what is cached, which can be far larger than the rows."""
+        return {"rows": self.rows, "families": self.families}
 
     def value(self, point: Metric) -> float:
         if self.size > LIST_LIMIT and not all(isinstance(f, Listed) for f in self.families):
-            return self.sweep(Request(point, with_scatter=False)).loss
+            return self._recall(Request(point, with_scatter=False)).loss
         return float(self.listed.weight @ np.maximum(self.listed.residuals(self.rows, point), 0.0))
 
     def minorant(self, multipliers: Multipliers | None) -> Minorant:
@@ -111,8 +129,8 @@ class Loss:
         terms = alpha * hinges.offset
         offset, magnitude = float(terms.sum()), float(np.abs(terms).sum())
         scatter, mass = hinges.adjoint(rows.coords, alpha), hinges.mass(rows.squared_norms, alpha)
-        if rule is not None:
-            on = self.sweep(Request(rule.anchor, rule.threshold))
+        if rule is not None and rule.threshold < np.inf:
+            on = self._recall(Request(rule.anchor, rule.threshold, rule.width))
             offset, scatter, mass = offset + on.offset, scatter + on.scatter, mass + on.mass
             magnitude += self.natural_size * len(rows.X) / 32
         return Minorant(offset - 32 * EPS * magnitude, scatter, rows.rounding * mass)
@@ -129,7 +147,7 @@ class Loss:
         lengths = np.linalg.norm(left, axis=1)[hinges.index].max(axis=1, initial=0.0)
         lengths *= np.linalg.norm(right, axis=1)[hinges.index].max(axis=1, initial=0.0)
         slack = 16 * EPS * (left.shape[1] + 4) * (lengths + np.abs(hinges.offset) + 1)
-        off = hinges.residuals(self.rows, rule.anchor) < rule.threshold * hinges.weight - slack
+        off = hinges.residuals(self.rows, rule.anchor) < rule.threshold - slack
         return hinges, np.where(off, hinges.weight, 0.0)
 
     def _are_codes(self, codes: Indices) -> bool:

@@ -64,13 +64,15 @@ class Metric:
 class ActiveRule:
     """Multipliers for more hinges than can be listed.
 
-    αₖ = wₖ where hinge k's residual at `anchor` exceeds `threshold`·wₖ. Of the other hinges,
-    those named in `codes` take the values in `Multipliers.alpha`, and the rest take 0.
+    With rₖ the residual at `anchor`, αₖ = wₖ·clip((rₖ − threshold) / width, 0, 1), which is a step
+    if the width is 0. Of the hinges below the threshold, those named in `codes` take the values in
+    `Multipliers.alpha` instead.
     """
 
     anchor: Metric
     threshold: float
     codes: Indices
+    width: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

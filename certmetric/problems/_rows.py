@@ -81,6 +81,16 @@ class Rows:
             return self.basis
         return np.asarray(np.linalg.lstsq(self.coords, self.centred)[0].T)
 
+    def relative_change(self, before: Metric, after: Metric) -> float:
+        """Return about how much the distances between rows change, relative to their size."""
+        old, new = (self.restrict(point) @ self._second_moment for point in (before, after))
+        change, size = np.vdot(new - old, (new - old).T), np.vdot(new, new.T)
+        return float(np.sqrt(abs(change / size))) if size > 0 else 1.0
+
+    @cached_property
+    def _second_moment(self) -> Array:
+        return self.coords.T @ self.coords
+
     def embed(self, point: Metric) -> tuple[Array, Array]:
         """Return (L, R), each of shape (n, r), with d_A(i, j) = (Lᵢ − Lⱼ)·(Rᵢ − Rⱼ)."""
         if point.coef is not None and len(point.vectors) > self.X.shape[1]:

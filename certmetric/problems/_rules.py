@@ -53,9 +53,9 @@ class PairRule(Rule):
             self.margin,
             rows.coords[self.members],
             rows.squared_norms[self.members],
-            draw_salts(request.seed, len(self.members)),
+            draw_salts(request.sampling.seed, len(self.members)),
         )
-        asked = (request.threshold * self.weight, request.capacity, request.with_scatter)
+        asked = request.for_kernel(self.weight)
         return lambda first, last, tile: pair_block(*data, first, last, tile, *asked)
 
     @abstractmethod
@@ -170,7 +170,7 @@ class Impostors(Rule):
             self.targets.copy(),
             rows.coords.copy(),
             rows.squared_norms.copy(),
-            draw_salts(request.seed, len(self.labels) + self.targets.size),
+            draw_salts(request.sampling.seed, len(self.labels) + self.targets.size),
         )
-        asked = (request.threshold * self.weight, request.capacity, request.with_scatter)
+        asked = request.for_kernel(self.weight)
         return lambda first, last, tile: impostor_block(*data, first, last, tile, *asked)

@@ -2,10 +2,11 @@
 
 Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ, and returns
 
-- the loss Σ [r]₊ and the number of hinges that are on (r > cutoff), both without their weight;
-- Σ a and Σ G over those that are on, and the mass that scales the rounding error of Σ G;
-- the codes of a sample that holds a hinge if |r|·u ≤ cutoff. Here u = (saltᵢ xor saltⱼ) / 2³¹ is
-  uniform and independent between any two hinges. The sample stops growing at `capacity`.
+- the loss Σ [r]₊;
+- Σ αa, Σ αG and the mass that scales its rounding error, for α = clip((r − cutoff)·slope, 0, 1);
+- the codes of a sample that holds a hinge if max(min(r, ceiling)², floor)·u < reach. Here
+  u = (saltᵢ xor saltⱼ) / 2³¹ is uniform, and independent between any two hinges. The sample stops
+  growing at `capacity`.
 """
 
 import numpy as np
@@ -36,6 +37,10 @@ def pair_block(
     last: int,
     tile: int,
     cutoff: float,
+    slope: float,
+    ceiling: float,
+    floor: float,
+    reach: float,
     capacity: int,
     with_scatter: bool,
 ) -> BlockSums:
@@ -49,7 +54,7 @@ def pair_block(
     deciders = np.empty(height * tile)
     degree, pulled = np.zeros(n), np.zeros((height, coords.shape[1]))
     codes, found = np.empty(64, np.int64), 0
-    loss, offset, mass, reach = 0.0, 0.0, 0.0, cutoff * SALT_RANGE
+    loss, offset, mass, reach = 0.0, 0.0, 0.0, reach * SALT_RANGE
     by_label = len(labels) > 0
     for start in range(first, n, tile):
         stop = min(start + tile, n)
@@ -75,14 +80,14 @@ def pair_block(
             row_loss, on_count, signed_count, row_mass, sampled = 0.0, 0.0, 0.0, 0.0, 0
             for j in range(len(d)):
                 r = margin - y[j] * (1.0 - d[j])
-                on = 1.0 if r > cutoff else 0.0
-                d[j] = abs(r) * np.int32(salt[j] ^ own_salt)
+                on = _ramp(r, cutoff, slope)
+                d[j] = _key(r, ceiling, floor) * np.int32(salt[j] ^ own_salt)
                 y[j] *= on
                 row_loss += r if r > 0.0 else 0.0
                 on_count += on
                 signed_count += y[j]
                 row_mass += on * norms[j]
-                sampled += d[j] <= reach
+                sampled += d[j] < reach
             for j in range(len(d)):
                 degrees[j] += y[j]
             degree[i] += signed_count
@@ -110,6 +115,10 @@ def impostor_block(
     last: int,
     tile: int,
     cutoff: float,
+    slope: float,
+    ceiling: float,
+    floor: float,
+    reach: float,
     capacity: int,
     with_scatter: bool,
 ) -> BlockSums:
@@ -122,7 +131,7 @@ def impostor_block(
     keys = np.empty(tile)
     degree, pulled = np.zeros(n), np.zeros((height, coords.shape[1]))
     codes, found = np.empty(64, np.int64), 0
-    loss, offset, mass, reach = 0.0, 0.0, 0.0, cutoff * SALT_RANGE
+    loss, offset, mass, reach = 0.0, 0.0, 0.0, reach * SALT_RANGE
     for start in range(0, n, tile):
         stop = min(start + tile, n)
         D = _product(left[first:last], right[start:stop], distances)
@@ -146,12 +155,12 @@ def impostor_block(
                 row_loss, on_count, sampled = 0.0, 0.0, 0
                 for j in range(len(d)):
                     r = radius - d[j]
-                    on = 1.0 if r > cutoff else 0.0
-                    keys[j] = abs(r) * np.int32(salt[j] ^ own_salt)
+                    on = _ramp(r, cutoff, slope)
+                    keys[j] = _key(r, ceiling, floor) * np.int32(salt[j] ^ own_salt)
                     w[j] -= on
                     row_loss += r if r > 0.0 else 0.0
                     on_count += on
-                    sampled += keys[j] <= reach
+                    sampled += keys[j] < reach
                 loss += row_loss
                 offset += on_count
                 mass += on_count * (2.0 * squared_norms[i] + squared_norms[target])
@@ -171,6 +180,19 @@ def impostor_block(
 
 
 @compiled()
+def _ramp(residual: float, cutoff: float, slope: float) -> float:
+    share = (residual - cutoff) * slope
+    share = share if share > 0.0 else 0.0
+    return share if share < 1.0 else 1.0
+
+
+@compiled()
+def _key(residual: float, ceiling: float, floor: float) -> float:
+    capped = residual if residual < ceiling else ceiling
+    return capped * capped if capped * capped > floor else floor
+
+
+@compiled()
 def _product(left: Array, right: Array, buffer: Array) -> Array:
     """Return left·rightᵀ, stored in `buffer`."""
     product = buffer[: len(left) * len(right)].reshape((len(left), len(right)))
@@ -182,14 +204,14 @@ def _product(left: Array, right: Array, buffer: Array) -> Array:
 def _collect(
     keys: Array, reach: float, base: int, codes: Indices, found: int
 ) -> tuple[Indices, int]:
-    """Append base + j to codes[:found] for each keys[j] ≤ reach."""
+    """Append base + j to codes[:found] for each keys[j] < reach."""
     if found + len(keys) > len(codes):
         grown = np.empty(2 * (found + len(keys)), np.int64)
         for k in range(found):
             grown[k] = codes[k]
         codes = grown
     for j in range(len(keys)):
-        if keys[j] <= reach:
+        if keys[j] < reach:
             codes[found] = base + j
             found += 1
     return codes, found

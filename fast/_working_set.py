@@ -1,0 +1,68 @@
+"""Solves a problem whose hinges are nearly all off, by listing only those that have come near on.
+
+Leaving hinges out can only lower the optimum, so each round's multipliers bound the full problem.
+A sweep then adds every hinge that the round's solution has switched on.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from certmetric.fast._driver import Algorithm, Proposal, Start, solve_within
+from certmetric.fast._sampling import Sampler
+from certmetric.fast._sizes import Sizes
+from certmetric.problems._families import Request
+from certmetric.problems._hinge_form import LossProblem
+from certmetric.problems._points import ActiveRule, Metric, Multipliers
+
+P = dict(log=0, acc=0.03, first=3e-3)
+
+
+def is_sparse(loss_value: float, sampler: Sampler, sizes: Sizes) -> bool:
+    """Tell whether few enough hinges are on, taking their residuals to be about ½."""
+    return 2 * loss_value / sampler.unit_weight <= sizes.sparse
+
+
+def working_set(
+    algorithm: Algorithm, problem: LossProblem, sampler: Sampler, sizes: Sizes, start: Start
+) -> Iterator[Proposal]:
+    """Yield after each round, until one finds nothing to add and nothing to tighten."""
+    assert start.point is not None
+    point, stride, tol = start.point, start.stride, max(P["first"], start.tol / 2)
+    codes, alpha = np.empty(0, dtype=np.int64), np.empty(0)
+    found = _near_on(sampler, point, sizes)
+    while len(codes) < sizes.largest:
+        grown = np.union1d(codes, found)
+        warm = np.zeros(len(grown))
+        warm[np.searchsorted(grown, codes)] = alpha
+        part = problem.with_hinges(problem.loss.take(grown))
+        solved = solve_within(
+            algorithm, part, Start(point, Multipliers(warm), tol, start.deadline, stride)
+        )
+        assert solved.point is not None
+        stride = max(problem.rows.relative_change(point, solved.point), stride / 10)
+        point, multipliers = solved.point, solved.multipliers or Multipliers(warm)
+        codes, alpha = grown, multipliers.alpha
+        found = _near_on(sampler, point, sizes)
+        rule = ActiveRule(point, np.inf, codes[alpha > 0])
+        yield Proposal(point, replace(multipliers, alpha=alpha[alpha > 0], rule=rule))
+        objective = problem.value(point)
+        missed = problem.gap(objective, solved.objective)
+        if P["log"]:
+            print(
+                f" W {len(codes)} tol {tol:.1e} obj {objective:.9g} part {solved.objective:.9g} gap {solved.gap:.1e} stride {stride:.1e} t {time.process_time():.2f}"
+            )
+        if missed <= 1e-12 and (tol <= start.tol / 2 or solved.verdict is None):
+            return
+        tol = max(min(tol, P["acc"] * missed), start.tol / 2)
+
+
+def _near_on(sampler: Sampler, point: Metric, sizes: Sizes):
+    """Return the codes of all hinges that are on, and of a sample of the nearest others."""
+    sampling = sampler.plan(point, sizes.sample, core=0.0, ceiling=0.0)
+    request = Request(
+        point, sampling=sampling._replace(capacity=2 * sizes.sparse), with_scatter=False
+    )
+    return sampler.draw(request).sweep.codes
