@@ -18,7 +18,7 @@ from certmetric.problems._arrays import Array, Indices
 from certmetric.problems._compiled import compiled
 from certmetric.problems._points import Multipliers
 
-P = dict(s0=1.0, sc=1.0, lev=100.0, cap=3.0, grow=4.0, eta=0.1, log=0, near=1e-2)
+P = dict(s0=1.0, sc=0.4, lev=100.0, cap=10.0, grow=5.0, eta=0.1, log=0, near=1e-2)
 _MAX_ROUNDS = 60
 _MAX_STEPS = 30
 _MAX_SIGMA = 1e9
@@ -65,12 +65,11 @@ class _Rounds:
             self.state.guess_multiplier(self.scatter)
 
     def _warm_multipliers(self, warm: Multipliers | None) -> Array:
-        """Follow the residuals' signs, but keep the given multipliers of hinges at their kink."""
+        """Take the given multipliers if they fit, and else follow the residuals' signs."""
         w, own = self.hinges.weight, slice(self.form.n_own)
         alpha = w * (self.residual > 0)
         if warm is not None and warm.rule is None and len(warm.alpha) == self.form.n_own:
-            at_kink = np.abs(self.residual[own]) < P["near"]
-            alpha[own] = np.where(at_kink, np.clip(warm.alpha, 0, w[own]), alpha[own])
+            alpha[own] = np.clip(warm.alpha, 0, w[own])
         return alpha
 
     def _begin(self) -> None:

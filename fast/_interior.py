@@ -11,13 +11,16 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import cho_solve
 
 from certmetric.fast._linear import gram, positive_solver
+from certmetric.fast._symmetric import pack
 from certmetric.problems._arrays import Array, symmetric
 
 _MAX_STEPS = 150
 _TO_BOUNDARY = 0.99
 _REFINEMENTS = 2
+_LEAST_GAP = 1e-15
 
 
 class Cone(Protocol):
@@ -33,7 +36,10 @@ class Cone(Protocol):
 
 @dataclass(frozen=True)
 class Program:
-    """G (`table`, shape (N, p)), a, w, q, c, and a start with F(start) ≻ 0 and the right sum."""
+    """G (`table`, shape (N, p)), a, w, q, c, and a start with F(start) ≻ 0.
+
+    A `careful` solve is several times slower, and copes with worse conditioning.
+    """
 
     table: Array
     offset: Array
@@ -43,6 +49,7 @@ class Program:
     start: Array
     cone: Cone | None
     sums_to_one: bool = False
+    careful: bool = False
 
 
 class Iterate(NamedTuple):
@@ -77,13 +84,14 @@ class _NoCone:
 def iterate(program: Program) -> Iterator[Iterate]:
     """Yield the iterates, until rounding error leaves no further progress."""
     path = _Path(program)
-    first_mu = path.mu
+    least_size = 1e-7 * float(program.weight @ np.abs(program.offset))
     short_steps = 0
     for _ in range(_MAX_STEPS):
         length = path.advance()
         yield Iterate(path.x, path.alpha, np.sqrt(path.spectrum)[:, None] * path.scaling)
         short_steps = short_steps + 1 if length < 1e-3 else 0
-        if short_steps >= 5 or not path.mu > 1e-30 * first_mu:
+        size = program.weight @ path.t + abs((program.curvature * path.x + program.slope) @ path.x)
+        if short_steps >= 5 or not path.mu * len(path.t) > _LEAST_GAP * max(size, least_size):
             return
 
 
@@ -126,7 +134,7 @@ class _Path:
             + (self.t + primal * affine.t) @ (self.beta - dual * affine.alpha)
             + np.vdot(np.diag(spectrum) + primal * affine.S, np.diag(spectrum) + dual * affine.Y)
         ) / (2 * len(lower) + len(spectrum))
-        target = mu * min(1.0, max(predicted / mu, 0.0)) ** 2
+        target = mu * min(1.0, max(float(predicted) / mu, 0.0)) ** 2
         # A short affine step overstates the second-order term.
         trust = min(1.0, 2 * min(primal, dual))
         step = solve(
@@ -143,9 +151,7 @@ class _Path:
         """Return the solver of Newton's equations, given the changes wanted in sα, tβ and Λ²."""
         program, cone, T, G = self.program, self.cone, self.scaling, self.program.table
         D = 1 / (self.s / self.alpha + self.t / self.beta)
-        hessian = gram(G, D) + cone.hessian(T.T @ T)
-        hessian[np.diag_indices_from(hessian)] += program.curvature
-        invert = positive_solver(hessian)
+        invert = self._invert_carefully(D) if program.careful else self._invert(D)
         normal = invert(np.ones(len(self.x))) if program.sums_to_one else None
         mismatch = program.offset + G @ self.x - self.t + self.s
         gradient = program.curvature * self.x + program.slope + self.nu
@@ -175,6 +181,24 @@ class _Path:
             return _Direction(x, nu, alpha, s, t, S, Y)
 
         return solve
+
+    def _invert(self, D: Array) -> Callable[[Array], Array]:
+        """Factorise diag(q) + GᵀDG + the cone's Hessian."""
+        hessian = gram(self.program.table, D) + self.cone.hessian(self.scaling.T @ self.scaling)
+        hessian[np.diag_indices_from(hessian)] += self.program.curvature
+        return positive_solver(hessian)
+
+    def _invert_carefully(self, D: Array) -> Callable[[Array], Array]:
+        """Factorise the same matrix by QR of its square root, which loses half as many digits."""
+        program, T = self.program, self.scaling
+        images = [pack(T @ self.cone.matrix(unit) @ T.T) for unit in np.eye(len(self.x))]
+        root = [
+            np.sqrt(D)[:, None] * program.table,
+            np.transpose(images),
+            np.diag(np.sqrt(program.curvature)),
+        ]
+        upper = np.linalg.qr(np.vstack(root), mode="r")
+        return lambda right: cho_solve((upper, False), right, check_finite=False)
 
     def _lengths(self, step: _Direction, share: float) -> tuple[float, float]:
         """Return the primal and dual lengths, at most 1, that go `share` of the way to the edge."""

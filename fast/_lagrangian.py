@@ -18,7 +18,7 @@ from certmetric.problems._hinges import Hinges
 from certmetric.problems._points import Metric
 from certmetric.problems._rows import Rows
 
-P = dict(rho=10.0, eps=1e-3, ls=0.1, cg=0.05)
+P = dict(rho=5.0, eps=1e-3, ls=0.3, cg=0.1)
 STAT = dict(newton=0, eig=0)
 
 # Solves loss_slope(t) + intercept + t·rise = 0 on [low, high]; returns t and loss_slope(t).
@@ -33,7 +33,7 @@ class Lagrangian:
         self.rows, self.reg, self.slope, self.A = rows, reg, slope, A
         self.Y, self.centre = np.zeros_like(A), A
         self.rho, self.proximal = 1.0, 0.0
-        self.squared_length = (2 * float(rows.squared_norms.mean())) ** 2 or 1.0
+        self.squared_length = (2 * float(rows.coords.var(axis=0).sum())) ** 2 or 1.0
         self._least_curvature = len(A) * (2 * float(np.median(rows.coords.var(axis=0)))) ** 2
         self._system = BandSystem()
 

@@ -1,6 +1,7 @@
 """Writes the matrix problems and CDML as programs for the interior-point method."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,9 @@ from certmetric.fast._symmetric import congruence, hinge_table, pack, triangle, 
 from certmetric.problems._arrays import Array
 from certmetric.problems._cdml import CoefficientProblem
 from certmetric.problems._points import Metric, Multipliers
+
+# N·p², up to which a careful step takes a few milliseconds.
+_CAREFUL_UP_TO = 2e7
 
 
 @dataclass(frozen=True)
@@ -67,28 +71,48 @@ def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
         slope=pack(basis.T @ form.slope @ basis),
         start=pack(np.eye(order)),
         cone=_PackedCone(order),
+        careful=len(form.hinges) * len(rows) ** 2 <= _CAREFUL_UP_TO,
     )
     for x, alpha, _ in _interior.iterate(program):
         yield form.proposal(unpack(x, order), alpha, basis)
 
 
 def coefficient_interior(problem: CoefficientProblem, start: Start) -> Iterator[Proposal]:
-    """Solve CDML with λ‖c‖₁ written as λ + Σ 2λ[−cᵢ]₊, which is one more hinge per base."""
+    """Solve CDML; and if the gap is still open, once more with care."""
+    latest = Proposal(None)
+    with suppress(np.linalg.LinAlgError):
+        for latest in _priced_steps(problem, 2 * problem.reg, careful=False):
+            yield latest
+    # A lower price leaves the multipliers room for the bound's rounding allowance.
+    room = (
+        8 * problem.loss.minorant(latest.multipliers).error * np.sum(problem.bases**2, axis=1).max()
+    )
+    yield from _priced_steps(problem, max(2 * problem.reg - room, problem.reg), careful=True)
+
+
+def _priced_steps(
+    problem: CoefficientProblem, price: float, *, careful: bool
+) -> Iterator[Proposal]:
+    """Write λ‖c‖₁ as λ + Σ price·[−cᵢ]₊, which is one more hinge per base. The true price is 2λ."""
     hinges, n_bases = problem.loss.listed, len(problem.bases)
     table = np.vstack([hinges.along(problem.rows.coords, problem.directions), -np.eye(n_bases)])
     # No multiplier of c ≥ 0 exceeds the spread of v, so at this price no cᵢ is negative.
     prohibitive = 4 * float((hinges.weight @ np.abs(table[: len(hinges)])).max()) or 1.0
-    price = prohibitive if problem.cone == "simplex" else min(2 * problem.reg, prohibitive)
+    price = prohibitive if problem.cone == "simplex" else min(price, prohibitive)
     has_cone = problem.cone == "psd" and price < prohibitive
+    # Short distances call for large coefficients of both signs, as far as their price allows.
+    reach = float(hinges.weight @ np.abs(table[: len(hinges)]).mean(axis=1)) + price
+    size = max(1.0, problem.natural_size / reach)
     program = _interior.Program(
         table=table,
         offset=np.append(hinges.offset, np.zeros(n_bases)),
         weight=np.append(hinges.weight, np.full(n_bases, price)),
         curvature=np.zeros(n_bases),
         slope=np.zeros(n_bases),
-        start=np.full(n_bases, 1 / n_bases),
+        start=np.full(n_bases, size / n_bases),
         cone=_BasesCone(problem.bases @ problem.whitener) if has_cone else None,
         sums_to_one=True,
+        careful=careful,
     )
     for coef, alpha, cone_factor in _interior.iterate(program):
         cone = cone_factor @ problem.whitener.T if has_cone else None

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -69,8 +70,10 @@ def solve(
     with serial_blas(), running_on(client=client):
         point, multipliers = _read_warm_start(problem, warm_start)
         ledger.offer(point)
-        if isinstance(warm_start, Solution) and warm_start.problem is problem:
-            ledger.offer(multipliers=warm_start.multipliers)
+        if multipliers is not None and multipliers.rule is None:
+            # They often prove the old point optimal still. Those of another shape prove nothing.
+            with suppress(ValueError):
+                ledger.offer(multipliers=multipliers)
         steps = algorithm.iterate(problem, Start(ledger.point, multipliers, ledger.tol, deadline))
         status, n_iter = drive(ledger, steps, limit, deadline)
         if ledger.point is None:

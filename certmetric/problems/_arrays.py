@@ -54,3 +54,22 @@ def project_on_simplex(vector: Array, total: float = 1.0) -> Array:
     levels = (np.cumsum(falling) - total) / np.arange(1, len(vector) + 1)
     level = levels[np.count_nonzero(falling > levels) - 1]
     return np.asarray(np.maximum(shifted - level, 0.0))
+
+
+def accurate_product(left: Array, remainder: Array, right: Array) -> tuple[Array, float]:
+    """Return (left + remainder)·right, and its error relative to the terms before they cancel.
+
+    The factors' leading bits multiply without rounding, so only the small rest has any.
+    """
+    inner = len(right)
+    bits = (52 - inner.bit_length()) // 2
+    units = np.ldexp(1.0, np.frexp(np.abs(left).max(axis=0))[1])
+    left, remainder, right = left / units, remainder / units, right * units[:, None]
+
+    def leading(matrix: Array, axis: int) -> Array:
+        step = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1] - bits)
+        return np.asarray(np.round(matrix / step) * step)
+
+    head, right_head = leading(left, 1), leading(right, 0)
+    rest = head @ (right - right_head) + (left - head + remainder) @ right
+    return head @ right_head + rest, 4 * inner * EPS * 2.0**-bits

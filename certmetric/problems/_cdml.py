@@ -95,14 +95,33 @@ class CoefficientProblem(LossProblem):
 
     def penalty(self, point: Metric) -> float:
         assert point.coef is not None
-        return self.reg * math.fsum(np.abs(point.coef))
+        total, negative = math.fsum(point.coef), -math.fsum(np.minimum(point.coef, 0.0))
+        # A sum that is 1 to the last bit counts as 1, or a large λ would magnify that bit.
+        if abs(total - 1) <= EPS * np.abs(point.coef).max():
+            total = 1.0
+        return self.reg * (total + 2 * negative)
+
+    def value(self, point: Metric) -> float:
+        """Round the sum up, so that a λ which swamps the loss cannot close the gap."""
+        penalty, loss = self.penalty(point), self.loss.value(point)
+        total = penalty + loss
+        return math.nextafter(total, math.inf) if total - penalty < loss else total
 
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
         """Return λ + t(aᵀα + min v), with vᵢ = uᵢᵀ(Σ αₖGₖ − Z)uᵢ.
 
-        On the simplex t = 1. Otherwise t ≤ 1 scales α and Z until max v − min v ≤ 2λ. Each vᵢ is
-        taken at the worse end of its rounding error.
+        On the simplex t = 1. Otherwise t ≤ 1 scales α and Z until max v − min v ≤ 2λ.
         """
+        offset, lowest, highest = self._dual_range(multipliers)
+        gain = offset + lowest - 4 * EPS * (abs(offset) + abs(lowest))
+        if self.cone != "simplex" and highest - lowest > 2 * self.reg * (1 - 4 * EPS):
+            gain *= 2 * self.reg * (1 - 8 * EPS) / (highest - lowest)
+        if not gain > 0:
+            return self.reg
+        return max(self.reg, math.nextafter(self.reg + gain, 0.0))
+
+    def _dual_range(self, multipliers: Multipliers | None) -> tuple[float, float, float]:
+        """Return aᵀα, min v and max v, each at the worse end of its rounding error."""
         minorant = self.loss.minorant(multipliers)
         v = np.einsum("ij,ij->i", self.directions @ minorant.scatter, self.directions)
         lengths = np.einsum("ij,ij->i", self.bases, self.bases)
@@ -113,13 +132,7 @@ class CoefficientProblem(LossProblem):
             v -= np.einsum("ij,ij->i", images, images)
             reach = np.einsum("ij,ij->i", np.abs(images), np.abs(self.bases) @ np.abs(R).T)
             error += EPS * (self.n_features + len(R) + 2) * reach
-        lowest, highest = float(np.min(v - error)), float(np.max(v + error))
-        gain = minorant.offset + lowest - 4 * EPS * (abs(minorant.offset) + abs(lowest))
-        if self.cone != "simplex" and highest - lowest > 2 * self.reg * (1 - 4 * EPS):
-            gain *= 2 * self.reg * (1 - 8 * EPS) / (highest - lowest)
-        if not gain > 0:
-            return self.reg
-        return max(self.reg, math.nextafter(self.reg + gain, 0.0))
+        return minorant.offset, float(np.min(v - error)), float(np.max(v + error))
 
 
 def cdml(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from certmetric.problems._arrays import EPS, Array, frozen, symmetric
+from certmetric.problems._arrays import EPS, Array, accurate_product, frozen, symmetric
 from certmetric.problems._points import Metric
 
 
@@ -13,32 +13,39 @@ from certmetric.problems._points import Metric
 class Rows:
     """X, shape (n, d), with k working coordinates for each row.
 
-    The coordinates are the centred rows times `basis`, shape (d, k), or the centred rows
-    themselves without one. A matrix B in them stands for A = basis·B·basisᵀ.
-    `amplification` is the factor by which the change of basis magnifies rounding errors.
+    `coords`, shape (n, k), is the centred rows times `basis`, shape (d, k), or the centred rows
+    themselves without one. A matrix B in the coordinates stands for A = basis·B·basisᵀ. If the
+    basis is not orthonormal, `skew` is the relative error that it leaves in `coords`.
     """
 
     X: Array
     centred: Array
+    coords: Array
     basis: Array | None = None
-    amplification: float = 1.0
+    skew: float = 0.0
 
     @classmethod
     def of(cls, X: Array) -> "Rows":
-        # A median that is one of the entries turns a constant column into exact zeros.
-        middle = np.partition(X, len(X) // 2, axis=0)[len(X) // 2]
-        return cls(frozen(X), frozen(X - middle))
+        centred = frozen(X - _middle(X))
+        return cls(frozen(X), centred, centred)
 
     def in_span(self) -> "Rows":
         """Use an orthonormal basis of the rows' span, if there are more features than rows."""
         if self.X.shape[1] <= len(self.X):
             return self
-        return replace(self, basis=frozen(np.linalg.qr(self.centred.T)[0]))
+        basis = frozen(np.asarray(np.linalg.qr(self.centred.T)[0]))
+        return replace(self, basis=basis, coords=frozen(self.centred @ basis))
 
-    @cached_property
-    def coords(self) -> Array:
-        """The working coordinates, shape (n, k)."""
-        return self.centred if self.basis is None else frozen(self.centred @ self.basis)
+    def in_skew_basis(self, basis: Array, condition: float) -> "Rows":
+        """Use any basis. `condition` is the factor by which its product with X cancels."""
+        # What the subtraction in `centred` rounded away (Knuth's two-sum).
+        middle = _middle(self.X)
+        virtual = self.centred - self.X
+        remainder = (self.X - (self.centred - virtual)) - (middle + virtual)
+        coords, error = accurate_product(self.centred, remainder, basis)
+        return replace(
+            self, basis=frozen(basis), coords=frozen(coords), skew=EPS + error * condition
+        )
 
     @property
     def dim(self) -> int:
@@ -57,7 +64,8 @@ class Rows:
     @property
     def rounding(self) -> float:
         """Relative error allowed for a sum over the rows followed by an eigendecomposition."""
-        return EPS * (len(self.X) + self.dim + 8 + self.amplification * int(self.X.shape[1]))
+        n, d = self.X.shape
+        return float(EPS * (n + d + self.dim + 8) + 4 * self.skew)
 
     def euclidean(self) -> Metric:
         """Return the identity in the coordinates, scaled to a mean squared distance of 1."""
@@ -77,7 +85,7 @@ class Rows:
     def _inverse_basis(self) -> Array:
         """P, shape (d, k), with coords·Pᵀ the projection of the centred rows on the coordinates."""
         assert self.basis is not None
-        if self.amplification == 1.0:
+        if not self.skew:
             return self.basis
         return np.asarray(np.linalg.lstsq(self.coords, self.centred)[0].T)
 
@@ -89,7 +97,8 @@ class Rows:
 
     @cached_property
     def _second_moment(self) -> Array:
-        return self.coords.T @ self.coords
+        about_mean = self.coords - self.coords.mean(axis=0)
+        return np.asarray(about_mean.T @ about_mean)
 
     def embed(self, point: Metric) -> tuple[Array, Array]:
         """Return (L, R), each of shape (n, r), with d_A(i, j) = (Lᵢ − Lⱼ)·(Rᵢ − Rⱼ)."""
@@ -97,3 +106,13 @@ class Rows:
             return self.centred @ point.matrix, self.centred.copy()
         right = self.centred @ point.vectors.T
         return (right if point.coef is None else right * point.coef), right
+
+
+def _middle(X: Array) -> Array:
+    """Return the row nearest to the columns' medians.
+
+    Centred on one of themselves, constant columns cancel and the rows stay within their own span.
+    """
+    offsets = np.abs(X - np.median(X, axis=0))
+    offsets /= np.maximum(offsets.mean(axis=0), np.finfo(np.float64).tiny)
+    return np.asarray(X[np.argmin(np.einsum("ij,ij->i", offsets, offsets))])

@@ -1,13 +1,11 @@
 """Splits the span of the rows by whether a set of pairs differs along it."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from certmetric.problems._arrays import EPS, Array, Indices, frozen
+from certmetric.problems._arrays import EPS, Array, Indices
 from certmetric.problems._rows import Rows
 
 
@@ -34,10 +32,11 @@ def split_span(rows: Rows, pairs: Indices, weight: float) -> tuple[Rows, Indices
     pulled = strength > noise * spread[0]
     basis = span @ axes[pulled].T / (np.sqrt(weight) * strength[pulled])
     condition = spread[0] / strength[pulled].min(initial=spread[0] or 1.0)
-    whitened = replace(rows, basis=frozen(units[:, None] * basis), amplification=2.0 + condition)
+    whitened = rows.in_skew_basis(units[:, None] * basis, condition)
 
     null = span @ axes[~pulled].T
-    groups, separation = _group(scaled @ null, pairs, noise * whitened.amplification)
+    # Splitting a group only weakens the bound, but merging two would falsify it.
+    groups, separation = _group(scaled @ null, pairs, noise * min(2 + condition, 100))
     if groups.max() == 0:
         return whitened, groups, np.empty((0, d))
     return whitened, groups, (units[:, None] * null).T / separation
