@@ -1,0 +1,131 @@
+"""`solver="subgradient"` for RLMM, S-RLMM and RDML: Algorithm 1 of the RLMM paper.
+
+A ← Π(A − G/(2λ(t + 1))), at the pace of `_steps`, and never by more than a length that falls as
+1/√t. The running mean of each hinge's part in G is its multiplier.
+
+Any weight above a hinge's optimal multiplier gives the same optimum, and a lower one gives shorter
+jumps at its kink. So while the hinges are listed, each weight is capped; the cap rises while the
+hinge is on and falls while it is off. S-RLMM is not convex, and keeps its weights.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from certmetric.fast import _descent_kernels
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+from certmetric.fast._schedule import batched
+from certmetric.fast._steps import pace, steps_in
+from certmetric.problems._arrays import Array, positive_factor
+from certmetric.problems._families import Request
+from certmetric.problems._hinge_form import HingeProblem
+from certmetric.problems._loss import LIST_LIMIT
+from certmetric.problems._points import ActiveRule, Metric, Multipliers
+from certmetric.problems._srlmm import SemiSupervisedProblem
+
+_CAP_RATE = 0.01
+
+# The first move is at most this many times the size of a typical A; caps make long ones safe.
+_REACH, _CAPPED_REACH = 10.0, 100.0
+
+_Problem = HingeProblem | SemiSupervisedProblem
+
+
+def cone(problem: HingeProblem) -> tuple[float, float]:
+    """Return the least eigenvalue and the largest trace that the projection allows."""
+    return 0.0, np.inf if problem.max_trace is None else problem.max_trace
+
+
+def ramp(point: Metric, width: float) -> Multipliers:
+    """Return multipliers that rise from 0 to w over `width` around each hinge's kink at `point`."""
+    return Multipliers(rule=ActiveRule(point, -width / 2, np.empty(0, dtype=np.int64), width))
+
+
+def subgradient(problem: _Problem, start: Start) -> Iterator[Step]:
+    if isinstance(problem, SemiSupervisedProblem) and problem.is_convex:
+        problem = problem.supervised
+    point = start.point or problem.initial_point()
+    size = (problem.convex_step(point) or problem).loss.size
+    descent = (_Listed if size <= LIST_LIMIT else _Streamed)(problem, point)
+    dim = problem.rows.dim
+    return batched(descent.advance, descent.proposal, 4 * size * dim + 20 * dim**3)
+
+
+class _Descent:
+    """The iterate, its running mean and the best so far, in the rows' coordinates."""
+
+    def __init__(self, problem: _Problem, point: Metric) -> None:
+        self.problem, self.rows = problem, problem.rows
+        self.convex = problem if isinstance(problem, HingeProblem) else problem.supervised
+        self.A = self.rows.restrict(point)
+        self.mean, self.best, self.lowest = self.A.copy(), self.A.copy(), np.inf
+        self.done = 0
+        # A's entries are about this large when distances are about 1.
+        self.unit = 1 / max(self.rows.mean_squared_distance, 1e-100)
+
+    def schedule(self, count: int, reach: float) -> Array:
+        """Return the next rows of (step, longest move, share); the first move is `reach` units."""
+        clock, damping, share = pace(self.done, count)
+        self.done += count
+        step = damping / (2 * self.convex.reg * (clock + 1))
+        return np.column_stack([step, reach * self.unit * damping / np.sqrt(clock), share])
+
+    def lift(self, matrix: Array) -> Metric:
+        return self.rows.lift(positive_factor(matrix))
+
+
+class _Listed(_Descent):
+    def __init__(self, problem: _Problem, point: Metric) -> None:
+        super().__init__(problem, point)
+        # At A = 0 every unlabelled pair is listed as similar.
+        zero = self.rows.lift(np.empty((0, self.rows.dim)))
+        hinges = (problem.convex_step(zero) or problem).loss.listed
+        used, index = np.unique(hinges.index, return_inverse=True)
+        self.coords, self.n_signed = self.rows.coords[used], self.convex.loss.size
+        self.hinges = index.reshape(-1, 3), hinges.offset, hinges.weight, self.n_signed
+        least = 2 * self.convex.reg * self.unit**2
+        self.cap_rule = (_CAP_RATE, least) if problem is self.convex else (0.0, np.inf)
+        self.alpha, self.caps = np.zeros(len(hinges)), np.minimum(hinges.weight, self.cap_rule[1])
+
+    def advance(self, count: int) -> None:
+        self.lowest = _descent_kernels.descend(
+            self.hinges,
+            self.coords,
+            (self.convex.reg, self.convex.slope),
+            cone(self.convex),
+            self.schedule(count, _CAPPED_REACH if self.problem is self.convex else _REACH),
+            self.cap_rule,
+            (self.A, self.mean, self.best, self.alpha, self.caps),
+            self.lowest,
+        )
+
+    def proposal(self) -> Proposal:
+        point = min(map(self.lift, (self.best, self.mean)), key=self.problem.value)
+        of_step = None if self.problem is self.convex else Multipliers(self.alpha.copy())
+        return Proposal(point, Multipliers(self.alpha[: self.n_signed].copy()), of_step)
+
+
+class _Streamed(_Descent):
+    """One sweep for each step, and no state for any hinge."""
+
+    def advance(self, count: int) -> None:
+        reg, slope = self.convex.reg, self.convex.slope
+        for step, longest, share in self.schedule(count, _REACH):
+            point = self.lift(self.A)
+            sweep = (self.problem.convex_step(point) or self.problem).loss.sweep(Request(point))
+            value = sweep.loss + self.convex.penalty(point)
+            if value < self.lowest:
+                self.best, self.lowest = self.A.copy(), value
+            self.mean += share * (self.A - self.mean)
+            gradient = sweep.scatter + 2 * reg * self.A + slope
+            self.A -= min(step, longest / np.linalg.norm(gradient)) * gradient
+            _descent_kernels.project(self.A, *cone(self.convex))
+
+    def proposal(self) -> Proposal:
+        best, mean = self.lift(self.best), self.lift(self.mean)
+        point = mean if self.problem.value(mean) < self.lowest else best
+        multipliers = ramp(point, self.rows.relative_change(best, mean))
+        return Proposal(point, multipliers, None if self.problem is self.convex else multipliers)
+
+
+SUBGRADIENT = Algorithm(subgradient, max_iter=steps_in(6))
