@@ -8,7 +8,19 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from certmetric import fast, problems, reference
     from certmetric._verification.certificate import certify
-    from certmetric.estimators import CDML, DCA, ITML, LMNN, RCA, RDML, RLMM, SCDML, SRLMM, SSMetric
+    from certmetric.estimators import (
+        CDML,
+        DCA,
+        ITML,
+        LMNN,
+        RCA,
+        RDML,
+        RLMM,
+        SCDML,
+        SRLMM,
+        LocalRLMM,
+        SSMetric,
+    )
     from certmetric.estimators._storage import load
 
 __all__ = [
@@ -21,6 +33,7 @@ __all__ = [
     "RLMM",
     "SCDML",
     "SRLMM",
+    "LocalRLMM",
     "SSMetric",
     "certify",
     "fast",

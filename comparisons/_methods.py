@@ -100,6 +100,7 @@ _RECIPES = (
         {"unlabeled_weight": 0.01, "negative_margin": 0.1},
         pilot=_cdml,
     ),
+    _ours("localrlmm", "LocalRLMM", {"reg": (0.03, 0.3, 3.0, 30.0, 300.0)}, {"reg": 3.0}),
 )
 
 METHODS = {recipe.name: recipe for recipe in _RECIPES}

@@ -14,4 +14,5 @@ RECIPES: dict[str, Recipe] = {
     "rca": _scatters.RCA,
     "ssmetric": _scatters.SSMETRIC,
     "dca": _scatters.DCA,
+    "localrlmm": _hinge_form.HINGE_FORM,
 }

@@ -46,6 +46,7 @@ DESIGNS: dict[str, Design] = {
         has_unlabeled=True,
     ),
     "dca": Design({"n_components": (None, 1), "ridge": _RIDGES}),
+    "localrlmm": Design({"reg": _DECADES, "n_neighbors": (1, 2, 3)}),
 }
 
 

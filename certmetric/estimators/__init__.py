@@ -4,6 +4,7 @@ from certmetric.estimators._base import MetricLearner
 from certmetric.estimators._baselines import DCA, ITML, RCA, SSMetric
 from certmetric.estimators._coefficients import CDML, SCDML
 from certmetric.estimators._large_margin import LMNN, RDML, RLMM, SRLMM
+from certmetric.estimators._local import LocalRLMM
 
 __all__ = [
     "CDML",
@@ -16,6 +17,7 @@ __all__ = [
     "RLMM",
     "SCDML",
     "SRLMM",
+    "LocalRLMM",
     "MetricLearner",
     "SSMetric",
 ]
@@ -31,4 +33,5 @@ ESTIMATORS: dict[str, type[MetricLearner]] = {
     "rdml": RDML,
     "ssmetric": SSMetric,
     "dca": DCA,
+    "localrlmm": LocalRLMM,
 }

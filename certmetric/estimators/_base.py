@@ -21,6 +21,7 @@ from certmetric.estimators._solving import Runner, warn_if_short
 from certmetric.estimators._threshold import best_threshold
 from certmetric.estimators._training import Training
 from certmetric.problems import Problem, Progress, Solution, _checks
+from certmetric.problems._arrays import Array
 
 # A number, the numbers to choose from by cross-validation, or "cv" for the method's own.
 Strength = float | Sequence[float] | str
@@ -126,10 +127,13 @@ class MetricLearner(FittedMetric):
                 X, y, (pairs, pair_labels, pair_weights), triplets, chunks, X_unlabeled
             )
             scaling = Scaling.fit(training.X, self.scale)
-            scaled = replace(training, X=scaling.apply(training.X))
-            solution = self._learn(scaled, runner, start)
+            scaled = scaling.apply(training.X)
+            span = self._span(scaled)
+            rows = scaled if span is None else (scaled - scaled[0]) @ span
+            solution = self._learn(replace(training, X=rows), runner, start)
             self._keep_solution(solution)
-            self._keep_map(training, scaling, solution)
+            factor = solution.factor if span is None else solution.factor @ span.T
+            self._keep_map(training, scaling, factor)
         runner.say(repr(solution))
         warn_if_short(type(self).__name__, solution)
         return self
@@ -201,11 +205,22 @@ class MetricLearner(FittedMetric):
         value = getattr(self, self.strength)
         if not isinstance(value, Real):
             values = self._candidates(value)
-            self.cv_results_ = _path.cross_validate(self._build, training, values, self.cv, runner)
+            self.cv_results_ = _path.cross_validate(
+                self._solve, training, values, self.cv, runner.rough()
+            )
             # Of equal scores the first wins, which is the most regularised.
             value = values[int(np.argmax(np.round(self.cv_results_["mean_score"], 12)))]
         setattr(self, f"{self.strength}_", float(value))
-        return runner.solve(self._build(training, float(value)), start)
+        return self._solve(training, float(value), runner, start)
+
+    def _solve(
+        self, training: Training, strength: float, runner: Runner, start: Solution | None
+    ) -> Solution:
+        return runner.solve(self._build(training, strength), start)
+
+    def _span(self, X: Array) -> Array | None:
+        """Return orthonormal columns, shape (d, k), to state the problem in, or None for all."""
+        return None
 
     def _candidates(self, given: Any) -> list[float]:
         """Return the strengths to try, the most regularised first."""
@@ -218,7 +233,7 @@ class MetricLearner(FittedMetric):
         values = {_checks.nonnegative(self.strength, value) for value in given}
         return sorted(values, reverse=self._grid[0] > self._grid[-1])
 
-    def _build(self, training: Training, strength: float) -> Problem:
+    def _build(self, training: Training, strength: float, **more: Any) -> Problem:
         """Call the builder with the supervision, and with the fields that it has a name for."""
         builder = type(self)._builder
         accepted = inspect.signature(builder).parameters
@@ -227,12 +242,12 @@ class MetricLearner(FittedMetric):
             if name not in accepted:
                 raise ValueError(f"{type(self).__name__} cannot learn from {name}")
         params = {k: v for k, v in self.get_params(deep=False).items() if k in accepted}
-        return builder(training.X, **supervision, **{**params, self.strength: strength})
+        return builder(training.X, **supervision, **more, **{**params, self.strength: strength})
 
     def _supervision(self, training: Training) -> dict[str, Any]:
         """Return the builder's arguments that say what to learn."""
         if training.y is not None and not self.semi_supervised and training.y.min() < 0:
-            raise ValueError("with y, each point in pairs and triplets must be a row of X")
+            return {**training.supervision(), "y": _checks.PartlyLabeled(training.y)}
         return training.supervision()
 
     def _keep_solution(self, solution: Solution) -> None:
@@ -243,16 +258,16 @@ class MetricLearner(FittedMetric):
         if solution.coef is not None:
             self.clipped_share_ = clipped_share(solution.point)
 
-    def _default_size(self, solution: Solution) -> int:
+    def _default_size(self) -> int:
         """Return the number of components: one per feature, but no d × d array for wide data."""
-        n_rows, n_features = solution.problem.X.shape
-        return int(min(n_features, max(n_rows, len(solution.factor))))
+        n_rows, n_features = len(self.problem_.X), self.n_features_in_
+        return int(min(n_features, max(n_rows, len(self.solution_.factor))))
 
-    def _keep_map(self, training: Training, scaling: Scaling, solution: Solution) -> None:
+    def _keep_map(self, training: Training, scaling: Scaling, factor: Array) -> None:
         """Keep the metric in the user's units, and what predictions need."""
-        size = self.n_components or self._default_size(solution)
+        size = self.n_components or self._default_size()
         scaled = scaling.apply(training.X)
-        components, self.kept_share_ = principal_components(solution.factor, scaled, size)
+        components, self.kept_share_ = principal_components(factor, scaled, size)
         self.components_ = components * scaling.factor
         self.scale_offset_, self.scale_factor_ = scaling.offset, scaling.factor
         self.feature_spread_ = training.X.std(axis=0)

@@ -11,7 +11,6 @@ from scipy.sparse.csgraph import connected_components
 from certmetric import problems
 from certmetric.estimators._base import MetricLearner, Strength, estimator
 from certmetric.estimators._training import Training
-from certmetric.problems import Solution
 from certmetric.problems._checks import UNLABELED
 
 _RIDGES = (1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)
@@ -105,7 +104,7 @@ class _ChunkletLearner(MetricLearner):
 
     def _supervision(self, training: Training) -> dict[str, Any]:
         if training.pairs is None or training.pair_labels is None:
-            return super()._supervision(training)
+            return training.supervision()
         if training.supervision().keys() & {"y", "chunks", "pair_weights"}:
             raise ValueError(
                 f"{type(self).__name__} makes chunklets from pairs, so they cannot go with y, "
@@ -160,5 +159,5 @@ class DCA(_ChunkletLearner):
 
     ridge: Strength = 0.1
 
-    def _default_size(self, solution: Solution) -> int:
-        return int(solution.problem.params["n_components"])
+    def _default_size(self) -> int:
+        return int(self.problem_.params["n_components"])

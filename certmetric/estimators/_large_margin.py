@@ -1,7 +1,10 @@
 """The estimators that learn a full matrix from hinges."""
 
+from typing import Any
+
 from certmetric import problems
 from certmetric.estimators._base import MetricLearner, Strength, estimator
+from certmetric.estimators._training import Training
 
 
 @estimator
@@ -96,3 +99,8 @@ class LMNN(MetricLearner):
 
     n_neighbors: int = 3
     push_weight: Strength = 0.5
+
+    def _supervision(self, training: Training) -> dict[str, Any]:
+        if training.y is not None and training.pairs is None and training.y.min() < 0:
+            raise ValueError("with y, LMNN needs each point in triplets to be a row of X")
+        return training.supervision()

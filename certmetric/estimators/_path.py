@@ -14,7 +14,7 @@ from sklearn.model_selection import check_cv
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
 from certmetric.estimators._voting import DEFAULT_VOTERS, vote
-from certmetric.problems import Problem, _checks
+from certmetric.problems import Solution, _checks
 from certmetric.problems._arrays import Array, Indices
 
 # A fold is what to learn from, and a function that scores all rows once they are transformed.
@@ -22,7 +22,7 @@ Fold = tuple[Training, Callable[[Array], float]]
 
 
 def cross_validate(
-    build: Callable[[Training, float], Problem],
+    solve: Callable[[Training, float, Runner, Solution | None], Solution],
     training: Training,
     values: Sequence[float],
     cv: Any,
@@ -33,7 +33,7 @@ def cross_validate(
     gaps: list[list[float]] = []
     centred = training.X - training.X.mean(axis=0)
     for part, score in _folds(training, cv):
-        if scores and runner.seconds_left(rough=True) == 0:
+        if scores and runner.seconds_left() == 0:
             break
         solution = None
         scores.append([])
@@ -42,8 +42,7 @@ def cross_validate(
             with warnings.catch_warnings():
                 # What a builder has to say about the data, it says for the final problem.
                 warnings.simplefilter("ignore", UserWarning)
-                problem = build(part, value)
-            solution = runner.solve(problem, solution, rough=True)
+                solution = solve(part, value, runner, solution)
             embedded = centred @ solution.factor.T if len(solution.factor) else 0 * centred[:, :1]
             scores[-1].append(score(embedded))
             gaps[-1].append(solution.gap if solution.step_gap is None else solution.step_gap)

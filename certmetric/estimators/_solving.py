@@ -5,7 +5,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
@@ -14,7 +14,6 @@ from certmetric import fast
 from certmetric.problems import Problem, Progress, Solution, _checks
 
 _SECONDS_BETWEEN_REPORTS = 1.0
-# Solves that only guide a choice need no more accuracy than this.
 _ROUGH_TOL = 1e-3
 
 
@@ -37,19 +36,22 @@ class Runner:
         if self.time_limit is not None:
             _checks.nonnegative("time_limit", self.time_limit)
 
-    def seconds_left(self, *, rough: bool = False) -> float | None:
-        """Return the time that remains. Rough solves leave half of the limit to the last solve."""
+    def rough(self) -> "Runner":
+        """Return a runner for solves that only guide a choice. It leaves half of the time."""
+        time_limit = None if self.time_limit is None else self.time_limit / 2
+        return replace(self, tol=max(self.tol, _ROUGH_TOL), time_limit=time_limit)
+
+    def seconds_left(self) -> float | None:
+        """Return the time that remains, if there is a limit."""
         if self.time_limit is None:
             return None
-        allowed = self.time_limit / 2 if rough else self.time_limit
-        return max(0.0, allowed - (time.perf_counter() - self._started))
+        return max(0.0, self.time_limit - (time.perf_counter() - self._started))
 
-    def solve(self, problem: Problem, start: Solution | None, *, rough: bool = False) -> Solution:
+    def solve(self, problem: Problem, start: Solution | None) -> Solution:
         """Solve `problem`, from `start` if that fits it."""
         choices = ("auto", *fast.solvers(problem.method), "reference")
         _checks.one_of(f"solver for {problem.method}", self.solver, choices)
-        tol = max(self.tol, _ROUGH_TOL) if rough else self.tol
-        time_limit = self.seconds_left(rough=rough)
+        tol, time_limit = self.tol, self.seconds_left()
         if self.solver == "reference":
             from certmetric import reference
 

@@ -5,6 +5,7 @@ from certmetric.problems._cdml import cdml
 from certmetric.problems._dca import dca
 from certmetric.problems._itml import itml
 from certmetric.problems._lmnn import lmnn
+from certmetric.problems._localrlmm import localrlmm
 from certmetric.problems._rca import rca
 from certmetric.problems._rlmm import rdml, rlmm
 from certmetric.problems._scdml import scdml
@@ -21,6 +22,7 @@ __all__ = [
     "dca",
     "itml",
     "lmnn",
+    "localrlmm",
     "rca",
     "rdml",
     "rlmm",

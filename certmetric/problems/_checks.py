@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,11 +48,19 @@ def data_matrix(X: ArrayLike, name: str = "X", *, min_rows: int = 2) -> Array:
     return array
 
 
+class PartlyLabeled(NamedTuple):
+    """Class codes for a supervised method, with `UNLABELED` for rows that only constraints name."""
+
+    codes: Indices
+
+
 def class_codes(y: ArrayLike, n_rows: int, *, allow_unlabeled: bool = False) -> Indices:
     """Number the classes 0, 1, … in order of appearance.
 
     With `allow_unlabeled`, the labels -1, None and NaN become `UNLABELED`.
     """
+    if isinstance(y, PartlyLabeled):
+        return y.codes
     # As objects, a list that mixes text with -1 or NaN keeps those as they are.
     labels = np.asarray(y, dtype=object)
     if labels.ndim != 1:

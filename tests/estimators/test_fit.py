@@ -99,7 +99,7 @@ def test_the_reference_is_a_solver(learner, data):
     X, y = data[0][:12], data[1][:12]
     truth = learner(solver="reference", tol=1e-5).fit(X, y)
     assert truth.solution_.solver in ("SCS", "CLARABEL")
-    assert learner().fit(X, y).objective_ == pytest.approx(truth.objective_, rel=1e-4)
+    assert fast.solve(truth.problem_).objective == pytest.approx(truth.objective_, rel=1e-4)
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"time_limit": 0}])

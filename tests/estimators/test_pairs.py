@@ -4,7 +4,7 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import fbeta_score
 from sklearn.model_selection import GridSearchCV
 
-from certmetric import CDML, DCA, ITML, LMNN, RCA, RDML, RLMM, SCDML, SRLMM, SSMetric
+from certmetric import CDML, DCA, ITML, LMNN, RCA, RDML, RLMM, SCDML, SRLMM, LocalRLMM, SSMetric
 from certmetric.estimators._threshold import best_threshold
 
 pytestmark = pytest.mark.filterwarnings("ignore:S-CDML has no pairs to mine")
@@ -74,7 +74,7 @@ def test_labels_go_together_with_pairs_of_other_points(cls, data, fresh):
     assert set(model.predict(X)) <= set(y)
 
 
-@pytest.mark.parametrize("cls", [RLMM, SRLMM, LMNN])
+@pytest.mark.parametrize("cls", [RLMM, SRLMM, LMNN, LocalRLMM])
 def test_triplets_as_indices_or_points(cls, data, fresh):
     X, index = data[0], triplets_of(data[1])
     model = cls().fit(X, triplets=index)

@@ -44,6 +44,8 @@ def test_takes_its_problems_parameters_with_the_same_defaults(learner):
     parameters = inspect.signature(learner._builder).parameters
     expected = {name: p.default for name, p in parameters.items() if name not in supervision}
     shared = MetricLearner().get_params()
+    if expected.pop("guide", "absent") is None:
+        shared.update(n_rounds=3, scale="standard")
     assert learner().get_params() == {**shared, **expected}
 
 

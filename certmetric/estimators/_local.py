@@ -1,0 +1,65 @@
+"""LocalRLMM: rounds of finding neighbours and solving for them."""
+
+import numpy as np
+
+from certmetric import problems
+from certmetric.estimators._base import MetricLearner, Strength, estimator
+from certmetric.estimators._solving import Runner
+from certmetric.estimators._training import Training
+from certmetric.problems import Solution, _checks
+from certmetric.problems._arrays import Array
+
+
+@estimator
+class LocalRLMM(MetricLearner):
+    """A metric for nearest neighbours that needs no tuning, from labels or triplets.
+
+    Each round finds every row's neighbours under the last round's metric, and solves the convex
+    problem `certmetric.problems.localrlmm` for them. The gap holds for the last round's triplets:
+    it does not say that no other triplets would give a better metric.
+
+    `scale` is "standard" by default. With more features than rows, the metric is learned within
+    the rows' span, and `problem_` and `solution_` are in orthonormal coordinates of that.
+
+    Parameters
+    ----------
+    reg : float, list of float or "cv"
+        λ, the weight of the distance from the prior.
+    n_neighbors : int
+        A neighbourhood has this many rows of the same class, and 1.5 times as many of others.
+    n_rounds : int
+        How often to find neighbours and solve.
+    random_state : int or None
+        The seed for sampling the triplets.
+    """
+
+    _builder = problems.localrlmm
+    strength = "reg"
+    _grid = (300.0, 30.0, 3.0, 0.3)
+
+    reg: Strength = 3.0
+    n_neighbors: int = 10
+    n_rounds: int = 3
+    random_state: int | None = 0
+    scale: str | None = "standard"
+
+    def _span(self, X: Array) -> Array | None:
+        # The prior is a full matrix. Outside the span it would add the same to all of a new
+        # row's distances from the training rows, so nothing is lost for its neighbours.
+        if X.shape[1] <= len(X):
+            return None
+        return np.asarray(np.linalg.qr((X[1:] - X[0]).T)[0])
+
+    def _solve(
+        self, training: Training, strength: float, runner: Runner, start: Solution | None
+    ) -> Solution:
+        n_rounds = _checks.count("n_rounds", self.n_rounds)
+        problem = self._build(training, strength)
+        rough = runner.rough()
+        for number in range(1, 1 if training.y is None else n_rounds):
+            if rough.seconds_left() == 0:
+                break
+            start = rough.solve(problem, start)
+            runner.say(f"round {number} of {n_rounds}: {start!r}")
+            problem = self._build(training, strength, guide=start.matrix)
+        return runner.solve(problem, start)
