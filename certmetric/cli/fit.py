@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from certmetric.estimators import MetricLearner
     from certmetric.files.table import Table
 
-_METHODS = "rlmm, srlmm, cdml, scdml, lmnn, itml, rca, rdml, ssmetric or dca"
+_METHODS = "localrlmm, rlmm, srlmm, cdml, scdml, lmnn, itml, rca, rdml, ssmetric or dca"
 
 
 class Scale(StrEnum):
@@ -50,7 +50,7 @@ def fit(
     reading: ReaderOptions,
     parameters: MethodOptions,
     solving: SolveOptions,
-    method: Annotated[str, typer.Option(metavar="NAME", help=f"{_METHODS}.")] = "rlmm",
+    method: Annotated[str, typer.Option(metavar="NAME", help=f"{_METHODS}.")] = "localrlmm",
     cv: Annotated[
         int | None,
         typer.Option(metavar="FOLDS", min=2, help="Choose the regularisation by cross-validation."),

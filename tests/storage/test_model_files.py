@@ -71,6 +71,12 @@ def test_labels_keep_their_type(reloaded, classes):
     np.testing.assert_array_equal(predicted, model.predict(ROWS))
 
 
+def test_local_rlmm_on_wide_rows_with_cross_validation(reloaded):
+    wide = np.random.default_rng(1).normal(size=(18, 25)) + CODES[:, None]
+    model = certmetric.LocalRLMM(reg=[3.0, 30.0], cv=2, n_rounds=1).fit(wide, CODES)
+    assert_same_state(reloaded(model), model)
+
+
 def test_an_infinite_gap_is_kept(reloaded):
     model = certmetric.RCA().fit(ROWS, CODES)
     model.lower_bound_, model.gap_ = -np.inf, np.inf
