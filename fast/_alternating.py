@@ -7,7 +7,6 @@ from certmetric.problems._base import Problem
 from certmetric.problems._ledger import Ledger
 from certmetric.problems._srlmm import SemiSupervisedProblem
 
-P = dict(log=0, shrink=1.0)
 # With more hinges than this, the signs are renewed as soon as a step has gained something.
 _EXACT_UP_TO = 2000
 
@@ -26,13 +25,7 @@ def alternate(
         yield Proposal(solved.point, step_multipliers=solved.multipliers)
         if solved.point is start.point or solved.point is None:
             return
-        stride = max(
-            P["shrink"] * problem.rows.relative_change(start.point, solved.point), start.stride / 4
-        )
-        if P["log"]:
-            import time
-
-            print(f"alt obj {solved.objective:.9g} stride {stride:.1e} t {time.process_time():.2f}")
+        stride = max(problem.rows.relative_change(start.point, solved.point), start.stride / 4)
         start = start._replace(point=solved.point, multipliers=latest.multipliers, stride=stride)
 
 

@@ -6,7 +6,7 @@ and a warm start saves most of the steps.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import partial
 
 import numpy as np
@@ -18,25 +18,28 @@ from certmetric.problems._arrays import Array, Indices
 from certmetric.problems._compiled import compiled
 from certmetric.problems._points import Multipliers
 
-P = dict(s0=1.0, sc=0.4, lev=100.0, cap=10.0, grow=5.0, eta=0.1, log=0, near=1e-2)
-_MAX_ROUNDS = 60
+# Chosen for the fewest Newton steps over the papers' data sets; none is critical.
+_GROWTH = 5.0
+_HEADROOM = 10.0
+_INEXACTNESS = 0.1
+_MAX_ROUNDS = 40
 _MAX_STEPS = 30
 _MAX_SIGMA = 1e9
+_ROUNDING = 1e-13
 
 
-def augmented(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
-    """Yield a proposal after each round."""
+def augmented(problem: MatrixProblem, start: Start) -> Generator[Proposal, None, bool]:
+    """Yield a proposal after each round. Return whether only rounding error is left."""
     rounds = _Rounds(MatrixForm.of(problem), start)
     for _ in range(_MAX_ROUNDS):
         n_steps = rounds.minimise(start.tol, start.deadline)
-        if P["log"]:
-            print(
-                f"     sigma {rounds.sigma:.1e} rho {rounds.state.rho:.1e} steps {n_steps} band {rounds.n_band} cg {rounds.state._system.products} t {time.process_time():.2f}"
-            )
         yield rounds.finish()
+        if rounds.error < _ROUNDING:
+            return True
         # The easier the round was, the sharper the next can be.
         ease = 1.5 if n_steps <= 2 else 1.0 if n_steps <= 6 else 0.5 if n_steps < 15 else 0.0
-        rounds.sigma = min(rounds.sigma * P["grow"] ** ease, _MAX_SIGMA)
+        rounds.sigma = min(rounds.sigma * _GROWTH**ease, _MAX_SIGMA)
+    return False
 
 
 class _Rounds:
@@ -54,12 +57,12 @@ class _Rounds:
         # The size of a typical multiplier. With a small λ, it can lie far below the weights.
         self.level = float(np.mean(w / self.multiplicity))
         if form.reg:
-            self.level = min(self.level, P["lev"] * form.reg / self.state.squared_length)
-        self.alpha, self.sigma = np.zeros(len(w)), P["s0"]
+            self.level = min(self.level, 100 * form.reg / self.state.squared_length)
+        self.alpha, self.sigma = np.zeros(len(w)), 1.0
         if start.point is not None:
             self.alpha = self._warm_multipliers(start.multipliers)
-            self.sigma = max(P["sc"] / max(start.stride, 1e-7), 1.0)
-        self.trial = self.alpha.copy()
+            self.sigma = max(0.4 / max(start.stride, 1e-7), 1.0)
+        self.trial, self.error = self.alpha.copy(), np.inf
         self.scatter = self.hinges.adjoint(self.coords, self.trial)
         if start.point is not None:
             self.state.guess_multiplier(self.scatter)
@@ -79,7 +82,7 @@ class _Rounds:
         if each.any():
             self.level = float(each @ each / each.sum())
         likely = np.maximum(self.alpha, self.level * self.multiplicity)
-        self.stiffness = self.sigma * np.minimum(w, P["cap"] * likely)
+        self.stiffness = self.sigma * np.minimum(w, _HEADROOM * likely)
         argument = self.alpha + self.stiffness * self.residual
         band = np.flatnonzero(((argument > 0) & (argument < w))[:n_indexed])
         self.state.begin_round(
@@ -93,11 +96,12 @@ class _Rounds:
         arrays = (self.alpha, self.stiffness, hinges.weight, self.residual, self.trial)
         for n_steps in range(_MAX_STEPS + 1):
             increase, band, loss, slack, change = _update_trial(*arrays)
-            self.n_band = len(band)
             self.scatter += hinges.adjoint(self.coords, increase)
             gradient, size = state.gradient(self.scatter), abs(loss + state.penalty)
-            allowed = P["eta"] * (change + state.cone_change)
-            is_solved = state.bound_loss(gradient, size) <= max(allowed, 0.1 * tol * size)
+            allowed = _INEXACTNESS * (change + state.cone_change)
+            unsolved = state.bound_loss(gradient, size)
+            self.error = (unsolved + slack + change + state.cone_change) / (size or 1.0)
+            is_solved = unsolved <= max(allowed, 0.1 * tol * size)
             # While the gap is wide for another reason, a true gradient is not worth waiting for.
             is_enough = decrement <= allowed and slack > 3 * tol * size
             is_late = n_steps == _MAX_STEPS or time.perf_counter() > deadline

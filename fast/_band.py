@@ -10,18 +10,16 @@ from certmetric.problems._hinges import Hinges
 _LARGEST_FACTOR = 5000
 _LARGEST_TABLE = 4e7
 _MAX_PRODUCTS = 300
+_ACCURACY = 0.1
 
 
 class BandSystem:
     """Solves by conjugate gradients while they are cheaper than a factorisation."""
 
     def __init__(self) -> None:
-        self.products = 0
         self._last_needed = 0
 
-    def solve(
-        self, band: Hinges, coords: Array, stiffness: Array, D: Array, B: Array, accuracy: float
-    ) -> Array:
+    def solve(self, band: Hinges, coords: Array, stiffness: Array, D: Array, B: Array) -> Array:
         if len(band) == 0:
             return B / D
         order, count, size = len(D), len(band), n_entries(len(D))
@@ -34,8 +32,7 @@ class BandSystem:
             product_cost = 4 * len(coords) * order**2 + 100 * count * order + 3e6
             budget = int(factor_cost / product_cost)
         if not can_factor or budget > max(self._last_needed, 10):
-            X, used = _conjugate_gradients(band, coords, stiffness, D, B, accuracy, budget)
-            self.products += used
+            X, used = _conjugate_gradients(band, coords, stiffness, D, B, budget)
             self._last_needed = used if used < budget else 2 * budget
             if used < budget or not can_factor:
                 return X
@@ -62,7 +59,7 @@ def _factorised(band: Hinges, coords: Array, stiffness: Array, D: Array, B: Arra
 
 
 def _conjugate_gradients(
-    band: Hinges, coords: Array, stiffness: Array, D: Array, B: Array, accuracy: float, budget: int
+    band: Hinges, coords: Array, stiffness: Array, D: Array, B: Array, budget: int
 ) -> tuple[Array, int]:
     """Return the solution, and the number of products used."""
     preconditioner = 1 / (D + band_diagonal(band, coords, stiffness))
@@ -76,7 +73,7 @@ def _conjugate_gradients(
         residual -= length * image
         scaled = preconditioner * residual
         size, last_size = float(np.vdot(residual, scaled)), size
-        if size <= accuracy**2 * first_size:
+        if size <= _ACCURACY**2 * first_size:
             return X, used
         direction = scaled + (size / last_size) * direction
     return X, budget

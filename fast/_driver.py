@@ -85,7 +85,7 @@ def proposals(algorithm: Algorithm, problem: Problem, start: Start) -> Iterator[
 def _due(
     steps: Iterator[Step], max_iter: int, deadline: float
 ) -> Iterator[tuple[int, Proposal, Status | None]]:
-    """Yield the iteration, its proposal and the limit met, if any. A failed factorisation ends it."""
+    """Yield each iteration, its proposal and any limit met. A failed factorisation ends it."""
     limit, iteration = None, 0
     while limit is None:
         try:

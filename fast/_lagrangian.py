@@ -18,8 +18,10 @@ from certmetric.problems._hinges import Hinges
 from certmetric.problems._points import Metric
 from certmetric.problems._rows import Rows
 
-P = dict(rho=5.0, eps=1e-3, ls=0.3, cg=0.1)
-STAT = dict(newton=0, eig=0)
+# Chosen for the fewest Newton steps over the papers' data sets; none is critical.
+_CONE_STIFFNESS = 5.0
+_PROXIMAL_SHARE = 1e-3
+_OVERSHOOT = 0.3
 
 # Solves loss_slope(t) + intercept + t·rise = 0 on [low, high]; returns t and loss_slope(t).
 # loss_slope(t) is the smoothed loss's slope along the step, less its value at 0.
@@ -46,13 +48,12 @@ class Lagrangian:
 
     def begin_round(self, band: Hinges, stiffness: Array, sigma: float, level: float) -> None:
         """Make the cone a little stiffer than the band is along a typical entry of A."""
-        order = len(self.A)
         diagonal = band_diagonal(band, self.rows.coords, stiffness)
         typical = float(np.median(diagonal)) + sigma * level * self._least_curvature
-        self.rho = P["rho"] * (typical + 2 * self.reg * max(1.0, sigma))
+        self.rho = _CONE_STIFFNESS * (typical + 2 * self.reg * max(1.0, sigma))
         if not self.reg:
             size = np.linalg.norm(self.A) or self.squared_length**-0.5
-            self.proximal = P["eps"] * float(np.linalg.norm(self.slope) / size) / sigma
+            self.proximal = _PROXIMAL_SHARE * float(np.linalg.norm(self.slope) / size) / sigma
             self.rho += self.proximal
         self.centre = self.A
         self.move_to(self.A)
@@ -85,7 +86,7 @@ class Lagrangian:
 
     def gradient(self, scatter: Array) -> Array:
         pull = self.proximal * (self.A - self.centre)
-        return 2 * self.reg * self.A + self.slope + pull + scatter - self.next_Y
+        return np.asarray(2 * self.reg * self.A + self.slope + pull + scatter - self.next_Y)
 
     def bound_loss(self, gradient: Array, objective: float) -> float:
         """Estimate how much this gradient takes off the lower bound."""
@@ -102,9 +103,7 @@ class Lagrangian:
             stiffness,
             2 * self.reg + self.proximal + self.rho * cone,
             -Q.T @ gradient @ Q,
-            P["cg"],
         )
-        STAT["newton"] += 1
         return symmetric(Q @ rotated @ Q.T)
 
     def search(self, direction: Array, descent: float, solve_line: LineSolver) -> float:
@@ -124,10 +123,9 @@ class Lagrangian:
             intercept = descent + cone_low - rise * low
             t, loss_slope = solve_line(intercept, curvature + rise, low + margin, high - margin)
             self.move_to(origin + t * direction)
-            STAT["eig"] += 1
             cone = cone_start - float(np.vdot(self.next_Y, direction))
             slope = descent + t * curvature + loss_slope + cone
-            if slope > -P["ls"] * descent:
+            if slope > -_OVERSHOOT * descent:
                 high, cone_high = t, cone
             elif t == 1.0 or slope > 0.5 * descent:
                 break

@@ -15,6 +15,11 @@ from certmetric.problems._rows import Rows
 MatrixProblem = HingeProblem | NeighborProblem
 
 
+def squared_weight(problem: MatrixProblem) -> float:
+    """Return λ, which LMNN lacks."""
+    return problem.reg if isinstance(problem, HingeProblem) else 0.0
+
+
 @dataclass(frozen=True)
 class MatrixForm:
     """Minimise λ‖A‖² + ⟨slope, A⟩ + Σ hinges over A ⪰ 0, shape (k, k). λ may be 0.

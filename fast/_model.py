@@ -42,7 +42,7 @@ class Model:
     def around(
         cls, problem: LossProblem, sampler: Sampler, anchor: Metric, size: float, stride: float
     ) -> "Model":
-        """Sweep all hinges once, and keep about `size` for a step that moves residuals by `stride`."""
+        """Sweep all hinges, and keep about `size` for a step that moves residuals by `stride`."""
         sampling = sampler.plan(anchor, size, core=stride)
         threshold = sampling.reach if sampling.reach >= sampling.core else 0.0
         sweep, sample, residuals, multiplicity = sampler.draw(

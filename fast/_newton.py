@@ -1,8 +1,8 @@
 """`solver="newton"`: picks the second-order method that suits the problem's shape."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from certmetric.fast._sizes import Sizes
 from certmetric.fast._streamed import streamed
 from certmetric.fast._symmetric import n_entries
 from certmetric.problems._cdml import CoefficientProblem
+from certmetric.problems._hinge_form import HingeProblem
 from certmetric.problems._lmnn import NeighborProblem
 from certmetric.problems._memory import require_memory
 from certmetric.problems._points import Multipliers
@@ -61,7 +62,8 @@ def _neighbor_steps(problem: NeighborProblem, start: Start) -> Iterator[Step]:
 
 def _matrix_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
     sizes = Sizes.of(problem)
-    if problem.loss.size > sizes.whole and getattr(problem, "max_trace", None) is None:
+    is_capped = isinstance(problem, HingeProblem) and problem.max_trace is not None
+    if problem.loss.size > sizes.whole and not is_capped:
         if start.point is None and problem.loss.size > _SAMPLE_FIRST * sizes.sample:
             start = start._replace(point=solve_sample(_LISTED, problem, start, 4 * sizes.sample))
             yield Proposal(start.point)
@@ -72,17 +74,16 @@ def _matrix_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
 def _listed_steps(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
     """Try the method that is likely the faster, and if the gap is still open, the other."""
     unknowns = n_entries(problem.rows.dim)
-    if (problem.loss.size + unknowns) * unknowns**2 > _INTERIOR_AFFORDABLE:
-        methods = [augmented]
-    elif not isinstance(problem, NeighborProblem) and _is_badly_scaled(problem):
-        methods = [matrix_interior, augmented]
-    else:
-        methods = [augmented, matrix_interior]
-    for method in methods:
-        try:
-            yield from method(problem, start)
-        except np.linalg.LinAlgError:
-            continue
+    can_afford = (problem.loss.size + unknowns) * unknowns**2 <= _INTERIOR_AFFORDABLE
+    interior_first = can_afford and isinstance(problem, HingeProblem) and _is_badly_scaled(problem)
+    if interior_first:
+        with suppress(np.linalg.LinAlgError):
+            yield from matrix_interior(problem, start)
+    with suppress(np.linalg.LinAlgError):
+        if (yield from augmented(problem, start)):
+            return
+    if can_afford and not interior_first:
+        yield from matrix_interior(problem, start)
 
 
 def _is_badly_scaled(problem: MatrixProblem) -> bool:

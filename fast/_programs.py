@@ -8,6 +8,7 @@ import numpy as np
 
 from certmetric.fast import _interior
 from certmetric.fast._driver import Proposal, Start
+from certmetric.fast._linear import Table
 from certmetric.fast._matrix_form import MatrixForm, MatrixProblem
 from certmetric.fast._symmetric import congruence, hinge_table, pack, triangle, unpack
 from certmetric.problems._arrays import Array
@@ -16,6 +17,8 @@ from certmetric.problems._points import Metric, Multipliers
 
 # N·p², up to which a careful step takes a few milliseconds.
 _CAREFUL_UP_TO = 2e7
+# N·p, up to which the table stays in the cache.
+_DIRECT_UP_TO = 400_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,27 @@ class _BasesCone:
         return (self.Q @ W @ self.Q.T) ** 2
 
 
+class _BasesTable(Table):
+    """CDML's rows, followed by −I. Products go through A(c), and never read the table."""
+
+    def __init__(self, rows: Array, problem: CoefficientProblem) -> None:
+        super().__init__(rows)
+        self.hinges, self.coords, self.U = (
+            problem.loss.listed,
+            problem.rows.coords,
+            problem.directions,
+        )
+
+    def apply(self, x: Array) -> Array:
+        return np.append(self.hinges.apply(self.coords, (self.U.T * x) @ self.U), -x)
+
+    def adjoint(self, alpha: Array) -> Array:
+        scatter = self.hinges.adjoint(self.coords, alpha[: len(self.hinges)])
+        return np.asarray(
+            np.einsum("ij,ij->i", self.U @ scatter, self.U) - alpha[len(self.hinges) :]
+        )
+
+
 def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
     """Solve for B in A = WBWᵀ, where W scales the principal axes so that B = I is a fair guess."""
     form = MatrixForm.of(problem)
@@ -64,7 +88,7 @@ def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
     basis = axes.T / np.sqrt(stiffness)
     rows, columns, _ = triangle(order)
     program = _interior.Program(
-        table=hinge_table(form.hinges.transformed(basis), coords @ basis),
+        table=Table(hinge_table(form.hinges.transformed(basis), coords @ basis)),
         offset=form.hinges.offset,
         weight=form.hinges.weight,
         curvature=2 * form.reg / (stiffness[rows] * stiffness[columns]),
@@ -96,21 +120,27 @@ def _priced_steps(
     """Write λ‖c‖₁ as λ + Σ price·[−cᵢ]₊, which is one more hinge per base. The true price is 2λ."""
     hinges, n_bases = problem.loss.listed, len(problem.bases)
     table = np.vstack([hinges.along(problem.rows.coords, problem.directions), -np.eye(n_bases)])
+    extent = sum(
+        hinges.weight[k : k + 1024] @ np.abs(table[: len(hinges)][k : k + 1024])
+        for k in range(0, len(hinges), 1024)
+    )
     # No multiplier of c ≥ 0 exceeds the spread of v, so at this price no cᵢ is negative.
-    prohibitive = 4 * float((hinges.weight @ np.abs(table[: len(hinges)])).max()) or 1.0
+    prohibitive = 4 * float(np.max(extent)) or 1.0
     price = prohibitive if problem.cone == "simplex" else min(price, prohibitive)
     has_cone = problem.cone == "psd" and price < prohibitive
     # Short distances call for large coefficients of both signs, as far as their price allows.
-    reach = float(hinges.weight @ np.abs(table[: len(hinges)]).mean(axis=1)) + price
+    reach = float(np.mean(extent)) + price
     size = max(1.0, problem.natural_size / reach)
     program = _interior.Program(
-        table=table,
+        table=Table(table)
+        if careful or table.size < _DIRECT_UP_TO
+        else _BasesTable(table, problem),
         offset=np.append(hinges.offset, np.zeros(n_bases)),
         weight=np.append(hinges.weight, np.full(n_bases, price)),
         curvature=np.zeros(n_bases),
         slope=np.zeros(n_bases),
         start=np.full(n_bases, size / n_bases),
-        cone=_BasesCone(problem.bases @ problem.whitener) if has_cone else None,
+        cone=_BasesCone(problem.bases @ problem.whitener) if has_cone else _interior.NoCone(),
         sums_to_one=True,
         careful=careful,
     )

@@ -6,7 +6,6 @@ multipliers are the full problem's, and prove the gap for every hinge.
 """
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -20,7 +19,6 @@ from certmetric.problems._hinge_form import LossProblem
 from certmetric.problems._ledger import Ledger
 from certmetric.problems._points import Metric
 
-P = dict(log=0, acc=0.03, grow=1.15, shrink=0.5)
 _MAX_FAILURES = 4
 _SMALLEST_STRIDE = 1e-8
 
@@ -95,17 +93,13 @@ class _Rounds:
             self.best_bound = bound
             yield Proposal(point, model.for_all_hinges(exact.multipliers))
         self.stride = max(
-            P["shrink"] * problem.rows.relative_change(anchor, point),
+            0.5 * problem.rows.relative_change(anchor, point),
             self.stride / 30,
             _SMALLEST_STRIDE,
         )
-        self.size = min(P["grow"] * self.size, self.largest)
+        self.size = min(1.15 * self.size, self.largest)
         self.model = self._model_at(point)
         gain, promised = model.objective - self.model.objective, model.objective - value
-        if P["log"]:
-            print(
-                f" K {model.problem.loss.size} band {len(model.band)} tau {model.rule.threshold:.1e} obj {model.objective:.10g} promised {promised / model.objective:.1e} ratio {gain / max(promised, 1e-300):.2f} bound {problem.gap(value, bound):.1e} stride {self.stride:.1e} t {time.process_time():.2f}"
-            )
         if gain <= 0.3 * promised or promised <= 1e-13 * abs(model.objective):
             self.failures += self.size == self.largest
             self.size = min(2 * self.size, self.largest)
@@ -130,6 +124,6 @@ class _Rounds:
             if self.problem.gap(value - model.shift, bound - model.shift) <= tol / 2:
                 break
             # Beyond this, the tails' sampling error outweighs what is left to gain.
-            if value - solved.lower_bound <= P["acc"] * min(before - value, value - bound):
+            if value - solved.lower_bound <= 0.03 * min(before - value, value - bound):
                 break
         return solved, exact

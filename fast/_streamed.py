@@ -1,12 +1,11 @@
 """Newton's method for the matrix problems with no state per hinge.
 
 Each hinge is smoothed over |r| < h, so that α = w·clip(½ + r/2h, 0, 1) follows from the point. One
-sweep gives the exact gradient and a sample of the band for the Hessian. h shrinks with the steps.
+sweep gives the exact gradient, and a sample of the band for the Hessian. h shrinks with the steps.
 With very many hinges this closes the gap by itself. Otherwise the band thins out, and the method
 ends where a list of the hinges near their kink can take over.
 """
 
-import time
 from collections.abc import Generator
 from functools import partial
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from certmetric.fast._driver import Proposal, Start, Step
 from certmetric.fast._lagrangian import Lagrangian
-from certmetric.fast._matrix_form import MatrixProblem
+from certmetric.fast._matrix_form import MatrixProblem, squared_weight
 from certmetric.fast._sampling import Sampler
 from certmetric.fast._sizes import Sizes
 from certmetric.fast._working_set import is_sparse
@@ -22,9 +21,10 @@ from certmetric.problems._arrays import Array
 from certmetric.problems._families import Request
 from certmetric.problems._points import ActiveRule, Metric, Multipliers
 
-P = dict(log=0, per=30, shrink=4.0, follow=1.0, end=10, h0=1.0, over=0.5, inner=12, rest=0.03)
-STAT = dict(sweeps=0)
-_MAX_STEPS = 300
+_MAX_STEPS = 100
+_MAX_MODEL_STEPS = 12
+_MAX_BACKTRACKS = 10
+_NARROWEST = 1e-8
 
 
 def streamed(problem: MatrixProblem, start: Start) -> Generator[Step, None, Start]:
@@ -32,13 +32,13 @@ def streamed(problem: MatrixProblem, start: Start) -> Generator[Step, None, Star
     sizes = Sizes.of(problem)
     run, reported = _Run(problem, start, sizes.sample), np.inf
     for _ in range(_MAX_STEPS):
-        if is_sparse(run.sweep.loss, run.sampler, sizes) or run.band_count < sizes.model / 4:
-            break
-        if not run.step(start.tol):
+        is_thin = is_sparse(run.sweep.loss, run.sampler, sizes) or run.band_count < sizes.model / 4
+        if is_thin or not run.step(start.tol):
             break
         # An evaluation costs a sweep, so it waits for real progress.
-        if run.estimated_gap <= max(start.tol, min(reported / 30, 1.0)):
-            reported = run.estimated_gap
+        gap = run.estimated_gap
+        if gap <= max(start.tol, min(reported / 30, 1.0)):
+            reported = gap
             yield run.proposal()
         else:
             yield run.proposal
@@ -51,8 +51,10 @@ class _Run:
     def __init__(self, problem: MatrixProblem, start: Start, sample_size: int) -> None:
         self.rows, self.sampler, self.sample_size = problem.rows, Sampler(problem.loss), sample_size
         A = self.rows.restrict(start.point or self.rows.euclidean())
-        self.state = Lagrangian(self.rows, getattr(problem, "reg", 0.0), problem.slope, A)
-        self.half_width = P["h0"] if start.point is None else min(start.stride, 1.0)
+        self.state = Lagrangian(self.rows, squared_weight(problem), problem.slope, A)
+        self.half_width = (
+            1.0 if start.point is None else float(np.clip(start.stride, _NARROWEST, 1))
+        )
         self._sweep()
         if start.point is not None:
             self.state.guess_multiplier(self.sweep.scatter)
@@ -63,11 +65,9 @@ class _Run:
         h = self.half_width
         values, vectors = np.linalg.eigh(self.state.A)
         self.anchor = Metric(self.rows.lift(vectors.T).vectors, values)
-        STAT["sweeps"] += 1
         sampling = self.sampler.plan(self.anchor, 2 * self.sample_size, core=h)
-        self.sweep, hinges, residuals, multiplicity = self.sampler.draw(
-            Request(self.anchor, -h, 2 * h, sampling)
-        )
+        request = Request(self.anchor, -h, 2 * h, sampling)
+        self.sweep, hinges, residuals, multiplicity = self.sampler.draw(request)
         inside = np.flatnonzero(np.abs(residuals) < h)
         self.band, self.band_count = hinges.subset(inside), float(multiplicity[inside].sum())
         self.stiffness = multiplicity[inside] * self.band.weight / (2 * h)
@@ -80,14 +80,15 @@ class _Run:
         self.state.begin_round(self.band, self.stiffness, sigma, self.sampler.unit_weight)
 
     @property
-    def size(self) -> float:
+    def objective(self) -> float:
         return abs(self.sweep.loss + self.state.penalty) or 1e-300
 
     @property
     def estimated_gap(self) -> float:
-        gradient = self.state.gradient(self.sweep.scatter)
-        infeasible = abs(float(np.vdot(self.state.next_Y, self.state.A)))
-        return (self.slack + infeasible + self.state.bound_loss(gradient, self.size)) / self.size
+        state, objective = self.state, self.objective
+        infeasible = abs(float(np.vdot(state.next_Y, state.A)))
+        unsolved = state.bound_loss(state.gradient(self.sweep.scatter), objective)
+        return (self.slack + infeasible + unsolved) / objective
 
     def proposal(self) -> Proposal:
         rule = ActiveRule(self.anchor, -self.half_width, np.empty(0, np.int64), 2 * self.half_width)
@@ -95,50 +96,56 @@ class _Run:
 
     def step(self, tol: float) -> bool:
         """Take one Newton step. Return whether there was one to take."""
-        state, scatter = self.state, self.sweep.scatter
-        origin, gradient, coords = state.A, state.gradient(scatter), self.rows.coords
-        rates = np.zeros(len(self.band))
-        # Steps that the cone cuts short are repeated on the loss's quadratic model, with no sweep.
-        for _ in range(P["inner"]):
-            modelled = state.gradient(scatter + self.band.adjoint(coords, self.stiffness * rates))
-            direction = state.direction(modelled, self.band, self.stiffness)
-            descent = float(np.vdot(modelled, direction))
-            if not descent < 0:
-                break
-            change = self.band.apply(coords, direction)
-            t = state.search(
-                direction, descent, partial(_solve_line, float(self.stiffness @ change**2))
-            )
-            rates += t * change
-            if -descent <= P["rest"] * float(self.stiffness @ rates**2):
-                break
-        direction, t = state.A - origin, 1.0
+        state, width = self.state, self.half_width
+        origin, gradient = state.A, state.gradient(self.sweep.scatter)
+        shifts = self._minimise_quadratic()
+        direction = state.A - origin
         descent = float(np.vdot(gradient, direction))
         if not descent < 0:
             return False
-        spread = np.sqrt(self.stiffness @ rates**2 / self.stiffness.sum()) if len(rates) else np.inf
-        width = self.half_width
-        # A step that is short beside the band is safe, so its sweep can already use a narrower one.
-        if spread < width / P["follow"] and self.slack > 0.3 * tol * self.size:
-            needed = width * np.sqrt(0.25 * tol * self.size / self.slack)
-            self.half_width = max(P["follow"] * spread, width / P["shrink"], needed)
+        spread = np.sqrt(self.stiffness @ shifts**2 / self.stiffness.sum())
+        # A step that stays inside the band is safe, so its sweep can already use a narrower one.
+        if spread < width and self.slack > 0.3 * tol * self.objective:
+            enough = width * np.sqrt(0.25 * tol * self.objective / self.slack)
+            self.half_width = float(max(spread, width / 4, enough, _NARROWEST))
         self._sweep()
-        for _ in range(10 if self.half_width == width else 0):
-            slope = float(np.vdot(state.gradient(self.sweep.scatter), direction))
-            if slope <= -P["over"] * descent:
-                break
-            t *= max(descent / (descent - slope), 0.1)
-            state.move_to(origin + t * direction)
-            self._sweep()
-        self.stride = spread
-        if P["log"]:
-            print(
-                f"  h {width:.1e} band {self.band_count:.0f} K {len(self.band)} spread {spread:.1e} t {t:.2f} obj {self.size:.9g} slack {self.slack / self.size:.1e} rho {state.rho:.1e} |A| {np.linalg.norm(state.A):.1e} gap {self.estimated_gap:.1e} sweeps {STAT['sweeps']} time {time.process_time():.2f}"
-            )
+        if self.half_width == width:
+            self._backtrack(origin, direction, descent)
         if self.half_width < width or -descent < state.cone_change:
             state.end_round()
             self._begin_round()
         return True
+
+    def _minimise_quadratic(self) -> Array:
+        """Move to the minimum of the loss's quadratic model, and return the band's shifts.
+
+        The cone can cut several steps short on the way, and none of them costs a sweep.
+        """
+        state, band, stiffness, coords = self.state, self.band, self.stiffness, self.rows.coords
+        shifts = np.zeros(len(band))
+        for _ in range(_MAX_MODEL_STEPS):
+            gradient = state.gradient(self.sweep.scatter + band.adjoint(coords, stiffness * shifts))
+            direction = state.direction(gradient, band, stiffness)
+            descent = float(np.vdot(gradient, direction))
+            if not descent < 0:
+                break
+            rates = band.apply(coords, direction)
+            line = partial(_solve_line, float(stiffness @ rates**2))
+            shifts += state.search(direction, descent, line) * rates
+            if -descent <= 0.03 * float(stiffness @ shifts**2):
+                break
+        return shifts
+
+    def _backtrack(self, origin: Array, direction: Array, descent: float) -> None:
+        """Shorten the step while the true slope at its end is steeply uphill."""
+        length = 1.0
+        for _ in range(_MAX_BACKTRACKS):
+            slope = float(np.vdot(self.state.gradient(self.sweep.scatter), direction))
+            if slope <= -0.5 * descent:
+                return
+            length *= max(descent / (descent - slope), 0.1)
+            self.state.move_to(origin + length * direction)
+            self._sweep()
 
 
 def _solve_line(

@@ -4,7 +4,6 @@ Leaving hinges out can only lower the optimum, so each round's multipliers bound
 A sweep then adds every hinge that the round's solution has switched on.
 """
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,11 +12,13 @@ import numpy as np
 from certmetric.fast._driver import Algorithm, Proposal, Start, solve_within
 from certmetric.fast._sampling import Sampler
 from certmetric.fast._sizes import Sizes
+from certmetric.problems._arrays import Indices
 from certmetric.problems._families import Request
 from certmetric.problems._hinge_form import LossProblem
 from certmetric.problems._points import ActiveRule, Metric, Multipliers
 
-P = dict(log=0, acc=0.03, first=3e-3)
+# Early rounds lack hinges anyway, so they are solved only this far.
+_FIRST_TOL = 3e-3
 
 
 def is_sparse(loss_value: float, sampler: Sampler, sizes: Sizes) -> bool:
@@ -30,7 +31,7 @@ def working_set(
 ) -> Iterator[Proposal]:
     """Yield after each round, until one finds nothing to add and nothing to tighten."""
     assert start.point is not None
-    point, stride, tol = start.point, start.stride, max(P["first"], start.tol / 2)
+    point, stride, tol = start.point, start.stride, max(_FIRST_TOL, start.tol / 2)
     codes, alpha = np.empty(0, dtype=np.int64), np.empty(0)
     found = _near_on(sampler, point, sizes)
     while len(codes) < sizes.largest:
@@ -50,16 +51,12 @@ def working_set(
         yield Proposal(point, replace(multipliers, alpha=alpha[alpha > 0], rule=rule))
         objective = problem.value(point)
         missed = problem.gap(objective, solved.objective)
-        if P["log"]:
-            print(
-                f" W {len(codes)} tol {tol:.1e} obj {objective:.9g} part {solved.objective:.9g} gap {solved.gap:.1e} stride {stride:.1e} t {time.process_time():.2f}"
-            )
         if missed <= 1e-12 and (tol <= start.tol / 2 or solved.verdict is None):
             return
-        tol = max(min(tol, P["acc"] * missed), start.tol / 2)
+        tol = max(min(tol, 0.03 * missed), start.tol / 2)
 
 
-def _near_on(sampler: Sampler, point: Metric, sizes: Sizes):
+def _near_on(sampler: Sampler, point: Metric, sizes: Sizes) -> Indices:
     """Return the codes of all hinges that are on, and of a sample of the nearest others."""
     sampling = sampler.plan(point, sizes.sample, core=0.0, ceiling=0.0)
     request = Request(

@@ -87,8 +87,7 @@ class CoefficientProblem(LossProblem):
             lowest = np.linalg.eigvalsh((spanning.T * coef) @ spanning)[0]
             if lowest < 0:
                 # Mix in the share of uniform c that lifts the lowest eigenvalue to 0.
-                share = -lowest / (1 / n_bases - lowest)
-                coef = (1 - share) * coef + share / n_bases
+                coef = (coef - lowest) / (1 - n_bases * lowest)
         # The largest entry takes what rounding left, so that no small one changes sign.
         coef[np.argmax(coef)] -= math.fsum(coef) - 1
         return Metric(self.bases, coef)

@@ -1,5 +1,6 @@
 """Problems whose data term is a sum of hinges, and the hinge form in A."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -30,9 +31,9 @@ class LossProblem(Problem):
 
     loss: Loss
 
+    @abstractmethod
     def penalty(self, point: Metric) -> float:
         """Evaluate the objective without its hinges."""
-        raise NotImplementedError
 
     def value(self, point: Metric) -> float:
         return self.penalty(point) + self.loss.value(point)
@@ -86,6 +87,14 @@ class HingeProblem(LossProblem):
         linear = 0.0 if self.linear is None else float(np.vdot(self.linear, matrix))
         return self.reg * float(np.vdot(shift, shift)) + linear
 
+    @property
+    def natural_size(self) -> float:
+        return self.loss.natural_size + self._prior_cost
+
+    @cached_property
+    def _prior_cost(self) -> float:
+        return 0.0 if self.prior is None else self.reg * float(np.sum(self.prior**2))
+
     @cached_property
     def slope(self) -> Array:
         """C − 2λA₀, the penalty's gradient at A = 0, shape (k, k)."""
@@ -118,5 +127,5 @@ class HingeProblem(LossProblem):
             nu = max(0.0, float(eigenvalues[-1] - project_on_simplex(eigenvalues, budget)[-1]))
             cap_cost = nu * self.max_trace
         cost = cap_cost + float(np.sum(np.maximum(eigenvalues - nu, 0.0) ** 2)) / (4 * self.reg)
-        gain = 0.0 if self.prior is None else self.reg * float(np.sum(self.prior**2))
+        gain = self._prior_cost
         return minorant.offset + gain - cost - EPS * (len(S) + 16) * (gain + cost)
