@@ -12,20 +12,29 @@ import numpy as np
 from certmetric.fast._coefficient_form import CoefficientForm, negative_part
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._schedule import batched
-from certmetric.fast._steps import pace, steps_in
+from certmetric.fast._steps import affordable, pace, steps_in
 from certmetric.fast._subgradient import ramp
 from certmetric.problems._arrays import Array
 from certmetric.problems._cdml import CoefficientProblem
 from certmetric.problems._families import Request
+from certmetric.problems._ledger import Ledger
 from certmetric.problems._loss import LIST_LIMIT
 from certmetric.problems._points import Metric
 
 
 def coefficient_subgradient(problem: CoefficientProblem, start: Start) -> Iterator[Step]:
     descent = _Descent(CoefficientForm(problem), start)
-    return batched(
-        descent.advance, descent.proposal, 1e5 + 4 * problem.loss.size * len(problem.bases)
-    )
+    return batched(descent.advance, descent.proposal, _step_cost(problem))
+
+
+def _step_cost(problem: CoefficientProblem) -> float:
+    width = len(problem.bases) if problem.loss.size <= LIST_LIMIT else problem.rows.dim
+    return 1e5 + 4 * problem.loss.size * width
+
+
+def _budget(ledger: Ledger) -> float:
+    assert isinstance(ledger.problem, CoefficientProblem)
+    return affordable(_step_cost(ledger.problem))
 
 
 class _Descent:
@@ -93,4 +102,4 @@ class _Descent:
         )
 
 
-COEFFICIENT_SUBGRADIENT = Algorithm(coefficient_subgradient, max_iter=steps_in(5))
+COEFFICIENT_SUBGRADIENT = Algorithm(coefficient_subgradient, max_iter=steps_in(5), budget=_budget)

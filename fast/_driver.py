@@ -45,14 +45,23 @@ Iterate = Callable[[Any, Start], Iterator[Step]]
 
 
 class Algorithm(NamedTuple):
-    """A solver, with its default limit on iterations."""
+    """A solver, with its default limit on iterations.
+
+    `budget` may lower that default, from the problem's size and the gap so far. It is read
+    whenever the gap is evaluated.
+    """
 
     iterate: Iterate
     max_iter: int
+    budget: Callable[[Ledger], float] | None = None
 
 
 def drive(
-    ledger: Ledger, steps: Iterator[Step], max_iter: int, deadline: float
+    ledger: Ledger,
+    steps: Iterator[Step],
+    max_iter: int,
+    deadline: float,
+    budget: Callable[[Ledger], float] | None = None,
 ) -> tuple[Status, int]:
     """Run `steps` until the gap closes or a limit is met. Return why it ended, and the count."""
     if ledger.verdict is not None:
@@ -61,6 +70,8 @@ def drive(
     for iteration, proposal, limit in _due(steps, max_iter, deadline):
         _offer(ledger, proposal)
         ledger.record(iteration)
+        if limit is None and budget is not None and iteration >= budget(ledger):
+            limit = Status.MAX_ITER
         ending = ledger.verdict or limit
         if ending is not None:
             return ending, iteration

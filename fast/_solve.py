@@ -75,7 +75,8 @@ def solve(
             with suppress(ValueError):
                 ledger.offer(multipliers=multipliers)
         steps = algorithm.iterate(problem, Start(ledger.point, multipliers, ledger.tol, deadline))
-        status, n_iter = drive(ledger, steps, limit, deadline)
+        budget = algorithm.budget if max_iter is None else None
+        status, n_iter = drive(ledger, steps, limit, deadline, budget)
         if ledger.point is None:
             ledger.offer(problem.initial_point())
         if not ledger.is_recorded:

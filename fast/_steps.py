@@ -39,6 +39,11 @@ def pace(done: int, count: int) -> Pace:
     )
 
 
+def affordable(step_cost: float) -> float:
+    """Return how many steps of so many operations a solve takes by default."""
+    return max(100.0, 5e10 / step_cost)
+
+
 def steps_in(rounds: int) -> int:
     """Return the number of steps in so many whole rounds."""
     return int(_ROUND_ENDS[rounds - 1])

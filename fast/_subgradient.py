@@ -1,11 +1,12 @@
 """`solver="subgradient"` for RLMM, S-RLMM and RDML: Algorithm 1 of the RLMM paper.
 
-A ← Π(A − G/(2λ(t + 1))), at the pace of `_steps`, and never by more than a length that falls as
-1/√t. The running mean of each hinge's part in G is its multiplier.
+A ← Π(A − G/(2λ(t + 1))), at the pace of `_steps`. The running mean of each hinge's part in G is its
+multiplier.
 
 Any weight above a hinge's optimal multiplier gives the same optimum, and a lower one gives shorter
 jumps at its kink. So while the hinges are listed, each weight is capped; the cap rises while the
-hinge is on and falls while it is off. S-RLMM is not convex, and keeps its weights.
+hinge is on and falls while it is off. S-RLMM, which is not convex, and problems too large to list
+keep their weights, and their moves are held to a length that falls as 1/√t.
 """
 
 from collections.abc import Iterator
@@ -15,18 +16,20 @@ import numpy as np
 from certmetric.fast import _descent_kernels
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._schedule import batched
-from certmetric.fast._steps import pace, steps_in
+from certmetric.fast._steps import affordable, pace, steps_in
 from certmetric.problems._arrays import Array, positive_factor
 from certmetric.problems._families import Request
 from certmetric.problems._hinge_form import HingeProblem
-from certmetric.problems._loss import LIST_LIMIT
+from certmetric.problems._ledger import Ledger
+from certmetric.problems._loss import LIST_LIMIT, Loss
 from certmetric.problems._points import ActiveRule, Metric, Multipliers
 from certmetric.problems._srlmm import SemiSupervisedProblem
 
-_CAP_RATE = 0.01
+_ROUNDS = 7
+_CAP_RATE = 0.03
 
-# The first move is at most this many times the size of a typical A; caps make long ones safe.
-_REACH, _CAPPED_REACH = 10.0, 100.0
+# Without caps, the first move is at most this many times the size of a typical A.
+_REACH = 10.0
 
 _Problem = HingeProblem | SemiSupervisedProblem
 
@@ -45,10 +48,25 @@ def subgradient(problem: _Problem, start: Start) -> Iterator[Step]:
     if isinstance(problem, SemiSupervisedProblem) and problem.is_convex:
         problem = problem.supervised
     point = start.point or problem.initial_point()
-    size = (problem.convex_step(point) or problem).loss.size
-    descent = (_Listed if size <= LIST_LIMIT else _Streamed)(problem, point)
-    dim = problem.rows.dim
-    return batched(descent.advance, descent.proposal, 4 * size * dim + 20 * dim**3)
+    descent = (_Listed if _loss(problem, point).size <= LIST_LIMIT else _Streamed)(problem, point)
+    return batched(descent.advance, descent.proposal, _step_cost(problem, point))
+
+
+def _loss(problem: _Problem, point: Metric) -> Loss:
+    """Return the hinges, with the signs that unlabelled pairs have at `point`."""
+    return (problem if isinstance(problem, HingeProblem) else problem.convex_step(point)).loss
+
+
+def _step_cost(problem: _Problem, point: Metric) -> float:
+    return 4 * _loss(problem, point).size * problem.rows.dim + 20 * problem.rows.dim**3
+
+
+def _budget(ledger: Ledger) -> float:
+    """Leave out the last round, which takes three quarters of the steps, if the gap is small."""
+    assert isinstance(ledger.problem, _Problem)
+    gap = ledger.gap if ledger.step_gap is None else ledger.step_gap
+    cost = _step_cost(ledger.problem, ledger.point or ledger.problem.initial_point())
+    return min(affordable(cost), 0.9 * steps_in(_ROUNDS - 1) if gap <= 1e-3 else np.inf)
 
 
 class _Descent:
@@ -79,7 +97,7 @@ class _Listed(_Descent):
         super().__init__(problem, point)
         # At A = 0 every unlabelled pair is listed as similar.
         zero = self.rows.lift(np.empty((0, self.rows.dim)))
-        hinges = (problem.convex_step(zero) or problem).loss.listed
+        hinges = _loss(problem, zero).listed
         used, index = np.unique(hinges.index, return_inverse=True)
         self.coords, self.n_signed = self.rows.coords[used], self.convex.loss.size
         self.hinges = index.reshape(-1, 3), hinges.offset, hinges.weight, self.n_signed
@@ -93,7 +111,7 @@ class _Listed(_Descent):
             self.coords,
             (self.convex.reg, self.convex.slope),
             cone(self.convex),
-            self.schedule(count, _CAPPED_REACH if self.problem is self.convex else _REACH),
+            self.schedule(count, np.inf if self.problem is self.convex else _REACH),
             self.cap_rule,
             (self.A, self.mean, self.best, self.alpha, self.caps),
             self.lowest,
@@ -112,7 +130,7 @@ class _Streamed(_Descent):
         reg, slope = self.convex.reg, self.convex.slope
         for step, longest, share in self.schedule(count, _REACH):
             point = self.lift(self.A)
-            sweep = (self.problem.convex_step(point) or self.problem).loss.sweep(Request(point))
+            sweep = _loss(self.problem, point).sweep(Request(point))
             value = sweep.loss + self.convex.penalty(point)
             if value < self.lowest:
                 self.best, self.lowest = self.A.copy(), value
@@ -128,4 +146,4 @@ class _Streamed(_Descent):
         return Proposal(point, multipliers, None if self.problem is self.convex else multipliers)
 
 
-SUBGRADIENT = Algorithm(subgradient, max_iter=steps_in(6))
+SUBGRADIENT = Algorithm(subgradient, max_iter=steps_in(_ROUNDS), budget=_budget)

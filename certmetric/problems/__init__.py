@@ -10,6 +10,7 @@ from certmetric.problems._rca import rca
 from certmetric.problems._rlmm import rdml, rlmm
 from certmetric.problems._scdml import scdml
 from certmetric.problems._solution import Progress, Solution, Status
+from certmetric.problems._sources import bases_from_metrics
 from certmetric.problems._srlmm import srlmm
 from certmetric.problems._ssmetric import ssmetric
 
@@ -18,6 +19,7 @@ __all__ = [
     "Progress",
     "Solution",
     "Status",
+    "bases_from_metrics",
     "cdml",
     "dca",
     "itml",
