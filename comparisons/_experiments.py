@@ -41,7 +41,7 @@ SETUPS = {
         for name, fraction in FRACTIONS.items()
     },
     **{name: Setup(name, VERDICT_SPLITS, illustrate=True) for name in SMALL},
-    RAW_WINE: Setup("wine", VERDICT_SPLITS, {"scale": None}),
+    RAW_WINE: Setup("wine", PAPER_SPLITS, {"scale": None}),
     **{
         name: Setup(name, PAPER_SPLITS, ISOLET_PREPARATION, illustrate=name == ISOLET[0])
         for name in ISOLET
@@ -114,8 +114,7 @@ EXPERIMENTS = {
     "others-isolet": Experiment(
         "Not from the papers: Isolet",
         ISOLET,
-        # Six training rows to a class are too few for a metric per region.
-        ("euclidean", "rlmm", *(name for name in _OTHERS if name != "localrlmm")),
+        ("euclidean", "rlmm", *_OTHERS),
         note=_OTHERS_NOTE,
     ),
 }

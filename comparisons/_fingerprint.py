@@ -24,7 +24,16 @@ _DECISIVE = (
     "estimators/*.py",
     *(
         f"comparisons/_{name}.py"
-        for name in ("illustrate", "protocol", "recipe", "run", "scores", "search")
+        for name in (
+            "illustrate",
+            "lmnn",
+            "protocol",
+            "recipe",
+            "run",
+            "scores",
+            "search",
+            "tuning",
+        )
     ),
 )
 

@@ -15,10 +15,8 @@ _MOST_ROWS = 400
 _MOST_TRACE_POINTS = 60
 
 
-def picture(before: Part, after: Part | None) -> dict[str, list[Any]]:
+def picture(before: Part, after: Part) -> dict[str, list[Any]]:
     """Return some test rows' classes, and their places before and after the learned metric."""
-    if after is None:
-        return {}
     return {
         "classes": before.codes[:_MOST_ROWS].tolist(),
         "before": _in_plane(before.X[:_MOST_ROWS]),

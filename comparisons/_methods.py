@@ -8,6 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.preprocessing import FunctionTransformer
 
+from certmetric.comparisons._lmnn import PrincipalLMNN
 from certmetric.comparisons._recipe import Grid, Recipe
 from certmetric.estimators import ESTIMATORS
 
@@ -32,8 +33,8 @@ def _ours(name: str, title: str, grid: Grid, start: dict[str, Any], **more: Any)
     return Recipe(name, title, estimator, grid, semi_supervised=estimator.semi_supervised, **more)
 
 
-_rlmm = _ours("rlmm", "RLMM", _RLMM, {"reg": 1.0, "triplet_weight": 1.0})
-_cdml = _ours("cdml", "CDML", _CDML, {"reg": 0.01, "bases": 100})
+_rlmm = _ours("rlmm", "RLMM", _RLMM, {"reg": 1.0, "triplet_weight": 1.0}, is_pilot=True)
+_cdml = _ours("cdml", "CDML", _CDML, {"reg": 0.01, "bases": 100}, is_pilot=True)
 
 _RECIPES = (
     Recipe("euclidean", "Euclidean", FunctionTransformer()),
@@ -65,11 +66,16 @@ _RECIPES = (
         "dca", "DCA", {"ridge": _RIDGES, "n_components": _RANKS}, {"ridge": 0.01}, rank="classes"
     ),
     _ours("itml", "ITML", {"slack_weight": _WEIGHTS}, {"slack_weight": 1.0}),
-    _ours(
+    Recipe(
         "lmnn",
         "LMNN",
-        {"n_neighbors": (1, 3, 5, 10), "push_weight": (0.01, 0.1, 0.5, 0.9, 0.99)},
-        {"n_neighbors": 3, "push_weight": 0.5},
+        PrincipalLMNN(scale=None, n_neighbors=3, push_weight=0.5),
+        {
+            "n_components": _RANKS,
+            "n_neighbors": (1, 3, 5, 10),
+            "push_weight": (0.01, 0.1, 0.5, 0.9, 0.99),
+        },
+        rank="features",
     ),
     # RDML averages its losses, so its C plays the part of (number of pairs) / 2λ.
     _ours("rdml", "RDML", {"loss_weight": _decades(-3, 7)}, {"loss_weight": 1000.0}),
@@ -105,8 +111,14 @@ _RECIPES = (
 
 METHODS = {recipe.name: recipe for recipe in _RECIPES}
 
-# The same tuned problem, given to the CDML paper's solver and to DTDML's.
+
+def _cdml_by(solver: str, title: str) -> Recipe:
+    name = f"cdml-{solver}"
+    return replace(_cdml, name=name, title=title, pilot=_cdml, is_pilot=False, solver=solver)
+
+
+# The same tuned problem, given to DTDML's solver and to the CDML paper's.
 CDML_SOLVERS = {
-    f"cdml-{solver}": replace(_cdml, name=f"cdml-{solver}", title=title, pilot=_cdml, solver=solver)
-    for solver, title in (("smoothed", "Smoothing (DTDML)"), ("admm", "ADMM"))
+    recipe.name: recipe
+    for recipe in (_cdml_by("smoothed", "Smoothing (DTDML)"), _cdml_by("admm", "ADMM"))
 }

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from certmetric.comparisons._fingerprint import fingerprint
+from certmetric.estimators import SRLMM, MetricLearner
 
 Grid = Mapping[str, tuple[Any, ...]]
 
@@ -88,6 +89,8 @@ class Recipe:
         What limits ``n_components``: the features, or also the classes less one.
     pilot : Recipe or None
         A simpler method whose staged search settles the parameters that the two share.
+    is_pilot : bool
+        Whether other methods wait for this one's choice, so that it is worth remembering.
     solver : str or None
         The solver of the final fit, if it is not the one that searches.
     """
@@ -100,6 +103,7 @@ class Recipe:
     semi_supervised: bool = False
     rank: str | None = None
     pilot: "Recipe | None" = None
+    is_pilot: bool = False
     solver: str | None = None
 
     @classmethod
@@ -123,9 +127,11 @@ class Recipe:
     @property
     def is_certified(self) -> bool:
         """Whether the transformer is one of certmetric's, with a tolerance and warm starts."""
-        return any(
-            kind.__module__.startswith("certmetric.") for kind in type(self.transformer).mro()
-        )
+        return isinstance(self.transformer, MetricLearner)
+
+    @property
+    def is_convex(self) -> bool:
+        return not isinstance(self.transformer, SRLMM)
 
     def grid_for(self, n_rows: int, n_features: int, n_classes: int) -> Grid:
         """Return the grid, with ``n_components`` cut off at the most that the data allow."""

@@ -75,7 +75,9 @@ def plan(
             case = Case.of(name, X, y, replace(protocol, **setup.settings))
             n_splits = _QUICK_SPLITS.get(setup.n_splits, 1) if quick else setup.n_splits
             cells += [
-                Cell(case, r, n_splits, setup.illustrate) for r in recipes if r.name in methods
+                Cell(case, recipe, n_splits, setup.illustrate and recipe.solver is None)
+                for recipe in recipes
+                if recipe.name in methods
             ]
     return cells, unavailable
 

@@ -4,22 +4,19 @@ import functools
 import threading
 import time
 import warnings
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from certmetric.comparisons import _illustrate
+from certmetric.comparisons import _illustrate, _tuning
 from certmetric.comparisons._fingerprint import fingerprint, versions
-from certmetric.comparisons._protocol import Case, Part, Prepared, Protocol, prepare
+from certmetric.comparisons._protocol import Case, Prepared, prepare
 from certmetric.comparisons._recipe import Recipe
 from certmetric.comparisons._scores import SCORES
-from certmetric.comparisons._search import Search, at_edge
-from certmetric.problems import _checks
+from certmetric.comparisons._search import at_edge
+from certmetric.estimators import MetricLearner
 
-SEARCH_TOL = 1e-3
 FAILED = "failed"
 
 # Warning filters and BLAS limits belong to the process, and a Dask worker has several threads.
@@ -66,17 +63,7 @@ class Run:
 
     @classmethod
     def failure(cls, error: BaseException) -> "Run":
-        return cls(status=FAILED, message=_one_line(error))
-
-
-class Choice(NamedTuple):
-    """The outcome of tuning."""
-
-    params: dict[str, Any]
-    score: float
-    n_fits: int
-    seconds: float
-    notes: tuple[str, ...]
+        return cls(status=FAILED, message=_tuning.one_line(error))
 
 
 def perform(task: Task) -> Run:
@@ -92,155 +79,66 @@ def perform(task: Task) -> Run:
 def _perform(task: Task) -> Run:
     case, recipe = task.case, task.recipe
     rows, seed = _prepared(case, task.split), case.random_state(task.split)
-    choice = _tuned(Task.of(case, recipe, task.split))
+    choose = _remembered_choice if recipe.is_pilot else _choice
+    choice = choose(Task.of(case, recipe, task.split))
     # From a cold start, so that the recorded parameters alone give this model and this time.
-    model = recipe.build(
-        {**choice.params, **({"solver": recipe.solver} if recipe.solver else {})}, seed
-    )
+    solver = {"solver": recipe.solver} if recipe.solver else {}
+    model = recipe.build({**choice.params, **solver}, seed)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         wall, cpu = time.perf_counter(), time.process_time()
-        _fit(recipe, model, rows.final, rows.pool)
+        _tuning.fit(recipe, model, rows.final, rows.pool)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     notes = [*choice.notes, *(str(warning.message) for warning in caught)]
-    run = Run(
+    known, test = _tuning.mapped(model, rows.final), _tuning.mapped(model, rows.test)
+    k, scores = case.protocol.k, case.protocol.reported
+    return Run(
         **_proof(model),
-        scores={
-            name: _score(name, model, rows.final, rows.test, case.protocol, seed)
-            for name in case.protocol.reported
-        },
+        scores={name: SCORES[name].compute(known, test, k, seed) for name in scores},
         validation_score=choice.score,
         params={name: plain(value) for name, value in choice.params.items()},
-        at_edge=at_edge(recipe.grid, choice.params, recipe.rank and "n_components"),
+        at_edge=at_edge(recipe.grid, choice.params),
         seconds=wall,
         cpu_seconds=cpu,
         tuning_seconds=choice.seconds,
         tuning_fits=choice.n_fits,
         message=" ".join(dict.fromkeys(notes)),
-    )
-    if not task.illustrate:
-        return run
-    after = _mapped(model, rows.test) if hasattr(model, "transform") else None
-    return replace(
-        run, picture=_illustrate.picture(rows.test, after), traces=_illustrate.traces(model)
+        picture=_illustrate.picture(rows.test, test) if task.illustrate else {},
+        traces=_illustrate.traces(model) if task.illustrate else {},
     )
 
 
-# Methods run split by split, so a few entries let them share the preparation and their pilots.
-@functools.lru_cache(maxsize=1)
-def _prepared(case: Case, split: int) -> Prepared:
-    return prepare(case, case.split(split))
-
-
-@functools.lru_cache(maxsize=16)
-def _tuned(task: Task) -> Choice:
+def _choice(task: Task) -> _tuning.Choice:
     case, recipe = task.case, task.recipe
     rows, seed = _prepared(case, task.split), case.random_state(task.split)
     if recipe.pilot is None or not (recipe.solver or case.protocol.search == "staged"):
-        return tune(recipe, rows, case.protocol, seed)
-    first = _tuned(Task.of(case, recipe.pilot, task.split))
+        return _tuning.tune(recipe, rows, case.protocol, seed, {})
+    first = _remembered_choice(Task.of(case, recipe.pilot, task.split))
     if first.params.keys() == recipe.grid.keys():
         return first
-    second = tune(recipe, rows, case.protocol, seed, settled=first.params)
+    second = _tuning.tune(recipe, rows, case.protocol, seed, first.params)
     return second._replace(
         n_fits=first.n_fits + second.n_fits, seconds=first.seconds + second.seconds
     )
 
 
-def tune(
-    recipe: Recipe,
-    rows: Prepared,
-    protocol: Protocol,
-    seed: int,
-    settled: Mapping[str, Any] | None = None,
-) -> Choice:
-    """Choose the parameters that are not yet `settled`, by the protocol's first score."""
-    began = time.perf_counter()
-    n_classes = len(np.unique(rows.train.codes))
-    grid = {
-        **recipe.grid_for(len(rows.train.X), rows.train.X.shape[1], n_classes),
-        **{name: (value,) for name, value in (settled or {}).items()},
-    }
-    warm: dict[str, Any] = {}
-
-    def score(params: dict[str, Any]) -> float:
-        model = _candidate(recipe, params, seed, warm)
-        _fit(recipe, model, rows.train, rows.pool)
-        return _score(protocol.scores[0], model, rows.train, rows.validation, protocol, seed)
-
-    search = Search(grid, recipe.start(grid), score)
-    search.full() if protocol.search == "full" else search.staged()
-    errors = list(search.errors.values())
-    if not search.scores:
-        raise errors[0]
-    n_fits = len(search.scores) + len(errors)
-    notes = (
-        (f"{len(errors)} of {n_fits} candidates failed: {_one_line(errors[0])}",) if errors else ()
-    )
-    seconds = time.perf_counter() - began
-    return Choice(search.params(search.best), search.scores[search.best], n_fits, seconds, notes)
+# Methods run split by split, so a few entries let them share the preparation and their pilots.
+_remembered_choice = functools.lru_cache(maxsize=4)(_choice)
 
 
-def _candidate(recipe: Recipe, params: dict[str, Any], seed: int, warm: dict[str, Any]) -> Any:
-    """Return the model to try: where it can, the last one that had the same shape."""
-    if not recipe.is_certified:
-        return recipe.build(params, seed)
-    shape = repr([params.get(name) for name in ("bases", "n_components")])
-    model = warm.get(shape)
-    # Where the problem is not convex, the start decides the answer, and the refit starts cold.
-    if model is None or getattr(model, "step_gap_", None) is not None:
-        model = warm[shape] = recipe.build(params, seed)
-    loose = {"tol": SEARCH_TOL, "warm_start": True}
-    return model.set_params(
-        **{**{k: v for k, v in loose.items() if k in model.get_params()}, **params}
-    )
-
-
-def _fit(recipe: Recipe, model: Any, known: Part, pool: Any) -> None:
-    # Copies, since a user's transformer may write to its input and the next method reads it.
-    X, codes = known.X.copy(), known.codes.copy()
-    if recipe.semi_supervised:
-        X = np.vstack([X, pool])
-        codes = np.concatenate([codes, np.full(len(pool), _checks.UNLABELED)])
-    model.fit(X, codes)
-
-
-def _mapped(model: Any, part: Part) -> Part:
-    rows = model.transform(part.X.copy())
-    rows = rows.toarray() if hasattr(rows, "toarray") else rows
-    return Part(_checks.finite_array("the output of transform", rows, ndim=2), part.codes)
-
-
-def _score(
-    name: str, model: Any, known: Part, held_out: Part, protocol: Protocol, seed: int
-) -> float:
-    if hasattr(model, "transform"):
-        return SCORES[name].compute(
-            _mapped(model, known), _mapped(model, held_out), protocol.k, seed
-        )
-    if name != "accuracy":
-        raise ValueError(f"it learns no single space in which to take the {SCORES[name].title}")
-    return float(np.mean(model.predict(held_out.X, n_neighbors=protocol.k) == held_out.codes))
+@functools.lru_cache(maxsize=1)
+def _prepared(case: Case, split: int) -> Prepared:
+    return prepare(case, case.split(split))
 
 
 def _proof(model: Any) -> dict[str, Any]:
     """Return the fit's certificate. A method without one has the status "uncertified"."""
-    if not hasattr(model, "lower_bound_"):
+    if not isinstance(model, MetricLearner):
         return {"status": "uncertified"}
-    figures = {
-        name: getattr(model, f"{name}_", None)
-        for name in ("objective", "lower_bound", "gap", "step_gap")
-    }
-    return {
-        "status": str(getattr(model, "status_", "uncertified")),
-        **{name: float(value) for name, value in figures.items() if value is not None},
-    }
+    names = ("objective", "lower_bound", "gap", "step_gap", "status")
+    return {name: getattr(model, f"{name}_") for name in names}
 
 
 def plain(value: Any) -> Any:
     """Return a parameter's value as JSON can hold it."""
     return value if value is None or isinstance(value, str | int | float) else repr(value)
-
-
-def _one_line(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())

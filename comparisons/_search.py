@@ -69,14 +69,14 @@ class Search:
             self.errors[position] = error
 
 
-def at_edge(grid: Grid, params: Mapping[str, Any], closed: str | None = None) -> list[str]:
+def at_edge(grid: Grid, params: Mapping[str, Any]) -> list[str]:
     """Name the parameters chosen at an end of their range, beyond which a better value may lie.
 
-    Nothing lies below a weight of 0 or a count of 1, nor beyond the parameter `closed`.
+    Nothing lies below a weight of 0 or a count of 1.
     """
     edges = []
     for name, values in grid.items():
-        if name != closed and len(values) > 1 and all(map(is_number, values)):
+        if len(values) > 1 and all(map(is_number, values)):
             is_floor = values[0] == 0 or (values[0] == 1 and isinstance(values[0], int))
             if params[name] == values[-1] or (params[name] == values[0] and not is_floor):
                 edges.append(name)

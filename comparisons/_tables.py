@@ -10,10 +10,11 @@ import numpy as np
 from certmetric.comparisons._markup import Strong, Table
 from certmetric.comparisons._protocol import Case
 from certmetric.comparisons._recipe import Recipe
-from certmetric.comparisons._run import SEARCH_TOL, plain
+from certmetric.comparisons._run import plain
 from certmetric.comparisons._scores import SCORES
 from certmetric.comparisons._statistics import LEVEL, Estimate, advantage, holm
 from certmetric.comparisons._study import Cell, Study
+from certmetric.comparisons._tuning import SEARCH_TOL
 from certmetric.files.raw import counted
 from certmetric.problems._arrays import Array
 

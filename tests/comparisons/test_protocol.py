@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from certmetric.comparisons import _run
+from certmetric.comparisons import _run, _tuning
 from certmetric.comparisons._methods import METHODS
 from certmetric.comparisons._protocol import Case, Protocol, prepare
 from certmetric.comparisons._reproduce import _coarse
@@ -77,16 +77,16 @@ def test_with_folds_the_final_fit_has_all_rows_but_the_fold(iris):
 
 def fits_of(case, split, recipe, monkeypatch):
     """Return a run on the given split, and what each of its fitted models makes of a probe."""
-    outputs, fit = [], _run._fit
+    outputs, fit = [], _tuning.fit
     probe = np.random.default_rng(0).normal(size=(30, case.protocol.pca or case.X.shape[1]))
 
     def recording(recipe, model, known, pool):
         fit(recipe, model, known, pool)
-        outputs.append((getattr(model, "transform", None) or model.predict)(probe))
+        outputs.append(model.transform(probe))
 
-    _run._tuned.cache_clear()
+    _run._remembered_choice.cache_clear()
     with monkeypatch.context() as patch:
-        patch.setattr(_run, "_fit", recording)
+        patch.setattr(_tuning, "fit", recording)
         patch.setattr(Case, "split", lambda self, index: split)
         run = _run.perform(_run.Task.of(case, recipe, 0))
     assert run.status != "failed", run.message
