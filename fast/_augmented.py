@@ -30,7 +30,7 @@ _ROUNDING = 1e-13
 
 def augmented(problem: MatrixProblem, start: Start) -> Generator[Proposal, None, bool]:
     """Yield a proposal after each round. Return whether only rounding error is left."""
-    rounds = _Rounds(MatrixForm.of(problem), start)
+    rounds = _Rounds(problem, start)
     for _ in range(_MAX_ROUNDS):
         n_steps = rounds.minimise(start.tol, start.deadline)
         yield rounds.finish()
@@ -45,9 +45,10 @@ def augmented(problem: MatrixProblem, start: Start) -> Generator[Proposal, None,
 class _Rounds:
     """The hinges' state: residuals at A, multipliers α, trial multipliers α̂, and Σ α̂G."""
 
-    def __init__(self, form: MatrixForm, start: Start) -> None:
+    def __init__(self, problem: MatrixProblem, start: Start) -> None:
+        form = MatrixForm.of(problem)
         self.form, self.hinges, self.coords = form, form.hinges, form.rows.coords
-        A = form.rows.restrict(start.point or form.rows.euclidean())
+        A = form.rows.restrict(start.point or problem.initial_point())
         self.state = Lagrangian(form.rows, form.reg, form.slope, A)
         self.residual = self.hinges.offset + self.hinges.apply(self.coords, A)
         w = self.hinges.weight

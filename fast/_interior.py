@@ -93,7 +93,9 @@ def iterate(program: Program) -> Iterator[Iterate]:
         short_steps = short_steps + 1 if path.advance() < 1e-3 else 0
         yield Iterate(path.x, path.alpha, np.sqrt(path.spectrum)[:, None] * path.scaling)
         size = program.weight @ path.t + abs((program.curvature * path.x + program.slope) @ path.x)
-        if short_steps >= 5 or not path.mu * len(path.t) > _LEAST_GAP * max(float(size), least_size):
+        if short_steps >= 5 or not path.mu * len(path.t) > _LEAST_GAP * max(
+            float(size), least_size
+        ):
             return
 
 

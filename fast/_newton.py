@@ -23,6 +23,8 @@ from certmetric.problems._points import Multipliers
 
 # The interior-point method's cost per step, N·p² + p³, up to which it is tried at all.
 _INTERIOR_AFFORDABLE = 5e10
+# The cost up to which it is tried even when only rounding error seems to be left.
+_INTERIOR_CHEAP = 2e7
 # Feature scales further apart than this slow the augmented Lagrangian method down.
 _SCALE_SPREAD = 100.0
 # With this many times more hinges than a sample has, solving the sample costs less than a sweep.
@@ -72,18 +74,22 @@ def _matrix_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
 
 
 def _listed_steps(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
-    """Try the method that is likely the faster, and if the gap is still open, the other."""
+    """Try the method that is likely the faster, then the other, then again with a cold start."""
     unknowns = n_entries(problem.rows.dim)
-    can_afford = (problem.loss.size + unknowns) * unknowns**2 <= _INTERIOR_AFFORDABLE
+    cost = (problem.loss.size + unknowns) * unknowns**2
+    can_afford = cost <= _INTERIOR_AFFORDABLE
     interior_first = can_afford and isinstance(problem, HingeProblem) and _is_badly_scaled(problem)
     if interior_first:
         with suppress(np.linalg.LinAlgError):
             yield from matrix_interior(problem, start)
     with suppress(np.linalg.LinAlgError):
-        if (yield from augmented(problem, start)):
+        if (yield from augmented(problem, start)) and cost > _INTERIOR_CHEAP:
             return
     if can_afford and not interior_first:
-        yield from matrix_interior(problem, start)
+        with suppress(np.linalg.LinAlgError):
+            yield from matrix_interior(problem, start)
+    if start.point is not None:
+        yield from augmented(problem, start._replace(point=None, multipliers=None))
 
 
 def _is_badly_scaled(problem: MatrixProblem) -> bool:

@@ -78,13 +78,7 @@ def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
     """Solve for B in A = WBWᵀ, where W scales the principal axes so that B = I is a fair guess."""
     form = MatrixForm.of(problem)
     coords, order = form.rows.coords, form.rows.dim
-    _, spread, axes = np.linalg.svd(
-        np.vstack([coords - coords.mean(axis=0), np.zeros((order, order))]), full_matrices=False
-    )
-    # Along each axis, A is held down by the distances or else by the penalty.
-    size = max(float(form.hinges.weight @ np.abs(form.hinges.offset)), problem.natural_size, 1e-100)
-    stiffness = 2 * order * spread**2 / len(coords)
-    stiffness += np.sqrt(form.reg * order / (size + np.sum(form.slope**2) / max(form.reg, 1e-100)))
+    axes, stiffness = _principal_axes(problem, form)
     basis = axes.T / np.sqrt(stiffness)
     rows, columns, _ = triangle(order)
     program = _interior.Program(
@@ -99,6 +93,19 @@ def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
     )
     for x, alpha, _ in _interior.iterate(program):
         yield form.proposal(unpack(x, order), alpha, basis)
+
+
+def _principal_axes(problem: MatrixProblem, form: MatrixForm) -> tuple[Array, Array]:
+    """Return orthonormal axes as rows, and for each the inverse of a fair guess at A along it."""
+    coords, order = form.rows.coords, form.rows.dim
+    if not form.reg:
+        return np.eye(order), 1 / np.diag(form.rows.restrict(problem.initial_point()))
+    padded = np.vstack([coords - coords.mean(axis=0), np.zeros((order, order))])
+    _, spread, axes = np.linalg.svd(padded, full_matrices=False)
+    # Along each axis, A is held down by the distances or else by the penalty.
+    size = max(float(form.hinges.weight @ np.abs(form.hinges.offset)), 1e-100)
+    by_penalty = np.sqrt(form.reg * order / (size + np.sum(form.slope**2) / form.reg))
+    return axes, 2 * order * spread**2 / len(coords) + by_penalty
 
 
 def coefficient_interior(problem: CoefficientProblem, start: Start) -> Iterator[Proposal]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from certmetric.problems._arrays import Array
+from certmetric.problems._arrays import Array, Indices
 from certmetric.problems._families import Request, Sampling, Sweep
 from certmetric.problems._hinges import Hinges
 from certmetric.problems._loss import Loss
@@ -24,16 +24,16 @@ class Sample(NamedTuple):
     multiplicity: Array
 
 
-def uniform_sample(loss: Loss, size: int) -> tuple[Hinges, Array]:
-    """Draw about `size` hinges from each family; also return how many each stands for."""
+def uniform_sample(loss: Loss, size: int) -> tuple[Indices, Array]:
+    """Draw the codes of about `size` hinges from each family, and how many each stands for."""
     rng = np.random.default_rng(0)
-    parts, multiplicities = [], []
-    for family in loss.families:
-        drawn = min(family.n_codes, size * family.n_codes // max(family.size, 1))
-        codes = np.sort(rng.choice(family.n_codes, drawn, replace=False))
-        parts.append(family.take(loss.rows, codes[family.names_hinge(codes)]))
-        multiplicities.append(np.full(len(parts[-1]), family.size / max(len(parts[-1]), 1)))
-    return Hinges.join(parts), np.concatenate(multiplicities)
+    codes, multiplicities = [], []
+    for family, first in zip(loss.families, loss.first_codes, strict=False):
+        n_drawn = min(family.n_codes, size * family.n_codes // max(family.size, 1))
+        drawn = np.sort(rng.choice(family.n_codes, n_drawn, replace=False))
+        codes.append(first + drawn[family.names_hinge(drawn)])
+        multiplicities.append(np.full(len(codes[-1]), family.size / max(len(codes[-1]), 1)))
+    return np.concatenate(codes), np.concatenate(multiplicities)
 
 
 class Sampler:
@@ -41,7 +41,8 @@ class Sampler:
 
     def __init__(self, loss: Loss) -> None:
         self.loss = loss
-        self._pilot, self._multiplicity = uniform_sample(loss, _PILOT_SIZE)
+        codes, self._multiplicity = uniform_sample(loss, _PILOT_SIZE)
+        self._pilot = loss.take(codes)
         self._n_sweeps = 0
         # The weight that most hinges have.
         self.unit_weight = float(
@@ -75,6 +76,6 @@ class Sampler:
         hinges = self.loss.take(sweep.codes)
         residuals = hinges.residuals(self.loss.rows, request.point)
         multiplicity = 1 / sampling.probability(residuals, hinges.weight)
-        if len(hinges):
+        if len(hinges) >= min(len(self._pilot), _PILOT_SIZE // 20):
             self._pilot, self._multiplicity = hinges, multiplicity
         return Sample(sweep, hinges, residuals, multiplicity)

@@ -52,7 +52,8 @@ def screened(algorithm: Algorithm, problem: LossProblem, start: Start) -> Iterat
 
 def solve_sample(algorithm: Algorithm, problem: LossProblem, start: Start, size: int) -> Metric:
     """Roughly solve the problem with a uniform sample in place of its hinges."""
-    hinges, multiplicity = uniform_sample(problem.loss, size)
+    codes, multiplicity = uniform_sample(problem.loss, size)
+    hinges = problem.loss.take(codes)
     sampled = problem.with_hinges(replace(hinges, weight=hinges.weight * multiplicity))
     rough = Start(tol=1e-2, deadline=start.deadline, multiplicity=multiplicity)
     return solve_within(algorithm, sampled, rough).point or problem.initial_point()

@@ -50,7 +50,7 @@ class _Run:
 
     def __init__(self, problem: MatrixProblem, start: Start, sample_size: int) -> None:
         self.rows, self.sampler, self.sample_size = problem.rows, Sampler(problem.loss), sample_size
-        A = self.rows.restrict(start.point or self.rows.euclidean())
+        A = self.rows.restrict(start.point or problem.initial_point())
         self.state = Lagrangian(self.rows, squared_weight(problem), problem.slope, A)
         self.half_width = (
             1.0 if start.point is None else float(np.clip(start.stride, _NARROWEST, 1))

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from certmetric.fast._driver import Algorithm, Proposal, Start, solve_within
-from certmetric.fast._sampling import Sampler
+from certmetric.fast._sampling import Sampler, uniform_sample
 from certmetric.fast._sizes import Sizes
 from certmetric.problems._arrays import Indices
 from certmetric.problems._families import Request
@@ -19,6 +19,7 @@ from certmetric.problems._points import ActiveRule, Metric, Multipliers
 
 # Early rounds lack hinges anyway, so they are solved only this far.
 _FIRST_TOL = 3e-3
+_MAX_ROUNDS = 60
 
 
 def is_sparse(loss_value: float, sampler: Sampler, sizes: Sizes) -> bool:
@@ -32,9 +33,13 @@ def working_set(
     """Yield after each round, until one finds nothing to add and nothing to tighten."""
     assert start.point is not None
     point, stride, tol = start.point, start.stride, max(_FIRST_TOL, start.tol / 2)
-    codes, alpha = np.empty(0, dtype=np.int64), np.empty(0)
+    # A few hinges at random keep the first list from being empty.
+    codes = uniform_sample(problem.loss, 16)[0]
+    alpha = np.zeros(len(codes))
     found = _near_on(sampler, point, sizes)
-    while len(codes) < sizes.largest:
+    for _ in range(_MAX_ROUNDS):
+        if len(codes) > sizes.largest:
+            return
         grown = np.union1d(codes, found)
         warm = np.zeros(len(grown))
         warm[np.searchsorted(grown, codes)] = alpha
@@ -51,7 +56,7 @@ def working_set(
         yield Proposal(point, replace(multipliers, alpha=alpha[alpha > 0], rule=rule))
         objective = problem.value(point)
         missed = problem.gap(objective, solved.objective)
-        if missed <= 1e-12 and (tol <= start.tol / 2 or solved.verdict is None):
+        if missed <= max(start.tol / 4, 1e-12) and (tol <= start.tol / 2 or solved.verdict is None):
             return
         tol = max(min(tol, 0.03 * missed), start.tol / 2)
 
@@ -60,6 +65,8 @@ def _near_on(sampler: Sampler, point: Metric, sizes: Sizes) -> Indices:
     """Return the codes of all hinges that are on, and of a sample of the nearest others."""
     sampling = sampler.plan(point, sizes.sample, core=0.0, ceiling=0.0)
     request = Request(
-        point, sampling=sampling._replace(capacity=2 * sizes.sparse), with_scatter=False
+        point,
+        sampling=sampling._replace(capacity=sampling.capacity + 2 * sizes.sparse),
+        with_scatter=False,
     )
     return sampler.draw(request).sweep.codes

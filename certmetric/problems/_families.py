@@ -157,7 +157,7 @@ class Listed(Family):
             float(hinges.weight @ np.maximum(residuals, 0.0)),
             float(alpha @ hinges.offset),
             hinges.adjoint(rows.coords, alpha),
-            hinges.mass(rows.squared_norms, alpha),
+            hinges.mass(rows, alpha),
             codes,
         )
 

@@ -116,9 +116,10 @@ class Hinges:
             total += share * matrix
         return symmetric(total)
 
-    def mass(self, squared_norms: Array, alpha: Array) -> float:
-        """Return Σ αₖ(‖xᵢ‖² + ‖xⱼ‖²) over all distances: the scale of `adjoint`'s rounding."""
-        mass = _mass(self.index, alpha.copy(), squared_norms)
+    def mass(self, rows: Rows, alpha: Array) -> float:
+        """Return Σ αₖ‖xᵢ − xⱼ‖(‖xᵢ‖ + ‖xⱼ‖) over all distances, which scales `adjoint`'s rounding."""
+        lengths = np.sqrt(rows.squared_norms)
+        mass = _mass(self.index, alpha.copy(), rows.coords, lengths, rows.rounding)
         for share, matrix in zip(alpha[len(self.index) :], self.dense, strict=True):
             mass += share * float(np.linalg.norm(matrix))
         return mass
@@ -188,14 +189,18 @@ def _laplacian_times(index: Indices, alpha: Array, coords: Array) -> Array:
     return product
 
 
-@compiled()
-def _mass(index: Indices, alpha: Array, squared_norms: Array) -> float:
+@compiled(reorder=True)
+def _mass(index: Indices, alpha: Array, coords: Array, lengths: Array, rounding: float) -> float:
     mass = 0.0
     for k in range(len(index)):
         anchor = index[k, _ANCHOR]
         for end in (index[k, _NEAR], index[k, _FAR]):
-            if end != anchor:
-                mass += alpha[k] * (squared_norms[anchor] + squared_norms[end])
+            if alpha[k] != 0.0 and end != anchor:
+                squared, reach = 0.0, lengths[anchor] + lengths[end]
+                for a in range(coords.shape[1]):
+                    squared += (coords[anchor, a] - coords[end, a]) ** 2
+                # The difference itself is known only to within rounding.
+                mass += alpha[k] * reach * (np.sqrt(squared) + rounding * reach)
     return mass
 
 

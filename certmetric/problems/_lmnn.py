@@ -69,7 +69,9 @@ class NeighborProblem(LossProblem):
         return Metric(np.vstack([point.vectors, np.sqrt(2 + 2 * widest) * self.escape]))
 
     def initial_point(self) -> Metric:
-        return self.complete(self.rows.euclidean())
+        """Return the multiple of C⁻¹ that puts a row's targets at a mean distance of 1."""
+        scale = np.sqrt(self.pull.weight.sum() / max(self.rows.dim, 1))
+        return self.complete(self.rows.lift(scale * np.eye(self.rows.dim)))
 
     def penalty(self, point: Metric) -> float:
         return float(self.pull.weight @ self.pull.residuals(self.rows, point))
@@ -91,9 +93,7 @@ class NeighborProblem(LossProblem):
     @cached_property
     def _least_pull(self) -> float:
         """A lower bound on C's smallest eigenvalue in the coordinates, where it is near 1."""
-        differences = self.pull.differences(self.rows.coords)[0]
-        reach = np.sqrt(self.rows.squared_norms)[self.target_pairs].sum(axis=1)
-        mass = float(self.pull.weight @ (reach * np.linalg.norm(differences, axis=1)))
+        mass = self.pull.mass(self.rows, self.pull.weight)
         return float(np.linalg.eigvalsh(self.slope)[0]) - self.rows.rounding * mass
 
 

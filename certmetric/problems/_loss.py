@@ -128,7 +128,7 @@ class Loss:
         alpha = np.fmin(np.fmax(multipliers.alpha, 0.0), ceiling)
         terms = alpha * hinges.offset
         offset, magnitude = float(terms.sum()), float(np.abs(terms).sum())
-        scatter, mass = hinges.adjoint(rows.coords, alpha), hinges.mass(rows.squared_norms, alpha)
+        scatter, mass = hinges.adjoint(rows.coords, alpha), hinges.mass(rows, alpha)
         if rule is not None and rule.threshold < np.inf:
             on = self._recall(Request(rule.anchor, rule.threshold, rule.width))
             offset, scatter, mass = offset + on.offset, scatter + on.scatter, mass + on.mass

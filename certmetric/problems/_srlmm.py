@@ -1,6 +1,7 @@
 """S-RLMM: RLMM with a loss on unlabelled pairs that is not convex."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,9 +60,10 @@ class SemiSupervisedProblem(Problem):
         """Return RLMM's bound, for multipliers of `supervised`."""
         return self.supervised.lower_bound(multipliers)
 
-    @property
+    @cached_property
     def natural_size(self) -> float:
-        return self.supervised.natural_size
+        """That of every convex step."""
+        return self.convex_step(self.initial_point()).natural_size
 
 
 def srlmm(
