@@ -16,7 +16,9 @@ from certmetric.comparisons._store import Store
 from certmetric.comparisons._study import Cell, Study, conduct
 from certmetric.problems import _checks
 
+# The other cases get one split.
 _QUICK_SPLITS = {VERDICT_SPLITS: 3}
+_QUICK_RANKS = (5, 20, None)
 
 
 def reproduce(
@@ -89,4 +91,6 @@ def _coarse(recipe: Recipe) -> Recipe:
         name: tuple(value for i, value in enumerate(values) if abs(i - start[name]) in (0, 2))
         for name, values in recipe.grid.items()
     }
+    if recipe.rank is not None:
+        grid["n_components"] = _QUICK_RANKS
     return replace(recipe, grid=grid, pilot=recipe.pilot and _coarse(recipe.pilot))

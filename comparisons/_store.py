@@ -47,9 +47,9 @@ class Store:
 
     def write_manifest(self, contents: dict[str, Any]) -> None:
         manifest = {"format": FORMAT, "version": VERSION, **contents}
-        write_text(
-            self.folder / MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
-        )
+        # A setting may have been given as a NumPy number.
+        text = json.dumps(manifest, indent=1, default=lambda number: number.item())
+        write_text(self.folder / MANIFEST, text + "\n")
 
     def load(self, task: Task) -> Run | None:
         """Return the task's run, or None if it is absent or damaged and must be done again."""

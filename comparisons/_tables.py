@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from certmetric.comparisons._lmnn import PrincipalLMNN
 from certmetric.comparisons._markup import Strong, Table
 from certmetric.comparisons._protocol import Case
 from certmetric.comparisons._recipe import Recipe
@@ -14,7 +15,7 @@ from certmetric.comparisons._run import plain
 from certmetric.comparisons._scores import SCORES
 from certmetric.comparisons._statistics import LEVEL, Estimate, advantage, holm
 from certmetric.comparisons._study import Cell, Study
-from certmetric.comparisons._tuning import SEARCH_TOL
+from certmetric.comparisons._tuning import SEARCH_TOL, TRIAL_ABOVE_ROWS, TRIAL_MARGIN, TRIAL_STEPS
 from certmetric.files.raw import counted
 from certmetric.problems._arrays import Array
 
@@ -184,17 +185,30 @@ def grid_table(study: Study) -> Table:
     """Return every grid that was searched."""
     cells = {(cell.recipe.title, repr(cell.recipe.grid)): cell for cell in study}
     rows = [row for cell in cells.values() for row in _grid_rows(cell.recipe)]
-    how = (
+    is_staged = next(iter(study)).case.protocol.search == "staged"
+    notes = [
         "Staged search: each parameter in turn is swept over its whole range (every second value "
         "if there are five or more), then neighbouring values are tried until none is better."
-        if next(iter(study)).case.protocol.search == "staged"
-        else "Every combination was tried."
-    )
-    refit = (
+        if is_staged
+        else "Every combination was tried.",
         "Parameters are chosen on the validation rows alone. certmetric's methods are solved to a "
-        f"gap of {SEARCH_TOL:g} while searching, and the chosen model again to 1e-06."
-    )
-    return Table("Parameter grids", ["method", "parameter", "values"], rows, [how, refit], n_text=3)
+        f"gap of {SEARCH_TOL:g} while searching, and the chosen model again to 1e-06.",
+        *(note for cell in cells.values() for note in _grid_notes(cell.recipe, is_staged)),
+    ]
+    return Table("Parameter grids", ["method", "parameter", "values"], rows, notes, n_text=3)
+
+
+def _grid_notes(recipe: Recipe, is_staged: bool) -> Iterator[str]:
+    if recipe.pilot and (is_staged or recipe.solver):
+        shared = " and ".join(recipe.pilot.grid)
+        yield f"{recipe.title} takes {shared} from the search for {recipe.pilot.title}."
+    if is_staged and not recipe.is_convex:
+        yield (
+            f"On more than {TRIAL_ABOVE_ROWS} rows, a candidate of {recipe.title} is dropped if it "
+            f"trails by over {100 * TRIAL_MARGIN:g} point after {TRIAL_STEPS} alternations."
+        )
+    if isinstance(recipe.transformer, PrincipalLMNN):
+        yield "LMNN is solved on the training rows' first n_components principal axes."
 
 
 def _grid_rows(recipe: Recipe) -> list[list[str]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certmetric.cli.data import ReaderOptions, read_data
-from certmetric.cli.errors import tell
+from certmetric.cli.errors import printable, tell
 from certmetric.cli.fit import Scale
 from certmetric.cli.studies import RunningOptions, conclude, executing
 
@@ -118,7 +118,7 @@ def _read_cases(
             if as_published and source in ISOLET
             else protocol
         )
-        title = name if short.count(name) == 1 else source
+        title = printable(name if short.count(name) == 1 else source)
         if len(table.classes) < 2:
             raise ValueError(f"{source}: a comparison needs two classes or more; check --label")
         cases.append(Case.of(title, table.features, table.labels, own))

@@ -45,7 +45,9 @@ def written(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_illustrate, "TRACE_SECONDS", 0.05)
         X, y = load_dataset("iris")[0], np.repeat(LABELS, 50)
-        result = compare(X, y, methods=methods, name=DATA_NAME, splits=2, seed=7, out=folder)
+        result = compare(
+            X, y, methods=methods, name=DATA_NAME, splits=2, seed=np.int64(7), out=folder
+        )
     return folder, result
 
 

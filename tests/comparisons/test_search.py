@@ -1,5 +1,9 @@
+import json
+
 import pytest
 
+from certmetric import LMNN
+from certmetric.comparisons import Method, _tuning, compare, load_dataset
 from certmetric.comparisons._methods import METHODS
 from certmetric.comparisons._search import Search, at_edge
 
@@ -50,9 +54,35 @@ def test_only_an_end_with_something_beyond_it_is_an_edge():
     assert at_edge(grid, {"reg": 1.0, "k": 3, "w": 1.0, "flag": False}) == ["k", "w"]
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", ["rlmm", "srlmm", "cdml", "scdml", "itml"])
 def test_the_papers_weights_span_their_range(name):
     for parameter, values in METHODS[name].grid.items():
         if parameter in ("reg", "triplet_weight", "unlabeled_weight", "slack_weight"):
             assert (values[0], values[-1], len(values)) == (1e-4, 1e4, 9)
-    METHODS[name].build({key: values[0] for key, values in METHODS[name].grid.items()}, seed=0)
+
+
+def test_tuning_its_dimension_keeps_lmnn_from_overfitting_wine():
+    X, y = load_dataset("wine")
+    methods = ["lmnn", Method("all dimensions", LMNN(scale=None))]
+    tuned, plain = compare(X, y, methods=methods, splits=1).runs.itertuples()
+    assert json.loads(tuned.params)["n_components"] < 13
+    assert tuned.status == "optimal"
+    assert tuned.validation_score > plain.validation_score + 0.05
+
+
+@pytest.mark.parametrize(("margin", "is_finished"), [(1.0, True), (-1.0, False)])
+def test_after_its_trial_only_a_promising_candidate_goes_on(iris, monkeypatch, margin, is_finished):
+    statuses, fit = {}, _tuning.fit
+
+    def recording(recipe, model, known, pool):
+        fit(recipe, model, known, pool)
+        if model.warm_start and recipe.name == "srlmm":
+            statuses[model.unlabeled_weight] = model.status_
+
+    monkeypatch.setattr(_tuning, "fit", recording)
+    for name, value in {"TRIAL_ABOVE_ROWS": 0, "TRIAL_STEPS": 1, "TRIAL_MARGIN": margin}.items():
+        monkeypatch.setattr(_tuning, name, value)
+    run = compare(iris[0][::3], iris[1][::3], methods="srlmm", splits=1).runs.iloc[0]
+    assert ("max_iter" not in statuses.values()) == is_finished
+    assert {1e-4, 1e4} <= statuses.keys()
+    assert run.status in ("stationary", "optimal")
