@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import ClassifierTags, Tags
 
-from certmetric.estimators import _inputs, _labels, _path
+from certmetric.estimators import _path
+from certmetric.estimators._arguments import Arguments, read_arguments
 from certmetric.estimators._components import clipped_share, principal_components
 from certmetric.estimators._fitted import FittedMetric
 from certmetric.estimators._scaling import Scaling
@@ -25,6 +26,12 @@ from certmetric.problems._arrays import Array
 
 # A number, the numbers to choose from by cross-validation, or "cv" for the method's own.
 Strength = float | Sequence[float] | str
+
+_ALTERNATIVES = {
+    "pairs": "RLMM and ITML",
+    "triplets": "LocalRLMM, RLMM and LMNN",
+    "chunks": "RCA and DCA",
+}
 
 _Estimator = TypeVar("_Estimator", bound=type)
 
@@ -123,9 +130,9 @@ class MetricLearner(FittedMetric):
         )
         start = getattr(self, "solution_", None) if self.warm_start else None
         with self._replacing_fit():
-            training = self._read(
-                X, y, (pairs, pair_labels, pair_weights), triplets, chunks, X_unlabeled
-            )
+            given = Arguments(X, y, pairs, pair_labels, pair_weights, triplets, chunks, X_unlabeled)
+            training = read_arguments(self, given)
+            self._check_n_components()
             scaling = Scaling.fit(training.X, self.scale)
             scaled = scaling.apply(training.X)
             span = self._span(scaled)
@@ -151,54 +158,13 @@ class MetricLearner(FittedMetric):
             self.__dict__ = before
             raise
 
-    def _read(
-        self, X: Any, y: Any, paired: tuple[Any, Any, Any], triplets: Any, chunks: Any, more: Any
-    ) -> Training:
-        """Check all that `fit` was given, and record the columns and the labels."""
-        if _inputs.holds_points(X):
-            if not (paired[0] is paired[1] is triplets is chunks is None):
-                raise ValueError("with pairs or triplets of points as X, give only y and weights")
-            width = 3 if np.shape(X)[1] == 3 else 2
-            points = _inputs.read_points("X", X, width=width, n_features=None)
-            if width == 2:
-                paired = (points, y, paired[2])
-            triplets = points if width == 3 else None
-            self.n_features_in_ = points.shape[2]
-            training = Training(points[:0, 0])
-        else:
-            rows = _checks.data_matrix(_inputs.dense(_inputs.read_rows(self, X, reset=True)))
-            training = Training(rows)
-            if y is not None:
-                self.classes_, codes = _labels.encode(
-                    y, len(rows), semi_supervised=self.semi_supervised
-                )
-                training = replace(training, y=codes)
-            if chunks is not None:
-                training = replace(training, chunks=_inputs.read_chunks(chunks, len(rows)))
-        training, pair_classes = _inputs.with_pairs(training, *paired)
-        if pair_classes is not None:
-            self.pair_classes_ = pair_classes
-        if triplets is not None:
-            training, index = _inputs.locate(training, "triplets", triplets, 3)
-            training = replace(training, triplets=index)
-        if more is not None and not self.semi_supervised:
-            raise ValueError("X_unlabeled is only for SRLMM, SCDML and SSMetric")
-        if more is not None and np.shape(more)[:1] != (0,):
-            rows = _inputs.dense(_inputs.read_rows(self, more, name="X_unlabeled"))
-            training = _inputs.with_unlabeled(training, rows)
-        if not training.supervision():
+    def _check_n_components(self) -> None:
+        if self.n_components is None:
+            return
+        if _checks.count("n_components", self.n_components) > self.n_features_in_:
             raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None, and "
-                "there are no pairs, triplets or chunks"
+                f"n_components is {self.n_components}, but X has {self.n_features_in_} feature(s)"
             )
-        if self.n_components is not None:
-            wanted, n_features = (
-                _checks.count("n_components", self.n_components),
-                self.n_features_in_,
-            )
-            if wanted > n_features:
-                raise ValueError(f"n_components is {wanted}, but X has {n_features} feature(s)")
-        return training
 
     def _learn(self, training: Training, runner: Runner, start: Solution | None) -> Solution:
         """Solve the problem on scaled rows."""
@@ -206,7 +172,7 @@ class MetricLearner(FittedMetric):
         if not isinstance(value, Real):
             values = self._candidates(value)
             self.cv_results_ = _path.cross_validate(
-                self._solve, training, values, self.cv, runner.rough()
+                self._solve, training, values, self.cv, runner.rough(_path.FOLD_TOL)
             )
             # Of equal scores the first wins, which is the most regularised.
             value = values[int(np.argmax(np.round(self.cv_results_["mean_score"], 12)))]
@@ -240,7 +206,9 @@ class MetricLearner(FittedMetric):
         supervision = self._supervision(training)
         for name in supervision:
             if name not in accepted:
-                raise ValueError(f"{type(self).__name__} cannot learn from {name}")
+                raise ValueError(
+                    f"{type(self).__name__} cannot learn from {name}; {_ALTERNATIVES[name]} can"
+                )
         params = {k: v for k, v in self.get_params(deep=False).items() if k in accepted}
         return builder(training.X, **supervision, **more, **{**params, self.strength: strength})
 

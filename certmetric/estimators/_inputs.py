@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import validate_data
@@ -36,12 +37,20 @@ def read_rows(estimator: Any, X: Any, *, name: str = "X", reset: bool = False) -
             ensure_all_finite=False,
         )
     except ValueError as error:
-        raise ValueError(f"{name} cannot be used: {error}") from None
+        raise ValueError(f"{name} cannot be used: {error}{_text_columns(X)}") from None
     if not sparse.issparse(rows):
         return _checks.finite_array(name, rows, ndim=2)
     if not np.isfinite(rows.data).all():
         raise ValueError(f"{name} contains NaN or infinity")
     return rows
+
+
+def _text_columns(X: Any) -> str:
+    """Name a data frame's columns that hold no numbers, as the end of a message."""
+    if not isinstance(X, pd.DataFrame):
+        return ""
+    names = X.select_dtypes(exclude=["number", "bool"]).columns.tolist()
+    return f" (columns that are not numeric: {names[:10]})" if names else ""
 
 
 def dense(rows: Any) -> Array:

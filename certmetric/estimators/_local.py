@@ -8,6 +8,10 @@ from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
 from certmetric.problems import Solution, _checks
 from certmetric.problems._arrays import Array
+from certmetric.problems._hinge_form import HingeProblem
+
+# A round that only says where to look for neighbours needs little accuracy.
+_GUIDE_TOL = 3e-2
 
 
 @estimator
@@ -55,11 +59,12 @@ class LocalRLMM(MetricLearner):
     ) -> Solution:
         n_rounds = _checks.count("n_rounds", self.n_rounds)
         problem = self._build(training, strength)
-        rough = runner.rough()
+        assert isinstance(problem, HingeProblem)
+        rough, last = runner.rough(_GUIDE_TOL), start or problem.prior
         for number in range(1, 1 if training.y is None else n_rounds):
             if rough.seconds_left() == 0:
                 break
-            start = rough.solve(problem, start)
-            runner.say(f"round {number} of {n_rounds}: {start!r}")
-            problem = self._build(training, strength, guide=start.matrix)
-        return runner.solve(problem, start)
+            last = rough.solve(problem, last)
+            runner.say(f"round {number} of {n_rounds}: {last!r}")
+            problem = self._build(training, strength, guide=last.matrix)
+        return runner.solve(problem, last)

@@ -12,9 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from certmetric import fast
 from certmetric.problems import Problem, Progress, Solution, _checks
+from certmetric.problems._arrays import Array
 
 _SECONDS_BETWEEN_REPORTS = 1.0
-_ROUGH_TOL = 1e-3
 
 
 @dataclass(kw_only=True)
@@ -36,10 +36,10 @@ class Runner:
         if self.time_limit is not None:
             _checks.nonnegative("time_limit", self.time_limit)
 
-    def rough(self) -> "Runner":
+    def rough(self, tol: float) -> "Runner":
         """Return a runner for solves that only guide a choice. It leaves half of the time."""
         time_limit = None if self.time_limit is None else self.time_limit / 2
-        return replace(self, tol=max(self.tol, _ROUGH_TOL), time_limit=time_limit)
+        return replace(self, tol=max(self.tol, tol), time_limit=time_limit)
 
     def seconds_left(self) -> float | None:
         """Return the time that remains, if there is a limit."""
@@ -47,7 +47,7 @@ class Runner:
             return None
         return max(0.0, self.time_limit - (time.perf_counter() - self._started))
 
-    def solve(self, problem: Problem, start: Solution | None) -> Solution:
+    def solve(self, problem: Problem, start: Solution | Array | None) -> Solution:
         """Solve `problem`, from `start` if that fits it."""
         choices = ("auto", *fast.solvers(problem.method), "reference")
         _checks.one_of(f"solver for {problem.method}", self.solver, choices)
@@ -62,7 +62,7 @@ class Runner:
             tol=tol,
             max_iter=self.max_iter,
             time_limit=time_limit,
-            warm_start=start if start is not None and _fits(start, problem) else None,
+            warm_start=None if isinstance(start, Solution) and not _fits(start, problem) else start,
             callback=self._report,
             client=self.client,
         )

@@ -197,3 +197,8 @@ def test_unusable_supervision_is_refused(data):
         RLMM().fit(X, [*y[:29], None])
     with pytest.raises(ValueError, match=r"X_unlabeled cannot be used.*3 features"):
         SRLMM().fit(X, y, X_unlabeled=X[:, :3])
+
+
+def test_a_text_column_is_named(data):
+    with pytest.raises(ValueError, match=r"not numeric: \['town'\]"):
+        RLMM().fit(pd.DataFrame(data[0], columns=list("abcd")).assign(town="Ely"), data[1])

@@ -19,7 +19,7 @@ def checkerboard(n, seed):
 def test_it_learns_classes_of_several_clusters():
     train, test = checkerboard(150, 0), checkerboard(1000, 1)
     euclidean = KNeighborsClassifier(3).fit(*train).score(*test)
-    assert LocalRLMM().fit(*train).score(*test) > euclidean + 0.1
+    assert 1 - LocalRLMM().fit(*train).score(*test) < 2 / 3 * (1 - euclidean)
 
 
 def test_the_objective_is_the_documented_one(data):
@@ -91,8 +91,8 @@ def test_random_labels_do_not_collapse_the_metric():
 
 def test_each_round_uses_the_last_ones_metric_and_the_gap_is_the_last_rounds():
     X, y = checkerboard(40, 0)
-    first = LocalRLMM(n_rounds=1, tol=1e-3, scale=None).fit(X, y)
-    second = LocalRLMM(n_rounds=2, tol=1e-3, scale=None).fit(X, y)
+    first = LocalRLMM(n_rounds=1, tol=3e-2, scale=None).fit(X, y)
+    second = LocalRLMM(n_rounds=2, tol=3e-2, scale=None).fit(X, y)
     expected = problems.localrlmm(X, y, guide=first.solution_.matrix)
     assert np.array_equal(second.problem_.triplets, expected.triplets)
     assert not np.array_equal(second.problem_.triplets, first.problem_.triplets)

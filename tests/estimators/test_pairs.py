@@ -157,3 +157,10 @@ def test_cross_validation_holds_out_constraints(kind, data):
     scores = RLMM(reg=[1.0, 10.0], cv=3).fit(*given).cv_results_["scores"]
     assert scores.shape == (2, 3)
     assert scores.min() > 0.8
+
+
+def test_points_as_x_take_their_labels_by_either_name_and_ignore_nothing(data):
+    X, (index, same) = data[0], pairs_of(data[1])
+    assert_same_metric(RLMM().fit(X[index], same), RLMM().fit(X[index], pair_labels=same), X)
+    with pytest.raises(ValueError, match="y has no place"):
+        RLMM().fit(X[triplets_of(data[1])], -np.ones(60))
