@@ -73,7 +73,8 @@ def load(path: str | os.PathLike[str]) -> MetricLearner:
             fitted = {k: decode(v, arrays) for k, v in header["fitted"].items() if _is_stored(k)}
             check_attributes(fitted)
     model: MetricLearner = cls(**parameters)
-    vars(model).update(fitted)
+    for name, value in fitted.items():
+        setattr(model, name, value)
     return model
 
 
