@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import pdist
 from sklearn.exceptions import ConvergenceWarning
 
-from certmetric import CDML, DCA, RCA, RLMM, SRLMM, fast, problems
+from certmetric import CDML, DCA, LMNN, RCA, RDML, RLMM, SRLMM, LocalRLMM, fast, problems
 from certmetric.estimators._scaling import Scaling
 
 
@@ -170,7 +170,7 @@ def test_a_failed_fit_leaves_the_last_one_and_a_new_fit_replaces_it(data):
     assert not hasattr(model.fit(X, y), "threshold_")
 
 
-@pytest.mark.parametrize("cls", [RLMM, CDML])
+@pytest.mark.parametrize("cls", [RLMM, SRLMM, RDML, CDML, LMNN, LocalRLMM])
 def test_wide_rows_never_give_a_square_matrix(cls):
     X, y = np.random.default_rng(0).normal(size=(12, 6000)), np.arange(12) % 2
     model = cls(**({"bases": 20} if cls is CDML else {}))
