@@ -15,7 +15,13 @@ from certmetric.comparisons._run import plain
 from certmetric.comparisons._scores import SCORES
 from certmetric.comparisons._statistics import LEVEL, Estimate, advantage, holm
 from certmetric.comparisons._study import Cell, Study
-from certmetric.comparisons._tuning import SEARCH_TOL, TRIAL_ABOVE_ROWS, TRIAL_MARGIN, TRIAL_STEPS
+from certmetric.comparisons._tuning import (
+    ALTERNATING_SEARCH_TOL,
+    SEARCH_TOL,
+    TRIAL_ABOVE_ROWS,
+    TRIAL_MARGIN,
+    TRIAL_STEPS,
+)
 from certmetric.files.raw import counted
 from certmetric.problems._arrays import Array
 
@@ -202,6 +208,8 @@ def _grid_notes(recipe: Recipe, is_staged: bool) -> Iterator[str]:
     if recipe.pilot and (is_staged or recipe.solver):
         shared = " and ".join(recipe.pilot.grid)
         yield f"{recipe.title} takes {shared} from the search for {recipe.pilot.title}."
+    if not recipe.is_convex:
+        yield f"{recipe.title} is searched to a step gap of {ALTERNATING_SEARCH_TOL:g}."
     if is_staged and not recipe.is_convex:
         yield (
             f"On more than {TRIAL_ABOVE_ROWS} rows, a candidate of {recipe.title} is dropped if it "

@@ -14,7 +14,10 @@ from certmetric.comparisons._search import Search
 from certmetric.problems import Status, _checks
 from certmetric.problems._arrays import Array
 
-SEARCH_TOL = 1e-3
+# Under strong regularisation the objective hardly depends on the metric, so a looser gap lets
+# a candidate score quite unlike its refit. S-RLMM's alternations are too dear for this one.
+SEARCH_TOL = 1e-4
+ALTERNATING_SEARCH_TOL = 1e-3
 
 # On many rows, S-RLMM's hopeless candidates would take most of the time. So in a staged search
 # each gets a trial of a few alternations, and is finished if it is then near the best score.
@@ -85,7 +88,8 @@ class _Judge:
         # Where the problem is not convex, the start decides the answer, and the refit starts cold.
         if self._last is None or not recipe.is_convex:
             self._last = recipe.build(params, self._seed)
-        return self._last.set_params(**{"tol": SEARCH_TOL, "warm_start": True, **params})
+        tol = SEARCH_TOL if recipe.is_convex else ALTERNATING_SEARCH_TOL
+        return self._last.set_params(**{"tol": tol, "warm_start": True, **params})
 
     def _validated(self, model: Any) -> float:
         rows, protocol = self._rows, self._protocol
