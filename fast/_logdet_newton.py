@@ -17,6 +17,7 @@ from certmetric.fast._symmetric import n_entries, pack, triangle, unpack
 from certmetric.problems._arrays import Array, symmetric
 from certmetric.problems._itml import DivergenceProblem
 from certmetric.problems._points import Multipliers
+from certmetric.problems._volume import triangular
 
 # Newton's equations are factorised up to this order, where conjugate gradients would cost more.
 _LARGEST_FACTORED = 4000
@@ -30,12 +31,12 @@ _BARRIER_FALL = 0.1
 
 def logdet_newton(problem: DivergenceProblem, start: Start) -> Iterator[Proposal]:
     if start.point is not None:
-        factor = np.linalg.qr(problem.restrict(start.point), mode="r")
+        factor = triangular(problem.restrict(start.point))
         yield from islice(_follow(problem, factor, 1.0), _WARM_STEPS)
     # For a large μ every similar pair is violated and no other, and B = μ(I + Σ γzzᵀ/u)⁻¹.
     similar = problem.whitened[problem.pair_labels > 0]
     roots = np.sqrt(problem.weights[problem.pair_labels > 0] / problem.bounds[0])
-    upper = np.linalg.qr(np.vstack([similar * roots[:, None], np.eye(problem.n_features)]), "r")
+    upper = triangular(np.vstack([similar * roots[:, None], np.eye(problem.n_features)]))
     mu = 1 + float(problem.weights.sum()) / problem.n_features
     yield from _follow(problem, np.sqrt(mu) * np.linalg.inv(upper).T, mu)
 
@@ -55,7 +56,7 @@ def _follow(problem: DivergenceProblem, factor: Array, mu: float) -> Iterator[Pr
         change = direction(units[on], weights[on], gradient)
         stretch = np.einsum("ij,ij->i", units @ change, units)
         values = np.linalg.eigvalsh(change / np.sqrt(np.outer(spectrum, spectrum)))
-        length = _step_length(problem, ratios, stretch, values, np.vdot(trace, change), mu)
+        length = _step_length(problem, ratios, stretch, values, float(np.sum(trace * change)), mu)
         factor, spectrum = _rescaled(factor, spectrum, length * change, mu / spectrum, change)
         # The multipliers that the full step predicts leave a gap of only about ‖Δ‖²/2.
         alpha = on * signs * weights * (ratios - 1 + stretch) / distances

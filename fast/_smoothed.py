@@ -67,9 +67,10 @@ def smoothed(problem: CoefficientProblem, start: Start) -> Iterator[Step]:
 def _iterate(form: CoefficientForm, start: Start) -> Iterator[Callable[[], Proposal]]:
     smoothing, coef = _Smoothing(form), form.first_point(start)
     sigma = 0.1 if start.point is None else 0.01 * start.stride
-    curvature = smoothing.stiffness / sigma
+    curvature, review = smoothing.stiffness / sigma, _FIRST_REVIEW
     while sigma > _SMALLEST_WIDTH:
-        review, reviewed = _FIRST_REVIEW, np.inf
+        # Steps shorten with σ, so each stage is at least half as long again as the last.
+        reviewed = np.inf
         steps = _nesterov(smoothing, coef, sigma, curvature)
         for count, (coef, value, curvature) in enumerate(steps, start=1):  # noqa: B007
             yield partial(form.proposal, [coef], value.alpha, value.Z)

@@ -47,9 +47,18 @@ def ramp(point: Metric, width: float) -> Multipliers:
 def subgradient(problem: _Problem, start: Start) -> Iterator[Step]:
     if isinstance(problem, SemiSupervisedProblem) and problem.is_convex:
         problem = problem.supervised
-    point = start.point or problem.initial_point()
+    point = start.point or _first_point(problem)
     descent = (_Listed if _loss(problem, point).size <= LIST_LIMIT else _Streamed)(problem, point)
     return batched(descent.advance, descent.proposal, _step_cost(problem, point))
+
+
+def _first_point(problem: _Problem) -> Metric:
+    """Return a multiple of I: of unit distances, or less if its penalty would outweigh the loss."""
+    point = problem.initial_point()
+    penalty = (problem if isinstance(problem, HingeProblem) else problem.supervised).penalty(point)
+    if penalty <= problem.natural_size:
+        return point
+    return Metric(point.vectors * (problem.natural_size / penalty) ** 0.25)
 
 
 def _loss(problem: _Problem, point: Metric) -> Loss:

@@ -72,7 +72,8 @@ def _mutual_neighbors(points: Array) -> Indices:
     if len(points) < 2:
         return np.empty((0, 2), dtype=np.int64)
     own, nearest = np.arange(len(points)), nearest_rows(points, 1)[:, 0]
-    return np.column_stack([own, nearest])[(nearest[nearest] == own) & (own < nearest)]
+    first = np.flatnonzero((nearest[nearest] == own) & (own < nearest))
+    return np.column_stack([first, nearest[first]])
 
 
 def _far_pairs(points: Array, threshold: float, wanted: int, rng: np.random.Generator) -> Indices:

@@ -109,4 +109,4 @@ def _widest_pairs(X: Array, codes: Indices) -> Indices:
     """Join each labelled row to the farthest row of its class."""
     members = np.flatnonzero(codes != _checks.UNLABELED)
     farthest = class_neighbors(X[members], codes[members], n_same=0, n_other=0).farthest_same
-    return np.column_stack([members, members[farthest]])[farthest != NONE]
+    return np.column_stack([members[farthest != NONE], members[farthest[farthest != NONE]]])

@@ -55,14 +55,19 @@ class VolumeProblem(Problem):
         return self._least_cost
 
 
+def triangular(factor: Array) -> Array:
+    """Return the upper triangular R with RᵀR = FᵀF."""
+    return np.asarray(np.linalg.qr(factor, mode="r"))
+
+
 def full_rank(factor: Array) -> tuple[Array, float]:
     """Return `factor`, shape (r, d), with a thin diagonal added if FᵀF is singular; logdet FᵀF."""
     dim = factor.shape[1]
     lengths = np.linalg.norm(factor, axis=0)
     if len(factor) >= dim:
-        pivots = np.abs(np.linalg.qr(factor, mode="r").diagonal())
+        pivots = np.abs(triangular(factor).diagonal())
         if np.all(pivots > _DEPENDENT * lengths) and np.all(lengths > 0):
             return factor, 2 * math.fsum(np.log(pivots))
     lengths = np.where(lengths > 0, lengths, lengths.max() or 1e6)
-    upper = np.linalg.qr(np.vstack([factor, np.diag(1e-6 * lengths)]), mode="r")
-    return np.asarray(upper), 2 * math.fsum(np.log(np.abs(upper.diagonal())))
+    upper = triangular(np.vstack([factor, np.diag(1e-6 * lengths)]))
+    return upper, 2 * math.fsum(np.log(np.abs(upper.diagonal())))
