@@ -69,8 +69,9 @@ def solve(
         n_iter = _srlmm.alternate(ledger, problem, run.step)
     else:
         n_iter = run.convex(ledger)
-    if ledger.point is None:
+    if ledger.verdict is None:
         ledger.offer(problem.initial_point())
+    if not ledger.is_recorded:
         ledger.record(n_iter)
     return ledger.solution(run.backend, run.ending, n_iter=n_iter)
 
@@ -96,6 +97,9 @@ def formulate(problem: Problem, *, max_size: float = MAX_SIZE) -> tuple[cp.Probl
     >>> diagonal = cp.Problem(program.objective, [*program.constraints, cp.upper_tri(A) == 0])
     >>> diagonal.solve(solver="CLARABEL")
     """
+    if not isinstance(problem, Problem):
+        kind = type(problem).__name__
+        raise TypeError(f"problem must come from certmetric.problems, not be a {kind}")
     _refuse_if_large(problem, max_size)
     if isinstance(problem, SemiSupervisedProblem):
         raise ValueError("problem is S-RLMM, which is not convex, so CVXPY cannot express it")

@@ -89,8 +89,8 @@ def exact_interval(
     if not isinstance(convex, HingeProblem):
         name = "the psd cone" if isinstance(convex, CoefficientProblem) else problem.method
         raise ValueError(
-            f"there is no exact check for {name}, only for rlmm, srlmm and rdml, and for cdml "
-            "and scdml in the free and simplex cones"
+            f"there is no exact check for {name}, only for rlmm, srlmm, localrlmm and rdml, and "
+            "for cdml and scdml in the free and simplex cones"
         )
     _refuse_if_large(problem, convex, problem.n_features)
     A = _hinge_point(convex, point)

@@ -11,7 +11,7 @@ from certmetric.problems._families import Listed
 from certmetric.problems._hinge_form import LossProblem
 from certmetric.problems._itml import DivergenceProblem
 from certmetric.problems._lmnn import NeighborProblem
-from certmetric.problems._loss import Loss
+from certmetric.problems._loss import LIST_LIMIT, Loss
 from certmetric.problems._points import ActiveRule, Metric, Multipliers
 from certmetric.problems._srlmm import SemiSupervisedProblem
 
@@ -29,7 +29,7 @@ def write_multipliers(
         "alpha_numbers": _numbers(problem, codes[used]),
         "cone_factor": multipliers.cone,
     }
-    if rule is not None:
+    if rule is not None and rule.threshold < np.inf:
         anchor = rule.anchor
         record |= {"rule_factor": anchor.vectors, "rule_coef": anchor.coef}
         record |= {"rule_threshold": rule.threshold, "rule_width": rule.width}
@@ -50,8 +50,11 @@ def read_multipliers(problem: Problem, fields: Fields, prefix: str = "") -> Mult
     cone = fields.floats("cone_factor", None, d) if "cone_factor" in fields else None
     codes, known = _codes(problem, numbers)
     named = Multipliers(alpha[known], cone=cone)
-    if prefix + "rule_threshold" not in fields or isinstance(problem, DivergenceProblem):
+    has_rule = prefix + "rule_threshold" in fields
+    if isinstance(problem, DivergenceProblem) or not (has_rule or _loss(problem).size > LIST_LIMIT):
         return replace(named, alpha=_spread(problem, codes[known], alpha[known]))
+    if not has_rule:
+        return replace(named, rule=ActiveRule(problem.initial_point(), np.inf, codes[known]))
     factor = fields.floats(prefix + "rule_factor", None, d)
     has_coef = prefix + "rule_coef" in fields
     anchor = Metric(factor, fields.floats(prefix + "rule_coef", len(factor)) if has_coef else None)

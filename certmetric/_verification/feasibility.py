@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from certmetric.problems import Problem, _checks
 from certmetric.problems._arrays import Array, positive_factor, symmetric
 from certmetric.problems._cdml import CoefficientProblem
+from certmetric.problems._itml import DivergenceProblem
 from certmetric.problems._points import Metric
 
 # Relative violations up to this size are put down to rounding.
@@ -27,7 +28,7 @@ class Inspection(NamedTuple):
     def faults(self) -> str:
         """The violations beyond rounding, in words; empty for a feasible point."""
         return ", ".join(
-            f"{name} by {size:.2g}"
+            name if name == "singular" else f"{name} by {size:.2g}"
             for name, size in self.violations.items()
             if not size <= FEASIBILITY_TOL
         )
@@ -78,6 +79,9 @@ def distance(first: Metric, second: Metric) -> float:
 
 def _inspect_psd(problem: Problem, point: Metric) -> Inspection:
     feasible = problem.repair(point)
+    if isinstance(problem, DivergenceProblem):
+        # The repair is tiny, but the objective at a singular matrix is infinite.
+        return Inspection(point, feasible, {"singular": float(feasible is not point)})
     moved = 0.0 if feasible is point else distance(point, feasible)
     return Inspection(point, feasible, {f"outside {problem.method}'s constraints": moved})
 

@@ -39,7 +39,7 @@ def export(
     file_format: Annotated[
         Format | None, typer.Option("--format", help="A suite's format; npz by default.")
     ] = None,
-    tol: Annotated[float, typer.Option(min=0, help="The gap to solve each problem to.")] = 1e-8,
+    tol: Annotated[float, typer.Option(min=0, help="The gap to solve each problem to.")] = 1e-7,
 ) -> None:
     """Write a problem with its optimum, for a solver in any language.
 

@@ -26,9 +26,7 @@ class ProblemOptions:
 
     method: Annotated[
         str | None,
-        _option(
-            "rlmm, srlmm, cdml, scdml, lmnn, itml, rdml, rca, ssmetric or dca.", metavar="NAME"
-        ),
+        _option("The objective, such as rlmm, cdml, lmnn or itml.", metavar="NAME"),
     ] = None
     scale: Annotated[Scale | None, _option("How to scale the features first.")] = None
     seed: Annotated[int | None, _option("For whatever is drawn; 0 by default.", min=0)] = None

@@ -81,13 +81,17 @@ def _cases(
 
 @st.composite
 def _labeled_rows(draw: st.DrawFn, has_unlabeled: bool) -> tuple[Array, Indices]:
-    """Draw each row with its label, so that shrinking can delete the two together."""
-    d = draw(st.integers(1, MAX_FEATURES))
-    entries = st.lists(draw(st.sampled_from(_ENTRIES)), min_size=d, max_size=d)
+    """Draw a list of labelled rows and a list of columns, so that shrinking can delete either."""
+    columns = draw(st.lists(st.integers(0, MAX_FEATURES - 1), min_size=1, unique=True))
+    entries = st.tuples(*[draw(st.sampled_from(_ENTRIES))] * MAX_FEATURES)
     label = st.sampled_from([0, 1, 2, _checks.UNLABELED] if has_unlabeled else [0, 1, 2])
     rows = [(draw(entries), 0), (draw(entries), 1)]
     rows += draw(st.lists(st.tuples(entries, label), max_size=MAX_ROWS - 2))
     X = np.array([row for row, _ in rows], dtype=np.float64)
+    if seed := draw(st.one_of(st.just(0), st.integers(1, 2**16))):
+        # Hypothesis favours special values, and rows in general position are needed too.
+        X = np.round(X + np.random.default_rng(seed).standard_normal(X.shape), 3)
+    X = X[:, columns]
     if draw(st.integers(0, 5)) == 5:
         X[-1] = X[draw(st.integers(0, len(X) - 1))]
     if draw(st.integers(0, 5)) == 5:

@@ -1,0 +1,36 @@
+import re
+from pathlib import Path
+
+from certmetric import certify
+
+PAGE = Path(__file__).parents[2] / "docs" / "test-your-solver.md"
+
+
+def test_the_tutorial_runs_as_printed(tmp_path, monkeypatch, capsys, run):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)
+    assert [kind for kind, _ in blocks] == ["python", *["python", "text"] * 4, "console"]
+    names = {}
+    for kind, text in blocks:
+        if kind == "python":
+            exec(text, names)
+        elif kind == "console":
+            command, *shown = text.splitlines()
+            code, out, _ = run(*command.split()[2:])
+            assert code == 0
+            assert out.splitlines()[:3] == shown[:3]
+            assert out.splitlines()[-1] == shown[-1]
+        elif "\n\n" in text:
+            assert_small_counterexample(capsys.readouterr().out, names["my_solver"])
+        else:
+            assert capsys.readouterr().out == text
+
+
+def assert_small_counterexample(printed, solver):
+    reason, _, code = printed.partition("\n\n")
+    assert reason.startswith("the answer is not optimal")
+    pasted = {}
+    exec(code, pasted)
+    problem = pasted["problem"]
+    assert problem.X.size <= 15
+    assert certify(problem, solver(problem), tol=1e-3).status == "suboptimal"
