@@ -17,7 +17,8 @@ from certmetric.estimators._voting import DEFAULT_VOTERS, vote
 from certmetric.problems import Solution, _checks
 from certmetric.problems._arrays import Array, Indices
 
-FOLD_TOL = 1e-3
+# Under strong regularisation the objective is nearly flat, and a wider gap hides the metric.
+FOLD_TOL = 1e-4
 
 # A fold is what to learn from, and a function that scores all rows once they are transformed.
 Fold = tuple[Training, Callable[[Array], float]]

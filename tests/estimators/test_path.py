@@ -14,7 +14,7 @@ def test_each_method_chooses_from_its_own_grid(learner, data):
     assert results["mean_score"][list(results["values"]).index(chosen)] == pytest.approx(
         results["mean_score"].max()
     )
-    assert results["worst_gap"].max() <= 1e-3
+    assert results["worst_gap"].max() <= 1e-4
     refit = learner(**{learner.strength: chosen}).fit(X, y)
     assert model.objective_ == pytest.approx(refit.objective_, rel=1e-5)
 
