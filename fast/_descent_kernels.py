@@ -51,23 +51,23 @@ def descend(
     cone: tuple[float, float],
     schedule: Array,
     cap_rule: tuple[float, float],
-    state: tuple[Array, Array, Array, Array, Array],
+    state: tuple[Array, Array, Array, Array, Array, Array],
     lowest: float,
 ) -> float:
-    """Take one subgradient step for each row (step, longest move, share) of `schedule`.
+    """Take one subgradient step for each row (step, longest move, share, momentum) of `schedule`.
 
     `hinges` is (index, a, w, n): those from n on are unlabelled pairs, listed as similar, whose
     sign follows their distance. The `penalty` is (λ, slope), and `cone` goes to `project`.
-    `state` is (A, its running mean, the best A, the running mean of α, the weights' caps), and is
-    updated in place. `cap_rule` is (rate of change, least cap). Returns the lowest objective, less
-    a constant.
+    `state` is (A, the last A, A's running mean, the best A, α's running mean, the weights' caps),
+    and is updated in place. `cap_rule` is (rate of change, least cap). Returns the lowest
+    objective, less a constant.
     """
     index, offset, weight, n_signed = hinges
-    (reg, slope), (rate, least), (A, mean, best, alpha, caps) = penalty, cap_rule, state
+    (reg, slope), (rate, least), (A, last, mean, best, alpha, caps) = penalty, cap_rule, state
     pulls = np.empty(coords.shape)
     for row in range(len(schedule)):
         step, longest, share = schedule[row, 0], schedule[row, 1], schedule[row, 2]
-        images, value = np.dot(coords, A), 0.0
+        momentum, images, value = schedule[row, 3], np.dot(coords, A), 0.0
         pulls.fill(0.0)
         for k in range(len(index)):
             anchor, near, far = index[k, 0], index[k, 1], index[k, 2]
@@ -101,7 +101,9 @@ def descend(
                 if value < lowest:
                     best[a, b] = A[a, b]
                 mean[a, b] += share * (A[a, b] - mean[a, b])
-                A[a, b] -= step * gradient[a, b]
+                move = momentum * (A[a, b] - last[a, b]) - (1 - momentum) * step * gradient[a, b]
+                last[a, b] = A[a, b]
+                A[a, b] += move
         lowest = value if value < lowest else lowest
         project(A, cone[0], cone[1])
     return lowest

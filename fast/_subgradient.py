@@ -5,8 +5,9 @@ multiplier.
 
 Any weight above a hinge's optimal multiplier gives the same optimum, and a lower one gives shorter
 jumps at its kink. So while the hinges are listed, each weight is capped; the cap rises while the
-hinge is on and falls while it is off. S-RLMM, which is not convex, and problems too large to list
-keep their weights, and their moves are held to a length that falls as 1/√t.
+hinge is on and falls while it is off. Each move is also mixed with the last, which evens out the
+jumps. S-RLMM, which is not convex, and problems too large to list have neither device, and their
+moves are held to a length that falls as 1/√t.
 """
 
 from collections.abc import Iterator
@@ -26,7 +27,8 @@ from certmetric.problems._points import ActiveRule, Metric, Multipliers
 from certmetric.problems._srlmm import SemiSupervisedProblem
 
 _ROUNDS = 7
-_CAP_RATE = 0.03
+_CAP_RATE = 0.01
+_MOMENTUM = 0.98
 
 # Without caps, the first move is at most this many times the size of a typical A.
 _REACH = 10.0
@@ -90,12 +92,14 @@ class _Descent:
         # A's entries are about this large when distances are about 1.
         self.unit = 1 / max(self.rows.mean_squared_distance, 1e-100)
 
-    def schedule(self, count: int, reach: float) -> Array:
-        """Return the next rows of (step, longest move, share); the first move is `reach` units."""
+    def schedule(self, count: int, *, capped: bool) -> Array:
+        """Return the next rows of (step, longest move, share in the means, momentum)."""
         clock, damping, share = pace(self.done, count)
         self.done += count
         step = damping / (2 * self.convex.reg * (clock + 1))
-        return np.column_stack([step, reach * self.unit * damping / np.sqrt(clock), share])
+        longest = (np.inf if capped else _REACH) * self.unit * damping / np.sqrt(clock)
+        momentum = capped * np.minimum(_MOMENTUM, clock / (clock + 50))
+        return np.column_stack([step, longest, share, momentum])
 
     def lift(self, matrix: Array) -> Metric:
         return self.rows.lift(positive_factor(matrix))
@@ -110,6 +114,7 @@ class _Listed(_Descent):
         used, index = np.unique(hinges.index, return_inverse=True)
         self.coords, self.n_signed = self.rows.coords[used], self.convex.loss.size
         self.hinges = index.reshape(-1, 3), hinges.offset, hinges.weight, self.n_signed
+        self.last = self.A.copy()
         least = 2 * self.convex.reg * self.unit**2
         self.cap_rule = (_CAP_RATE, least) if problem is self.convex else (0.0, np.inf)
         self.alpha, self.caps = np.zeros(len(hinges)), np.minimum(hinges.weight, self.cap_rule[1])
@@ -120,9 +125,9 @@ class _Listed(_Descent):
             self.coords,
             (self.convex.reg, self.convex.slope),
             cone(self.convex),
-            self.schedule(count, np.inf if self.problem is self.convex else _REACH),
+            self.schedule(count, capped=self.problem is self.convex),
             self.cap_rule,
-            (self.A, self.mean, self.best, self.alpha, self.caps),
+            (self.A, self.last, self.mean, self.best, self.alpha, self.caps),
             self.lowest,
         )
 
@@ -137,7 +142,7 @@ class _Streamed(_Descent):
 
     def advance(self, count: int) -> None:
         reg, slope = self.convex.reg, self.convex.slope
-        for step, longest, share in self.schedule(count, _REACH):
+        for step, longest, share, _ in self.schedule(count, capped=False):
             point = self.lift(self.A)
             sweep = _loss(self.problem, point).sweep(Request(point))
             value = sweep.loss + self.convex.penalty(point)

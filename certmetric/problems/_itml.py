@@ -190,7 +190,8 @@ def itml(
     rng = _checks.generator(random_state)
     if y is not None:
         codes = _checks.class_codes(y, len(data))
-        drawn = _draw_pairs(codes, params["n_pairs"], data.shape[1], rng)
+        members = np.flatnonzero(codes != _checks.UNLABELED)
+        drawn = members[_draw_pairs(codes[members], params["n_pairs"], data.shape[1], rng)]
         index = np.vstack([drawn, index])
         signs = np.append(np.where(codes[drawn[:, 0]] == codes[drawn[:, 1]], 1, -1), signs)
         weights = np.append(np.ones(len(drawn)), weights)

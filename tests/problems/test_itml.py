@@ -7,6 +7,7 @@ from sklearn.datasets import load_wine
 
 from certmetric import fast, problems, reference
 from certmetric.fast import _logdet_newton
+from certmetric.problems._checks import PartlyLabeled
 from certmetric.problems._points import Multipliers
 
 X, Y = load_wine(return_X_y=True)
@@ -91,6 +92,12 @@ def test_all_pairs_are_taken_when_there_are_few_except_those_of_identical_rows()
     assert sorted(map(tuple, problem.pairs)) == [
         p for p in combinations(range(5), 2) if p != (0, 2)
     ]
+
+
+def test_rows_that_are_only_in_given_pairs_form_no_class():
+    y = PartlyLabeled(np.array([0, 0, 1, -1, -1]))
+    problem = problems.itml(X[:5], y, pairs=[[3, 4]], pair_labels=[-1])
+    assert sorted(problem.pairs.tolist()) == [[0, 1], [0, 2], [1, 2], [3, 4]]
 
 
 def test_a_matrix_outside_the_domain_has_an_infinite_objective():

@@ -20,7 +20,7 @@ UNIT = (X - X.mean(axis=0)) / X.std(axis=0)
 
 def test_rca_whitens_within_classes_at_unit_volume():
     found = fast.solve(problems.rca(X, Y, ridge=0))
-    residuals = np.vstack([X[Y == c] - X[Y == c].mean(axis=0) for c in range(3)]) @ found.factor.T
+    residuals = np.vstack([X[c == Y] - X[c == Y].mean(axis=0) for c in range(3)]) @ found.factor.T
     assert found.status == "optimal"
     assert np.linalg.slogdet(found.matrix)[1] == pytest.approx(0, abs=1e-9)
     assert residuals.T @ residuals / len(X) == pytest.approx(np.eye(13) * found.objective / 13)
