@@ -31,8 +31,9 @@ def formulate(problem: CoefficientProblem) -> Formulation:
         cone = positive_factor(dual(constraints[-1])) if problem.cone == "psd" else None
         return Multipliers(dual(margins), cone=cone)
 
-    # The bound needs max v − min v ≤ 2λ, so the duals must be accurate relative to λ.
-    objective = loss + problem.reg * cp.norm1(c)
+    # With Σc = 1, ‖c‖₁ = 1 + 2Σ[−c]₊. As a constant, a large λ does not blunt the backend's gap.
+    objective = loss + problem.reg * (1 + 2 * cp.sum(cp.neg(c)))
+    # The bound needs max v − min v ≤ 2λ, so the duals must be accurate relative to a small λ.
     return Formulation(objective, constraints, c, multipliers, divisor=min(problem.reg, 1.0))
 
 

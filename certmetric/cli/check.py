@@ -22,7 +22,8 @@ def check(
 ) -> None:
     """Recompute both bounds of a proof file, without any solver.
 
-    The printed interval never rests on the file's claims. The exit code is 1 if one of them fails.
+    The printed interval never rests on the file's claims. The exit code is 1 if
+    one of them fails.
     """
     from certmetric._proofs.check import check_proof
     from certmetric._proofs.proof import read_proof

@@ -43,8 +43,8 @@ def export(
 ) -> None:
     """Write a problem with its optimum, for a solver in any language.
 
-    The method is rlmm unless you name another, and DATA is not scaled unless you ask.
-    `certmetric gap` judges the answers that come back.
+    The method is rlmm unless you name another, and DATA is not scaled unless
+    you ask. `certmetric gap` judges the answers that come back.
     """
     if (data is None) == (suite is None):
         raise ValueError("give either DATA or --suite COUNT")

@@ -59,8 +59,9 @@ def gap(
 ) -> None:
     """Prove how far your solver's answer is from the optimum.
 
-    DATA is not scaled unless you ask. It may also be a file from `export`, or the folder of a
-    suite; then --matrix is a folder of answers, each named as its problem is.
+    DATA is not scaled unless you ask. It may also be a file from `export`, or
+    the folder of a suite; then --matrix is a folder of answers, each named as
+    its problem is.
     """
     from certmetric import certify
 

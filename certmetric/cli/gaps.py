@@ -33,8 +33,8 @@ def gaps(
 ) -> None:
     """Race every solver of a method against the reference, and plot their proven gaps.
 
-    The method is rlmm and the scaling minmax, unless you choose others. The exit code is 1 if one
-    solver's bound contradicts another's objective.
+    The method is rlmm and the scaling minmax, unless you choose others. The
+    exit code is 1 if one solver's bound contradicts another's objective.
     """
     from certmetric._verification import race
     from certmetric._verification.checks import check_bounds

@@ -23,8 +23,8 @@ def verify(
 ) -> None:
     """Hold every fast solver against the CVXPY reference on small random problems.
 
-    Each point must be feasible, each bound true, and each solver as near the optimum as it
-    promises. The exit code is 1 on any disagreement.
+    Each point must be feasible, each bound true, and each solver as near the
+    optimum as it promises. The exit code is 1 on any disagreement.
     """
     from certmetric._verification.cases import DESIGNS, random_cases
     from certmetric._verification.trial import trial

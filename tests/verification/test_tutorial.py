@@ -32,5 +32,5 @@ def assert_small_counterexample(printed, solver):
     pasted = {}
     exec(code, pasted)
     problem = pasted["problem"]
-    assert problem.X.size <= 15
+    assert len(problem.X) <= 4
     assert certify(problem, solver(problem), tol=1e-3).status == "suboptimal"
