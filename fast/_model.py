@@ -28,11 +28,13 @@ _FLOOR_DEPTH = 100.0
 class Model:
     """`problem` has the model's hinges, and `band` gives the band's positions among them.
 
-    At the anchor the full problem's value is `objective`, and the model's is `shift` above that.
+    At the anchor the full problem has the value `objective`, with `n_on` hinges on. The model's
+    value there is `shift` more.
     """
 
     problem: LossProblem
     objective: float
+    n_on: float
     shift: float
     multiplicity: Array
     band: Indices
@@ -65,6 +67,7 @@ class Model:
         return cls(
             problem.with_hinges(hinges),
             problem.penalty(anchor) + sweep.loss,
+            sweep.n_on,
             shift,
             np.append(multiplicity, 1.0),
             band,

@@ -14,7 +14,7 @@ from certmetric.fast._driver import Algorithm, Proposal, Start, Step, proposals,
 from certmetric.fast._model import Model
 from certmetric.fast._sampling import Sampler, uniform_sample
 from certmetric.fast._sizes import Sizes
-from certmetric.fast._working_set import is_sparse, working_set
+from certmetric.fast._working_set import working_set
 from certmetric.problems._hinge_form import LossProblem
 from certmetric.problems._ledger import Ledger
 from certmetric.problems._points import Metric
@@ -41,7 +41,7 @@ def screened(algorithm: Algorithm, problem: LossProblem, start: Start) -> Iterat
     rounds = _Rounds(algorithm, problem, sampler, sizes, start)
     while rounds.failures < _MAX_FAILURES:
         start = start._replace(point=rounds.point, stride=rounds.stride, multipliers=None)
-        if is_sparse(problem.loss.value(rounds.point), sampler, sizes):
+        if rounds.model.n_on <= sizes.sparse:
             yield from working_set(algorithm, problem, sampler, sizes, start)
             return
         if problem.loss.size <= rounds.size:

@@ -22,11 +22,6 @@ _FIRST_TOL = 3e-3
 _MAX_ROUNDS = 60
 
 
-def is_sparse(loss_value: float, sampler: Sampler, sizes: Sizes) -> bool:
-    """Tell whether few enough hinges are on, taking their residuals to be about ½."""
-    return 2 * loss_value / sampler.unit_weight <= sizes.sparse
-
-
 def working_set(
     algorithm: Algorithm, problem: LossProblem, sampler: Sampler, sizes: Sizes, start: Start
 ) -> Iterator[Proposal]:

@@ -96,7 +96,7 @@ class CoefficientProblem(LossProblem):
         assert point.coef is not None
         total, negative = math.fsum(point.coef), -math.fsum(np.minimum(point.coef, 0.0))
         # A sum that is 1 to the last bit counts as 1, or a large λ would magnify that bit.
-        if abs(total - 1) <= EPS * np.abs(point.coef).max():
+        if abs(total - 1) <= EPS * max(1.0, np.abs(point.coef).max()):
             total = 1.0
         return self.reg * (total + 2 * negative)
 

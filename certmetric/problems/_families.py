@@ -61,28 +61,29 @@ class Request(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """The loss Σ w[r]₊; Σ αa, Σ αG and its mass; the sample's codes."""
+    """The loss Σ w[r]₊; Σ αa, Σ αG and its mass; Σ α/w; and the sample's codes."""
 
     loss: float
     offset: float
     scatter: Array
     mass: float
+    n_on: float
     codes: Indices
 
     @classmethod
     def total(cls, parts: Iterable[BlockSums], capacity: int, weight: float = 1.0) -> "Sweep":
         """Add up the sweeps of disjoint sets of hinges, in order."""
-        loss, offset, mass, found = 0.0, 0.0, 0.0, 0
+        loss, offset, mass, n_on, found = 0.0, 0.0, 0.0, 0.0, 0
         scatter, samples = np.zeros((1, 1)), [np.empty(0, dtype=np.int64)]
-        for part_loss, part_offset, part_scatter, part_mass, codes in parts:
+        for part_loss, part_offset, part_scatter, part_mass, part_on, codes in parts:
             loss, offset, mass = loss + part_loss, offset + part_offset, mass + part_mass
-            scatter = scatter + part_scatter
+            scatter, n_on = scatter + part_scatter, n_on + part_on
             if found < capacity:
                 samples.append(codes)
                 found += len(codes)
         codes = np.concatenate(samples)
         return cls(
-            weight * loss, weight * offset, weight * symmetric(scatter), weight * mass, codes
+            weight * loss, weight * offset, weight * symmetric(scatter), weight * mass, n_on, codes
         )
 
 
@@ -158,6 +159,7 @@ class Listed(Family):
             float(alpha @ hinges.offset),
             hinges.adjoint(rows.coords, alpha),
             hinges.mass(rows, alpha),
+            float(np.sum(alpha / hinges.weight)),
             codes,
         )
 

@@ -117,7 +117,7 @@ class Hinges:
         return symmetric(total)
 
     def mass(self, rows: Rows, alpha: Array) -> float:
-        """Return Σ αₖ‖xᵢ − xⱼ‖(‖xᵢ‖ + ‖xⱼ‖) over all distances, which scales `adjoint`'s rounding."""
+        """Return Σ αₖ‖xᵢ − xⱼ‖(‖xᵢ‖ + ‖xⱼ‖) over all distances: `adjoint`'s rounding scale."""
         lengths = np.sqrt(rows.squared_norms)
         mass = _mass(self.index, alpha.copy(), rows.coords, lengths, rows.rounding)
         for share, matrix in zip(alpha[len(self.index) :], self.dense, strict=True):

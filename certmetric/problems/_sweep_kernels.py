@@ -3,7 +3,7 @@
 Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ, and returns
 
 - the loss Σ [r]₊;
-- Σ αa, Σ αG and the mass that scales its rounding error, for α = clip((r − cutoff)·slope, 0, 1);
+- with α = clip((r − cutoff)·slope, 0, 1): Σ αa, Σ αG, the mass that scales its rounding, and Σ α;
 - the codes of a sample that holds a hinge if max(min(r, ceiling)², floor)·u < reach. Here
   u = (saltᵢ xor saltⱼ) / 2³¹ is uniform, and independent between any two hinges. The sample stops
   growing at `capacity`.
@@ -16,7 +16,7 @@ from certmetric.problems._arrays import Array, Indices
 from certmetric.problems._compiled import compiled
 
 Salts = NDArray[np.int32]
-BlockSums = tuple[float, float, Array, float, Indices]
+BlockSums = tuple[float, float, Array, float, float, Indices]
 
 SALT_RANGE = 2**31
 
@@ -55,7 +55,7 @@ def pair_block(
     degree, pulled = np.zeros(n), np.zeros((height, coords.shape[1]))
     codes, found = np.empty(64, np.int64), 0
     loss, offset, mass, reach = 0.0, 0.0, 0.0, reach * SALT_RANGE
-    by_label = len(labels) > 0
+    n_on, by_label = 0.0, len(labels) > 0
     for start in range(first, n, tile):
         stop = min(start + tile, n)
         D = _product(left[first:last], right[start:stop], distances)
@@ -92,13 +92,15 @@ def pair_block(
                 degrees[j] += y[j]
             degree[i] += signed_count
             loss += row_loss
+            n_on += on_count
             offset += margin * on_count - signed_count
             mass += row_mass + on_count * squared_norms[i]
             if sampled and found < capacity:
                 codes, found = _collect(d, reach, i * n + base, codes, found)
         if with_scatter:
             pulled += np.dot(W, coords[start:stop])
-    return loss, offset, _scatter(coords, degree, pulled, first, with_scatter), mass, codes[:found]
+    scatter = _scatter(coords, degree, pulled, first, with_scatter)
+    return loss, offset, scatter, mass, n_on, codes[:found]
 
 
 @compiled(reorder=True)
@@ -176,7 +178,8 @@ def impostor_block(
                 mass -= w[j] * norms[j]
         if with_scatter:
             pulled += np.dot(W, coords[start:stop])
-    return loss, offset, _scatter(coords, degree, pulled, first, with_scatter), mass, codes[:found]
+    scatter = _scatter(coords, degree, pulled, first, with_scatter)
+    return loss, offset, scatter, mass, offset, codes[:found]
 
 
 @compiled()

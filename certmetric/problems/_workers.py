@@ -88,11 +88,7 @@ class _Cluster:
         arguments: Sequence[Any],
         starts: Sequence[int],
     ) -> Iterator[_Result]:
-        for item in data:
-            if item not in self._sent:
-                # A task, unlike scattered data, is run again when its worker is lost.
-                self._sent[item] = self._client.submit(partial(_identity, item), pure=False)
-        held = [self._sent[item] for item in data]
+        held = [self._sent[item] if item in self._sent else self._send(item) for item in data]
         # Interleaved shares are equally long, though blocks shorten towards the last row.
         n_tasks = min(len(starts), 2 * max(1, sum(self._client.nthreads().values())))
         tasks = [
@@ -103,6 +99,11 @@ class _Cluster:
         ]
         shares = self._client.gather(tasks)
         return (shares[block % n_tasks][block // n_tasks] for block in range(len(starts)))
+
+    def _send(self, item: Any) -> Any:
+        # A task, unlike scattered data, is run again when its worker is lost.
+        self._sent[item] = self._client.submit(partial(_identity, item), pure=False)
+        return self._sent[item]
 
 
 def _identity(item: Any) -> Any:

@@ -1,0 +1,134 @@
+"""The blocked kernels, held against plain loops by forcing tiny blocks."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from certmetric import problems
+from certmetric.problems import _families, _neighbors
+from certmetric.problems._families import Request, Sampling
+from certmetric.problems._points import ActiveRule, Metric, Multipliers
+from certmetric.problems._workers import running_on
+from certmetric.testing import cases
+
+
+def convex(problem):
+    return problem.convex_step(problem.initial_point()) or problem
+
+
+def looped(problem, matrix):
+    """Each hinge's residual and G, in the rows' coordinates."""
+    hinges, X, coords = problem.loss.listed, problem.X, problem.rows.coords
+    residuals, matrices = [], []
+    for (i, near, far), offset in zip(hinges.index, hinges.offset, strict=True):
+        p, q = X[i] - X[near], X[i] - X[far]
+        residuals.append(offset + p @ matrix @ p - q @ matrix @ q)
+        p, q = coords[i] - coords[near], coords[i] - coords[far]
+        matrices.append(np.outer(p, p) - np.outer(q, q))
+    return np.array(residuals), np.reshape(matrices, (len(hinges), *[problem.rows.dim] * 2))
+
+
+@pytest.mark.parametrize("method", ["rlmm", "srlmm", "lmnn"])
+@given(data=st.data(), height=st.integers(1, 4), tile=st.integers(1, 5), seed=st.integers(0, 99))
+def test_a_sweep_gives_the_sums_of_a_plain_loop(method, data, height, tile, seed):
+    problem = convex(data.draw(cases(method)).problem)
+    point = Metric(np.random.default_rng(seed).standard_normal((2, problem.n_features)))
+    hinges, (residuals, matrices) = problem.loss.listed, looped(problem, point.matrix)
+    alpha = hinges.weight * np.clip((residuals + 0.3) / 0.7, 0, 1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_families, "BLOCK_ROWS", height)
+        patch.setattr(_families, "TILE_COLUMNS", tile)
+        sweep = problem.loss.sweep(Request(point, -0.3, 0.7, Sampling(0.4321, capacity=10**6)))
+    size = 1e-11 * (1 + hinges.weight.sum())
+    assert sweep.loss == pytest.approx(hinges.weight @ np.maximum(residuals, 0), abs=size)
+    assert sweep.offset == pytest.approx(alpha @ hinges.offset, abs=size)
+    np.testing.assert_allclose(
+        sweep.scatter, np.tensordot(alpha, matrices, 1), atol=size * np.abs(matrices).max(initial=1)
+    )
+    sampled = problem.loss.take(sweep.codes).residuals(problem.rows, point)
+    assert np.sum(np.abs(sampled) < 0.4321) == np.sum(np.abs(residuals) < 0.4321)
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 3, 400)
+    return 0.3 * (rng.standard_normal((400, 3)) + y[:, None]), y
+
+
+@pytest.mark.parametrize("build", [problems.rlmm, problems.lmnn])
+def test_a_weighted_sample_counts_every_hinge_once(build, rows):
+    problem = build(*rows)
+    point, sampling = problem.initial_point(), Sampling(0.2, core=1.0, capacity=10**6)
+    sample = problem.loss.take(problem.loss.sweep(Request(point, sampling=sampling)).codes)
+    residuals = sample.residuals(problem.rows, point)
+    estimate = np.sum((np.abs(residuals) < 2) / sampling.probability(residuals, sample.weight))
+    exact = np.sum(np.abs(problem.loss.listed.residuals(problem.rows, point)) < 2)
+    assert len(sample) < exact / 10
+    assert estimate == pytest.approx(exact, rel=0.08)
+
+
+def test_a_sweep_is_the_same_on_any_number_of_threads(rows):
+    problem = problems.rlmm(*rows)
+    request = Request(problem.initial_point(), sampling=Sampling(0.01, capacity=10**6))
+    sweeps = []
+    for threads in (1, 2, 5):
+        with running_on(threads=threads):
+            sweeps.append(problem.loss.sweep(request))
+    for sweep in sweeps[1:]:
+        np.testing.assert_equal(tuple(sweep), tuple(sweeps[0]))
+
+
+def test_a_rule_never_counts_a_hinge_twice():
+    # The pair's residual at the anchor is 1.5 − 1: it is on by the rule, and named as well.
+    problem = problems.rlmm([[0.0], [1.0]], [0, 1], reg=100.0)
+    rule = ActiveRule(Metric(np.ones((1, 1))), threshold=0.0, codes=np.array([1]))
+    twice = problem.lower_bound(Multipliers(np.ones(1), rule=rule))
+    assert twice == pytest.approx(problem.lower_bound(Multipliers(np.ones(1))))
+
+
+@pytest.mark.parametrize("codes", [[1, 1], [2, 1], [0], [-1], [99]])
+def test_a_rule_must_name_distinct_hinges(codes):
+    problem = problems.rlmm([[0.0], [1.0], [3.0]], [0, 1, 2])
+    rule = ActiveRule(problem.initial_point(), threshold=np.inf, codes=np.array(codes))
+    with pytest.raises(ValueError, match="must name hinges"):
+        problem.lower_bound(Multipliers(np.ones(len(codes)), rule=rule))
+
+
+def test_a_pickled_problem_leaves_its_list_behind(rows):
+    problem = problems.rlmm(*rows)
+    before = len(pickle.dumps(problem))
+    assert len(problem.loss.listed) > 70_000
+    assert len(pickle.dumps(problem)) < 2 * before
+
+
+@given(
+    points=st.lists(st.tuples(*[st.integers(0, 2)] * 3), min_size=2, max_size=14),
+    count=st.integers(0, 3),
+)
+def test_neighbours_match_a_sort_with_ties_to_the_lower_index(points, count):
+    X, y = np.array(points, dtype=float)[:, :2], np.array(points)[:, 2]
+    found = _neighbors.class_neighbors(X, y, n_same=count, n_other=count)
+    for i, distances in enumerate(((X[:, None] - X) ** 2).sum(axis=2)):
+        order = [j for j in np.argsort(distances, kind="stable") if j != i]
+        same, other = ([j for j in order if (y[j] == y[i]) == wanted] for wanted in (True, False))
+        for result, expected in ((found.same, same), (found.other, other)):
+            padded = itertools.chain(expected, itertools.repeat(-1))
+            assert result[i].tolist() == list(itertools.islice(padded, count))
+        assert found.farthest_same[i] == max(same, key=distances.__getitem__, default=-1)
+
+
+def test_neighbours_are_found_across_blocks():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 6, (1200, 3)).astype(float), rng.integers(0, 3, 1200)
+    distances = ((X[:, None] - X) ** 2).sum(axis=2)
+    same = (y[:, None] == y) & ~np.eye(len(X), dtype=bool)
+    found = _neighbors.class_neighbors(X, y, n_same=2, n_other=2)
+    for result, allowed in ((found.same, same), (found.other, y[:, None] != y)):
+        order = np.argsort(np.where(allowed, distances, np.inf), kind="stable")
+        np.testing.assert_array_equal(result, order[:, :2])
+    np.testing.assert_array_equal(found.farthest_same, np.where(same, distances, -1).argmax(axis=1))
