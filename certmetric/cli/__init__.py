@@ -15,6 +15,7 @@ COMMANDS: tuple[str, ...] = (
     # Comparing methods
     "compare",
     "reproduce",
+    "bench",
     # Checking solvers
     "verify",
     "gap",

@@ -1,0 +1,73 @@
+"""`certmetric bench`."""
+
+import os
+import platform
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from certmetric.cli.columns import print_columns
+from certmetric.cli.errors import tell
+from certmetric.cli.output import check_output
+
+if TYPE_CHECKING:
+    from certmetric.comparisons._bench.timing import Measurement
+
+_HEADER = ("work", "seconds", "baseline", "baseline_seconds", "ratio", "notes")
+
+
+def bench(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...",
+            help="small, isolet, grid, peers, letter, scale, threads, cluster or startup. "
+            "By default all of them, which takes about half an hour.",
+        ),
+    ] = None,
+    time_limit: Annotated[
+        float, typer.Option(min=0, help="Seconds for each run of SCS or Clarabel.")
+    ] = 150.0,
+    peer_python: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="An interpreter that has metric-learn and mlpack."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a CSV file.")] = None,
+) -> None:
+    """Measure speed and memory, each ratio side by side in one run.
+
+    A benchmark that lacks its data or a library is reported and the others go on; the exit code
+    is then 1.
+    """
+    from certmetric.comparisons._bench import BENCHMARKS
+    from certmetric.comparisons._bench.timing import Options
+    from certmetric.files.csv_output import write_csv
+    from certmetric.problems import _checks
+
+    chosen = [_checks.one_of("NAME", name, BENCHMARKS) for name in names or BENCHMARKS]
+    if out is not None:
+        check_output(out)
+    tell(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    rows, is_complete = [], True
+    for name in chosen:
+        try:
+            for measurement in BENCHMARKS[name](Options(time_limit, peer_python)):
+                rows.append(_cells(measurement))
+                tell(f"{measurement.work}: {measurement.seconds:.3g} s")
+                if out is not None:
+                    write_csv(out, _HEADER, rows)
+        except (ValueError, OSError, ImportError) as error:
+            tell(f"{name} was not measured: {error}")
+            is_complete = False
+    print_columns([_HEADER, *rows])
+    if not is_complete:
+        raise typer.Exit(1)
+
+
+def _cells(row: "Measurement") -> tuple[str, ...]:
+    against = ("", "")
+    if row.ratio is not None:
+        ratio = f"{row.ratio:,.0f}" if row.ratio >= 100 else f"{row.ratio:.3g}"
+        against = (f"{row.baseline_seconds:.3g}", f"at least {ratio}" if row.at_least else ratio)
+    return (row.work, f"{row.seconds:.3g}", row.baseline, *against, row.notes)

@@ -1,0 +1,18 @@
+"""The benchmarks behind `certmetric bench`. Every ratio comes from two timings of one run."""
+
+from collections.abc import Callable, Iterator
+
+from certmetric.comparisons._bench import overheads, peers, scale, speed
+from certmetric.comparisons._bench.timing import Measurement, Options
+
+BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
+    "small": speed.small_sets,
+    "isolet": speed.isolet,
+    "grid": speed.warm_grid,
+    "peers": peers.against_peers,
+    "letter": scale.letter,
+    "scale": scale.large_fits,
+    "threads": overheads.threads,
+    "cluster": overheads.cluster,
+    "startup": overheads.startup,
+}
