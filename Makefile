@@ -1,0 +1,50 @@
+PYTHON ?= python3
+PYTHON313 ?= python3.13
+VENV ?= .venv
+BIN = $(VENV)/bin
+# Each test process keeps to one core.
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/pytest -q -n auto --dist worksteal
+
+.PHONY: compare test fuzz lint check-wheel test-oldest test-python313 clean
+
+compare: $(VENV)/.installed
+	$(BIN)/certmetric compare wine
+
+test: $(VENV)/.dev
+	$(call PYTEST,$(VENV))
+
+fuzz: $(VENV)/.dev
+	HYPOTHESIS_PROFILE=fuzz $(call PYTEST,$(VENV)) -m hypothesis
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict certmetric
+	$(BIN)/lint-imports
+
+check-wheel: $(VENV)/.dev
+	bash .ci/check-wheel $(abspath $(BIN))/python
+
+test-oldest: $(VENV)/.dev
+	$(PYTHON) -m venv --clear .venv-oldest
+	$(BIN)/python .ci/oldest.py > .venv-oldest/constraints.txt
+	.venv-oldest/bin/python -m pip install -q -c .venv-oldest/constraints.txt -e '.[dev]'
+	$(call PYTEST,.venv-oldest)
+
+test-python313:
+	$(MAKE) test PYTHON=$(PYTHON313) VENV=.venv-313
+
+clean:
+	rm -rf .venv .venv-* build dist *.egg-info
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "certmetric needs Python 3.11 or later: run make with PYTHON=/path/to/it")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	@touch $@ $(VENV)/.installed
