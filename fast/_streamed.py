@@ -1,9 +1,9 @@
 """Newton's method for the matrix problems with no state per hinge.
 
 Each hinge is smoothed over |r| < h, so that α = w·clip(½ + r/2h, 0, 1) follows from the point. One
-sweep gives the exact gradient, and a sample near the band for its changes. h shrinks with the steps.
-With very many hinges this closes the gap by itself. Otherwise the band thins out, and the method
-ends where a list of the hinges near their kink can take over.
+sweep gives the exact gradient, and a sample near the band that models how the gradient changes.
+h shrinks with the steps. With very many hinges this closes the gap by itself. Otherwise the band
+thins out, and the method ends where a list of the hinges near their kink can take over.
 """
 
 from collections.abc import Generator
