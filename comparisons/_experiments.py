@@ -51,7 +51,7 @@ SETUPS = {
 
 @dataclass(frozen=True)
 class Experiment:
-    """One table. `unshown` methods also run, for the claims that the table's paper makes."""
+    """One table. `unshown` methods also run, for the paper's claims and for reference."""
 
     title: str
     cases: Sequence[str]
@@ -88,7 +88,7 @@ EXPERIMENTS = {
         SMALL,
         _published.CDML_OPTIMISERS,
         _published.CDML_TABLE_1,
-        "Both optimisers solve the same problem, with CDML's tuned parameters.",
+        "Smoothing is DTDML's optimiser. Both solve the problem with CDML's tuned parameters.",
         unshown=("cdml",),
     ),
     "cdml-table2": Experiment(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -36,21 +36,29 @@ def printable(text: str) -> str:
 def show(tables: Iterable[Table], console: Console) -> None:
     """Print tables on a terminal."""
     for number, table in enumerate(tables):
-        drawn = RichTable(
-            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-        )
-        for column, heading in enumerate(table.header):
-            is_text = column < table.n_text
-            drawn.add_column(
-                _rich(heading, console), justify="left" if is_text else "right", overflow="fold"
-            )
-        for row in table.rows:
-            drawn.add_row(*(_rich(cell, console) for cell in row))
-        console.print(
-            *([""] if number else []), _rich(Strong(table.title), console), drawn, sep="\n"
-        )
+        drawn = _rich_table(table, console, is_tight=False)
+        if console.measure(drawn).maximum >= console.width:
+            drawn = _rich_table(table, console, is_tight=True)
+        if number:
+            console.print()
+        console.print(_rich(Strong(table.title), console), drawn, sep="\n")
         for note in table.notes:
             console.print(_rich(note, console), style="dim")
+
+
+def _rich_table(table: Table, console: Console, *, is_tight: bool) -> RichTable:
+    """In a tight table, a figure in brackets goes below the one that it belongs to."""
+    padding = (0, 0 if is_tight else 1, 0, 0)
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
+    for column, heading in enumerate(table.header):
+        justify: JustifyMethod = "left" if column < table.n_text else "right"
+        drawn.add_column(_rich(heading, console), justify=justify, overflow="fold")
+    for row in table.rows:
+        cells = [_rich(cell, console) for cell in row]
+        for figure in cells[table.n_text :] if is_tight else ():
+            figure.plain = figure.plain.replace(" [", "\n[")
+        drawn.add_row(*cells)
+    return drawn
 
 
 def _rich(cell: str, console: Console) -> Text:
@@ -95,14 +103,12 @@ _LATEX = {
     "×": r"$\times$",
     "−": "$-$",
 }
-_LATEX_OPENING = r"""% To use a table elsewhere, load array, booktabs and longtable.
+_LATEX_OPENING = r"""% To use a table elsewhere, load array, booktabs and float.
 \documentclass{article}
-\usepackage[a4paper,landscape,margin=2cm]{geometry}
-\usepackage{array,booktabs,longtable}
-\setlength{\parindent}{0pt}
-\setlength{\LTcapwidth}{\textwidth}
-\begin{document}
-\small"""
+\usepackage[a3paper,margin=2cm]{geometry}
+\usepackage{array,booktabs,float}
+\setlength{\belowcaptionskip}{6pt}
+\begin{document}"""
 # A column with more characters than this wraps.
 _LATEX_WIDTH = 60
 
@@ -125,14 +131,14 @@ def _latex_table(table: Table) -> str:
     )
     return "\n".join(
         [
-            rf"\begin{{longtable}}{{{layout}}}",
-            rf"\caption{{{_latex_text(table.title)}}} \\",
-            *(r"\toprule", header, r"\midrule", r"\endfirsthead"),
-            *(r"\toprule", header, r"\midrule", r"\endhead"),
-            *rows,
-            r"\bottomrule",
-            r"\end{longtable}",
+            r"\begin{table}[H]",
+            r"\centering\small",
+            rf"\caption{{{_latex_text(table.title)}}}",
+            rf"\begin{{tabular}}{{{layout}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}\par\smallskip\footnotesize",
             *(_latex_text(note) + r"\par" for note in table.notes),
+            r"\end{table}",
         ]
     )
 

@@ -120,5 +120,5 @@ def _cdml_by(solver: str, title: str) -> Recipe:
 # The same tuned problem, given to DTDML's solver and to the CDML paper's.
 CDML_SOLVERS = {
     recipe.name: recipe
-    for recipe in (_cdml_by("smoothed", "Smoothing (DTDML)"), _cdml_by("admm", "ADMM"))
+    for recipe in (_cdml_by("smoothed", "CDML by smoothing"), _cdml_by("admm", "CDML by ADMM"))
 }

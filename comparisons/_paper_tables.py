@@ -1,5 +1,6 @@
 """The papers' tables, with our figures beside theirs."""
 
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -55,9 +56,9 @@ def accuracy_table(experiment: Experiment, study: Study) -> Table:
 def _over(splits: dict[str, int]) -> str:
     if not splits:
         return ""
-    fewest = min(splits.values())
-    more = [f"{count} for {heading}" for heading, count in splits.items() if count > fewest]
-    return f" over {counted(fewest, 'split')}" + (f" ({', '.join(more)})" if more else "")
+    usual = statistics.mode(splits.values())
+    others = [f"{count} for {heading}" for heading, count in splits.items() if count != usual]
+    return f" over {counted(usual, 'split')}" + (f" ({', '.join(others)})" if others else "")
 
 
 def _column(experiment: Experiment, case: str, study: Study) -> list[str]:
@@ -83,15 +84,15 @@ def _optimiser_table(experiment: Experiment, study: Study) -> Table:
             if cell := study.cells.get((case, method)):
                 gaps = [run.gap for run in cell.runs if run.gap is not None]
                 solved = sum(run.status == "optimal" for run in cell.runs)
-                title = cell.recipe.title if cell.recipe.solver else "Newton (the default)"
+                title = cell.recipe.solver or "newton"
                 median = f"{np.median(gaps):.1e}" if gaps else "-"
                 figures = [median, worst_gap(cell), f"{solved}/{cell.n_splits}", mean_seconds(cell)]
                 rows.append([case, title, *figures])
     return Table(
         f"{experiment.title}: proven gap and time",
-        ["data set", "optimiser", "median gap", "worst gap", "optimal", "fit s"],
+        ["data set", "solver", "median gap", "worst gap", "optimal", "fit s"],
         rows,
-        ["Each optimiser stops at a gap of 1e-06 or at its default limit on iterations."],
+        ["Each solver stops at a gap of 1e-06 or at its default limit on iterations."],
         n_text=2,
     )
 

@@ -105,8 +105,11 @@ def curves(lines: Mapping[str, Mapping[float, Cell]]) -> str:
 
 def convergence(cells: Sequence[Cell]) -> str | None:
     """Draw the proven gap against time, one panel per method and one line per solver."""
-    if not (cells := [cell for cell in cells if any(cell.runs[0].traces.values())]):
+    # A closed form has no progress to show.
+    cells = [c for c in cells if max(map(len, c.runs[0].traces.values()), default=0) > 1]
+    if not cells:
         return None
+    lines = {}
     solvers = list(dict.fromkeys(solver for cell in cells for solver in cell.runs[0].traces))
     figure, panels = _panels(len(cells), 2 if len(cells) in (1, 2, 4) else 3, 2.4)
     for axes, cell in zip(panels, cells, strict=True):
@@ -114,16 +117,17 @@ def convergence(cells: Sequence[Cell]) -> str | None:
         for solver, trace in run.traces.items():
             seconds, gaps = np.maximum(np.reshape(trace, (-1, 2)), [1e-5, _SMALLEST_GAP]).T
             colour = f"C{solvers.index(solver)}"
-            axes.loglog(seconds, gaps, ".-", color=colour, markersize=3, linewidth=1, label=solver)
+            (lines[solver],) = axes.loglog(seconds, gaps, ".-", color=colour, ms=3, linewidth=1)
         axes.axhline(1e-6, color="#9aa5b1", linewidth=0.8, linestyle="--")
         gap = "gap" if run.step_gap is None else "step gap"
         axes.set(title=_label(cell.recipe.title), xlabel="seconds", ylabel=gap)
+        axes.set(ylim=(_SMALLEST_GAP / 3, 3), yticks=[1, 1e-3, 1e-6, 1e-9])
         low, high = axes.get_xlim()
         axes.set_xlim(10 ** math.floor(math.log10(low)), 10 ** math.ceil(math.log10(high)))
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter("{x:g}")
         axes.minorticks_off()
-        axes.legend(fontsize=8)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=len(lines))
     return _svg(figure)
 
 

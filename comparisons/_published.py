@@ -7,7 +7,7 @@ Figures = dict[tuple[str, str], str]
 
 def _figures(methods: Sequence[str], rows: Mapping[str, str]) -> Figures:
     return {
-        (dataset, method): figure.replace("±", " ± ")
+        (dataset, method): figure
         for dataset, row in rows.items()
         for method, figure in zip(methods, row.split(), strict=True)
     }

@@ -177,7 +177,7 @@ def baseline_table(case: Case, cells: Sequence[Cell]) -> Table | None:
         f"{case.name}: {SCORES[score].title} against {first.recipe.title}",
         ["method", "verdict", "points", "95% interval", "p"],
         rows,
-        ["Paired t-tests, corrected for the overlap between splits, with Holm's adjustment."],
+        ["Paired t-tests, corrected for the overlap between splits. p has Holm's adjustment."],
         n_text=2,
     )
 

@@ -97,7 +97,7 @@ def test_every_table_shows_ours_beside_the_published(cells):
     tables = {item.title: item for item in items if hasattr(item, "rows")}
     assert {experiment.title for experiment in EXPERIMENTS.values()} <= tables.keys()
     scores = 100 * study.cells["glass", "scdml"].scores()
-    expected = f"{scores.mean():.1f} ± {scores.std(ddof=1):.1f} [63.16 ± 0.68]"
+    expected = f"{scores.mean():.1f} ± {scores.std(ddof=1):.1f} [63.16±0.68]"
     assert tables["CDML paper, Table 3"].rows[-1][-1] == expected
     assert tables["RLMM paper, Table II"].rows[-2][-1].endswith("[81.36]")
 
