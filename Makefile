@@ -29,7 +29,8 @@ test-oldest: $(VENV)/.dev
 	$(PYTHON) -m venv --clear .venv-oldest
 	$(BIN)/python .ci/oldest.py > .venv-oldest/constraints.txt
 	.venv-oldest/bin/python -m pip install -q -c .venv-oldest/constraints.txt -e '.[dev]'
-	$(call PYTEST,.venv-oldest)
+	@# Old libraries warn about their own use of newer ones.
+	$(call PYTEST,.venv-oldest) -W ignore::DeprecationWarning
 
 test-python313:
 	$(MAKE) test PYTHON=$(PYTHON313) VENV=.venv-313
