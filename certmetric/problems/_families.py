@@ -1,7 +1,7 @@
 """Families of hinges: a list, or a rule that stands for more hinges than could be listed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -110,11 +110,14 @@ class Family(ABC):
 
     def all_codes(self) -> Indices:
         """Return every hinge's code, in rising order."""
-        step = 1 << 20
-        runs = (np.arange(s, min(s + step, self.n_codes)) for s in range(0, self.n_codes, step))
-        return np.concatenate(
-            [np.empty(0, np.int64), *(run[self.names_hinge(run)] for run in runs)]
-        )
+        return np.concatenate([np.empty(0, np.int64), *self.code_runs()])
+
+    def code_runs(self) -> Iterator[Indices]:
+        """Yield the same codes, in runs that are short enough to list."""
+        step = 1 << 18
+        for first in range(0, self.n_codes, step):
+            run = np.arange(first, min(first + step, self.n_codes))
+            yield run[self.names_hinge(run)]
 
     @abstractmethod
     def take(self, rows: Rows, codes: Indices) -> Hinges:

@@ -15,6 +15,7 @@ from certmetric.problems._hinges import Hinges
 from certmetric.problems._loss import Loss
 from certmetric.problems._neighbors import NONE, class_neighbors
 from certmetric.problems._points import Metric, Multipliers
+from certmetric.problems._residuals import careful_residuals
 from certmetric.problems._rows import Rows
 from certmetric.problems._rules import Impostors
 from certmetric.problems._whitening import split_span
@@ -74,7 +75,7 @@ class NeighborProblem(LossProblem):
         return self.complete(self.rows.lift(scale * np.eye(self.rows.dim)))
 
     def penalty(self, point: Metric) -> float:
-        return float(self.pull.weight @ self.pull.residuals(self.rows, point))
+        return float(self.pull.weight @ careful_residuals(self.pull, self.rows, point))
 
     @property
     def natural_size(self) -> float:

@@ -11,6 +11,7 @@ from certmetric.problems._families import Family, Listed, Request, Sweep
 from certmetric.problems._hinges import Hinges
 from certmetric.problems._memory import require_memory
 from certmetric.problems._points import ActiveRule, Metric, Multipliers
+from certmetric.problems._residuals import SAFE_MAGNITUDE, careful_residuals, sweep_magnitude
 from certmetric.problems._rows import Rows
 
 # Up to this many hinges, the objective is evaluated from a list and exact differences.
@@ -109,9 +110,21 @@ class Loss:
         return {"rows": self.rows, "families": self.families}
 
     def value(self, point: Metric) -> float:
-        if self.size > LIST_LIMIT and not all(isinstance(f, Listed) for f in self.families):
-            return self._recall(Request(point, with_scatter=False)).loss
-        return float(self.listed.weight @ np.maximum(self.listed.residuals(self.rows, point), 0.0))
+        if self.size <= LIST_LIMIT or all(isinstance(f, Listed) for f in self.families):
+            return self._sum(self.listed, point)
+        swept = self._recall(Request(point, with_scatter=False)).loss
+        magnitude = sweep_magnitude(self.rows, point)
+        if magnitude <= SAFE_MAGNITUDE * max(1.0, swept / (self.natural_size or np.inf)) < np.inf:
+            return swept
+        # The sweep's ‖u‖² + ‖v‖² − 2u·v has rounded away the distances between close rows.
+        return sum(
+            self._sum(family.take(self.rows, codes), point)
+            for family in self.families
+            for codes in family.code_runs()
+        )
+
+    def _sum(self, hinges: Hinges, point: Metric) -> float:
+        return float(hinges.weight @ np.maximum(careful_residuals(hinges, self.rows, point), 0.0))
 
     def minorant(self, multipliers: Multipliers | None) -> Minorant:
         """Clip the multipliers to 0 ≤ α ≤ w, and form the minorant that they give."""

@@ -57,6 +57,11 @@ class Rows:
         return frozen(np.asarray(np.einsum("ij,ij->i", self.coords, self.coords)))
 
     @cached_property
+    def extents(self) -> Array:
+        """The largest size in each column of `centred`, shape (d,)."""
+        return frozen(np.asarray(np.abs(self.centred).max(axis=0)))
+
+    @cached_property
     def mean_squared_distance(self) -> float:
         """The mean of ‖xᵢ − xⱼ‖² over all pairs i < j."""
         return 2.0 * float(self.centred.var(axis=0, ddof=1).sum())

@@ -1,0 +1,40 @@
+"""Inputs at the edge of floating point, on which a careless evaluation proves something false."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from certmetric import certify, fast, problems
+from certmetric._proofs.check import check_proof
+from certmetric._proofs.proof import read_proof
+from certmetric.problems._ledger import Ledger
+from certmetric.problems._loss import LIST_LIMIT
+from certmetric.problems._points import Multipliers
+
+
+def test_the_swept_objective_holds_on_clusters_far_apart():
+    X, y = np.random.default_rng(0).normal(size=(330, 2)), np.arange(330) % 2
+    X[170:, 0] += 1e8
+    y[170:] += 2
+    problem = problems.rlmm(X, y, triplet_weight=0)
+    i, j = np.triu_indices(len(X), 1)
+    signs, distances = np.where(y[i] == y[j], 1, -1), np.sum((X[i] - X[j]) ** 2, axis=1)
+    loss = np.maximum(0.5 - signs * (1 - distances), 0).sum()
+    assert problem.loss.size > LIST_LIMIT
+    assert problem.objective(np.eye(2)) == pytest.approx(2 + loss, rel=1e-12)
+
+
+def test_a_huge_stretch_does_not_hide_lmnns_impostors():
+    side = np.repeat([-1, 0, 1], [140, 1, 140])
+    X = np.column_stack([side, np.random.default_rng(0).normal(size=281)])
+    problem = problems.lmnn(X, np.arange(281) % 2 + 2 * side)
+    certificate = certify(problem, factor=[[2.0**40, 0.0]])
+    assert certificate.objective == 0.5 * 280 * 3 * 70
+    assert certificate.status != "optimal"
+
+
+def test_the_objective_keeps_differences_that_centring_rounds_away():
+    X = [[1e20], [1e20], [1e20], [0.0], [5.0]]
+    problem = problems.rlmm(X, pairs=[[3, 4]], pair_labels=[1])
+    assert problem.objective([[1.0]]) == 1 + 24.5
