@@ -126,6 +126,8 @@ class HingeProblem(LossProblem):
             budget = 2 * self.reg * self.max_trace
             nu = max(0.0, float(eigenvalues[-1] - project_on_simplex(eigenvalues, budget)[-1]))
             cap_cost = nu * self.max_trace
-        cost = cap_cost + float(np.sum(np.maximum(eigenvalues - nu, 0.0) ** 2)) / (4 * self.reg)
+        # Dividing first keeps the squares from underflowing when λ and the weights are tiny.
+        excess = np.maximum(eigenvalues - nu, 0.0) / (2 * np.sqrt(self.reg))
+        cost = cap_cost + float(excess @ excess)
         gain = self._prior_cost
         return minorant.offset + gain - cost - EPS * (len(S) + 16) * (gain + cost)

@@ -50,7 +50,9 @@ class Scatter:
             total += (block.T * weights[first : first + height]) @ block
         length = min(count, height) + count // height + 4 * dim + 16
         mass = np.abs(weights) @ (vectors if sizes is None else sizes) ** 2
-        return cls(symmetric(total), EPS * length * mass)
+        # Below the normal range, a product's error is absolute.
+        underflow = (count + length) * math.ulp(0.0) * vectors.any(axis=0)
+        return cls(symmetric(total), EPS * length * mass + underflow)
 
     @classmethod
     def within(cls, X: Array, groups: Indices, weights: Array) -> "Scatter":

@@ -38,3 +38,17 @@ def test_the_objective_keeps_differences_that_centring_rounds_away():
     X = [[1e20], [1e20], [1e20], [0.0], [5.0]]
     problem = problems.rlmm(X, pairs=[[3, 4]], pair_labels=[1])
     assert problem.objective([[1.0]]) == 1 + 24.5
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e-200, 1e-300])
+def test_the_hinge_bound_holds_for_tiny_weights(unit):
+    pair = {"pairs": [[0, 1]], "pair_labels": [-1], "pair_weights": [unit]}
+    bound = problems.rlmm([[0], [1]], reg=unit, **pair).lower_bound(Multipliers(np.array([unit])))
+    assert 1.25 - 1e-12 < bound / unit <= 1.25
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rcas_bound_holds_when_a_variance_is_subnormal(seed):
+    X, y, unit = np.random.default_rng(seed).normal(size=(10, 2)), np.arange(10) % 2, 2.0**-530
+    optimum = fast.solve(problems.rca(X, y, ridge=0)).objective
+    assert problems.rca(X * [1, unit], y, ridge=0).lower_bound() / unit <= optimum
