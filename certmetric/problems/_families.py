@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certmetric.problems._arrays import Array, Indices, Mask, symmetric
+from certmetric.problems._arrays import EPS, Array, Indices, Mask, symmetric
 from certmetric.problems._hinges import Hinges
 from certmetric.problems._points import Metric
 from certmetric.problems._rows import Rows
@@ -161,7 +161,7 @@ class Listed(Family):
             float(hinges.weight @ np.maximum(residuals, 0.0)),
             float(alpha @ hinges.offset),
             hinges.adjoint(rows.coords, alpha),
-            hinges.mass(rows, alpha),
+            summed_mass(hinges, rows, alpha),
             float(np.sum(alpha / hinges.weight)),
             codes,
         )
@@ -195,6 +195,16 @@ def _prepare(
 ) -> Callable[[int], BlockSums]:
     sweep_block = rule.block_sweeper(rows, request)
     return lambda first: sweep_block(first, min(first + height, rule.n_anchors), tile)
+
+
+def summed_mass(hinges: Hinges, rows: Rows, alpha: Array) -> float:
+    """Return the hinges' mass, raised if a row is in more of them than `rows.rounding` covers.
+
+    A list may repeat a pair any number of times, and N like terms sum with an error of N·eps/4.
+    """
+    used = hinges.index[alpha[: len(hinges.index)] != 0]
+    longest = int(np.bincount(used.ravel(), minlength=1).max())
+    return hinges.mass(rows, alpha) * max(1.0, EPS * longest / 4 / rows.rounding)
 
 
 def gram_form(rows: Rows, point: Metric, order: Indices | slice) -> tuple[Array, Array]:

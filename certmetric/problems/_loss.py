@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certmetric.problems._arrays import EPS, Array, Indices, frozen
-from certmetric.problems._families import Family, Listed, Request, Sweep
+from certmetric.problems._families import Family, Listed, Request, Sweep, summed_mass
 from certmetric.problems._hinges import Hinges
 from certmetric.problems._memory import require_memory
 from certmetric.problems._points import ActiveRule, Metric, Multipliers
@@ -141,7 +141,7 @@ class Loss:
         alpha = np.fmin(np.fmax(multipliers.alpha, 0.0), ceiling)
         terms = alpha * hinges.offset
         offset, magnitude = float(terms.sum()), float(np.abs(terms).sum())
-        scatter, mass = hinges.adjoint(rows.coords, alpha), hinges.mass(rows, alpha)
+        scatter, mass = hinges.adjoint(rows.coords, alpha), summed_mass(hinges, rows, alpha)
         if rule is not None and rule.threshold < np.inf:
             on = self._recall(Request(rule.anchor, rule.threshold, rule.width))
             offset, scatter, mass = offset + on.offset, scatter + on.scatter, mass + on.mass

@@ -52,3 +52,12 @@ def test_rcas_bound_holds_when_a_variance_is_subnormal(seed):
     X, y, unit = np.random.default_rng(seed).normal(size=(10, 2)), np.arange(10) % 2, 2.0**-530
     optimum = fast.solve(problems.rca(X, y, ridge=0)).objective
     assert problems.rca(X * [1, unit], y, ridge=0).lower_bound() / unit <= optimum
+
+
+@pytest.mark.parametrize("x", [0.1, 0.3, 0.7])
+def test_the_bound_holds_for_a_pair_given_many_times(x):
+    count = 50_000
+    pairs = {"pairs": np.tile([0, 1], (count, 1)), "pair_labels": -np.ones(count)}
+    problem = problems.rlmm([[0], [x]], reg=count * x**4 / 2.5, **pairs)
+    optimum = Fraction(3, 2) * count - (count * Fraction(x) ** 2) ** 2 / 4 / Fraction(problem.reg)
+    assert 1 - 1e-9 < Fraction(problem.lower_bound(Multipliers(np.ones(count)))) / optimum <= 1
