@@ -18,7 +18,7 @@ from certmetric.problems._points import Metric, Multipliers
 from certmetric.problems._residuals import careful_residuals
 from certmetric.problems._rows import Rows
 from certmetric.problems._rules import Impostors
-from certmetric.problems._whitening import split_span
+from certmetric.problems._whitening import overlooks_a_feature, split_span
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,12 +84,18 @@ class NeighborProblem(LossProblem):
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
         """Return Σα / max(1, λ_max(−Q, C)), with Q = Σ αₖGₖ; that scaling makes C + Q ⪰ 0."""
         minorant = self.core.loss.minorant(multipliers)
+        if self._overlooks_a_feature:
+            return 0.0
         if self.rows.dim == 0:
             return max(minorant.offset, 0.0)
         push = np.linalg.eigvalsh(-minorant.scatter)[-1] + minorant.error
         if self._least_pull <= 0:
             return 0.0
         return max(minorant.offset / max(1.0, push / self._least_pull) * (1 - 4 * EPS), 0.0)
+
+    @cached_property
+    def _overlooks_a_feature(self) -> bool:
+        return overlooks_a_feature(self.rows)
 
     @cached_property
     def _least_pull(self) -> float:

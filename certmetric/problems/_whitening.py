@@ -18,8 +18,7 @@ def split_span(rows: Rows, pairs: Indices, weight: float) -> tuple[Rows, Indices
 
     A direction in which the rows differ only by rounding error counts as absent.
     """
-    n, d = rows.centred.shape
-    noise = 4 * max(n, d) * EPS
+    d, noise = rows.X.shape[1], _noise(rows)
     lengths = np.linalg.norm(rows.centred, axis=0)
     units = np.divide(1.0, lengths, out=np.zeros(d), where=lengths > 0)
     scaled = rows.centred * units
@@ -40,6 +39,29 @@ def split_span(rows: Rows, pairs: Indices, weight: float) -> tuple[Rows, Indices
     if groups.max() == 0:
         return whitened, groups, np.empty((0, d))
     return whitened, groups, (units[:, None] * null).T / separation
+
+
+def overlooks_a_feature(rows: Rows) -> bool:
+    """Tell whether `split_span`, in returning `rows`, may have taken real differences for rounding.
+
+    It judges them against their column's length, which a far outlier inflates and which underflows
+    for a tiny column. The sign of the first is that half of the column's values look alike.
+    """
+    varying = np.flatnonzero(rows.extents)
+    if rows.dim == len(varying):
+        return False
+    for column in varying:
+        values, length = np.unique(rows.X[:, column]), np.linalg.norm(rows.centred[:, column])
+        half = len(values) // 2
+        low, high = values[:-half], values[half:]
+        is_real = high - low > _noise(rows) * np.maximum(np.abs(low), np.abs(high))
+        if length == 0 or np.any(is_real & (high - low < 10 * _noise(rows) * length)):
+            return True
+    return False
+
+
+def _noise(rows: Rows) -> float:
+    return 4 * int(max(rows.X.shape)) * EPS
 
 
 def _group(points: Array, pairs: Indices, tolerance: float) -> tuple[Indices, float]:

@@ -10,7 +10,7 @@ from certmetric._proofs.check import check_proof
 from certmetric._proofs.proof import read_proof
 from certmetric.problems._ledger import Ledger
 from certmetric.problems._loss import LIST_LIMIT
-from certmetric.problems._points import Multipliers
+from certmetric.problems._points import Metric, Multipliers
 
 
 def test_the_swept_objective_holds_on_clusters_far_apart():
@@ -61,3 +61,12 @@ def test_the_bound_holds_for_a_pair_given_many_times(x):
     problem = problems.rlmm([[0], [x]], reg=count * x**4 / 2.5, **pairs)
     optimum = Fraction(3, 2) * count - (count * Fraction(x) ** 2) ** 2 / 4 / Fraction(problem.reg)
     assert 1 - 1e-9 < Fraction(problem.lower_bound(Multipliers(np.ones(count)))) / optimum <= 1
+
+
+@pytest.mark.parametrize(("unit", "last"), [(1.0, 1e20), (1.0, 1e15), (1e-170, 2e-170)])
+def test_lmnns_bound_does_not_overlook_a_swamped_feature(unit, last):
+    X, y = np.random.default_rng(0).normal(size=(21, 2)), np.append(np.arange(20) % 2, 2)
+    X[:, 0] = np.append(unit * (y + 0.01 * X[:, 0])[:-1], last)
+    problem = problems.lmnn(X, y)
+    along_it = problem.value(Metric(np.array([[1.1 / unit, 0.0]])))
+    assert fast.solve(problem).lower_bound <= along_it < 1
