@@ -94,6 +94,7 @@ def read_neighbor(fields: Fields, rows: Rows, **common: Any) -> NeighborProblem:
     loss = _read_loss(fields, rows)
     if "labeled_pair_weight" in fields or len(fields.floats("pairs", None, 2)):
         raise ValueError("lmnn has no pair hinges")
+    _require_pulled(loss, pulled)
     return NeighborProblem(
         rows=rows,
         loss=loss,
@@ -102,6 +103,20 @@ def read_neighbor(fields: Fields, rows: Rows, **common: Any) -> NeighborProblem:
         escape=frozen(escape),
         **common,
     )
+
+
+def _require_pulled(loss: Loss, pulled: Indices) -> None:
+    """LMNN's bound leaves out C's null space, so no target may differ from its row there."""
+    shape = (len(loss.rows.X),) * 2
+    for family in loss.families:
+        if isinstance(family, Impostors):
+            links = np.nonzero(family.targets >= 0)[0], family.targets[family.targets >= 0]
+        else:
+            assert isinstance(family, Listed)
+            links = family.hinges.index[:, 0], family.hinges.index[:, 1]
+        known = np.ravel_multi_index(tuple(pulled.T), shape)
+        if not np.isin(np.ravel_multi_index(links, shape), known).all():
+            raise ValueError("target_pairs must hold every hinge's row and target")
 
 
 def _write_loss(problem: LossProblem, listed: bool) -> Record:

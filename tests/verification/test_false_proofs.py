@@ -70,3 +70,21 @@ def test_lmnns_bound_does_not_overlook_a_swamped_feature(unit, last):
     problem = problems.lmnn(X, y)
     along_it = problem.value(Metric(np.array([[1.1 / unit, 0.0]])))
     assert fast.solve(problem).lower_bound <= along_it < 1
+
+
+@pytest.mark.parametrize(
+    ("terms", "forged"),
+    [
+        ({"triplets": [[0, 1, 3]]}, {"triplets": [[0, 2, 3]]}),
+        ({"y": [0, 0, 0, 1], "n_neighbors": 1}, {"target_pairs": [[0, 1]]}),
+    ],
+)
+def test_an_lmnn_file_must_pull_every_target(tmp_path, terms, forged):
+    path = tmp_path / "proof.npz"
+    fast.solve(problems.lmnn([[0, 0], [1, 0], [3, 1], [2, 0]], **terms)).save(path)
+    assert not check_proof(read_proof(path)).faults
+    with np.load(path) as stored:
+        arrays = dict(stored) | forged
+    np.savez(path, **arrays)
+    with pytest.raises(ValueError, match="target_pairs must hold"):
+        read_proof(path)
