@@ -8,7 +8,11 @@ from certmetric._proofs.multipliers import read_multipliers
 from certmetric._proofs.proof import Proof
 from certmetric._proofs.rounding import allowance
 from certmetric.problems import Status
+from certmetric.problems._base import relative_gap
 from certmetric.problems._ledger import Ledger
+
+# Rounding excuses no more gap than this, even where CDML's λ swamps its loss.
+_MOST_EXCUSED = 2e-6
 
 
 class Finding(NamedTuple):
@@ -33,11 +37,16 @@ def check_proof(proof: Proof, *, exact: bool = False) -> Finding:
     lower, upper = Fraction(ledger.lower_bound), Fraction(ledger.objective)
     if exact:
         lower, upper = exact_interval(problem, ledger.point, proof.multipliers)
-    faults = _faults(proof, float(lower), float(upper), ledger.step_gap)
-    return Finding(lower, upper, problem.gap(float(upper), float(lower)), ledger.step_gap, faults)
+    # Rounded with CDML's constant still in them, the two ends could coincide.
+    constant = Fraction(problem.constant)
+    gap = relative_gap(problem, float(upper - lower), float(upper - constant))
+    faults = _faults(proof, float(lower), float(upper), gap, ledger.step_gap)
+    return Finding(lower, upper, gap, ledger.step_gap, faults)
 
 
-def _faults(proof: Proof, lower: float, upper: float, step_gap: float | None) -> list[str]:
+def _faults(
+    proof: Proof, lower: float, upper: float, gap: float, step_gap: float | None
+) -> list[str]:
     claims, slack = proof.claims, allowance(proof.problem, upper)
     faults = []
     if not abs(claims.objective - upper) <= slack:
@@ -46,8 +55,8 @@ def _faults(proof: Proof, lower: float, upper: float, step_gap: float | None) ->
         faults.append(f"it claims the bound {claims.lower_bound!r}; its multipliers give {lower!r}")
     if not lower <= upper + slack:
         faults.append("its bound lies above its objective, so rounding has swamped one of them")
-    allowed = claims.tol + proof.problem.gap(upper, upper - slack)
-    if claims.status == Status.OPTIMAL and not proof.problem.gap(upper, lower) <= allowed:
+    allowed = claims.tol + min(proof.problem.gap(upper, upper - slack), _MOST_EXCUSED)
+    if claims.status == Status.OPTIMAL and not gap <= allowed:
         faults.append(f"it claims to be optimal, but its gap exceeds its tol of {claims.tol:g}")
     if claims.status == Status.STATIONARY and (step_gap is None or not step_gap <= allowed):
         faults.append(f"it claims to be stationary, but proves no step gap of {claims.tol:g}")

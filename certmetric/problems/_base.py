@@ -131,12 +131,16 @@ class Problem(ABC):
 
     def gap(self, objective: float, lower_bound: float) -> float:
         """Return (objective − lower_bound) / max(|objective − constant|, 1e-6·natural size)."""
-        difference = objective - lower_bound
-        if not math.isfinite(difference):
-            return math.inf
-        divisor = max(abs(objective - self.constant), DIVISOR_FLOOR * self.natural_size)
-        return difference / max(divisor, float(np.finfo(np.float64).tiny))
+        return relative_gap(self, objective - lower_bound, objective - self.constant)
 
     def __repr__(self) -> str:
         settings = "".join(f", {name}={value!r}" for name, value in self.params.items())
         return f"<{self.method} problem: {len(self.X)} × {self.n_features}{settings}>"
+
+
+def relative_gap(problem: Problem, difference: float, variable: float) -> float:
+    """Return the gap, given objective − lower bound and objective − constant."""
+    if not math.isfinite(difference):
+        return math.inf
+    divisor = max(abs(variable), DIVISOR_FLOOR * problem.natural_size)
+    return difference / max(divisor, float(np.finfo(np.float64).tiny))

@@ -88,3 +88,15 @@ def test_an_lmnn_file_must_pull_every_target(tmp_path, terms, forged):
     np.savez(path, **arrays)
     with pytest.raises(ValueError, match="target_pairs must hold"):
         read_proof(path)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("reg", [1e15, 1e20])
+def test_a_huge_lambda_does_not_excuse_a_claim_to_be_optimal(tmp_path, reg, exact):
+    X = np.random.default_rng(0).normal(size=(8, 2))
+    problem = problems.cdml(X, np.arange(8) % 2, reg=reg, bases=5)
+    unsolved = Ledger(problem, tol=1e-6).solution("none", problems.Status.OPTIMAL, n_iter=0)
+    unsolved.save(tmp_path / "proof.npz")
+    finding = check_proof(read_proof(tmp_path / "proof.npz"), exact=exact)
+    assert finding.gap == pytest.approx(1)
+    assert "claims to be optimal" in finding.faults[-1]
