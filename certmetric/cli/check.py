@@ -45,6 +45,7 @@ def check(
                 "gap": finding.gap,
                 "step_gap": finding.step_gap,
                 "claimed_status": proof.claims.status,
+                "claimed_tol": proof.claims.tol,
             }
         )
     else:
@@ -59,7 +60,8 @@ def check(
             rows.append(("step gap", f"{finding.step_gap:.3g} (in floating point)"))
         rows += [("FAILED", fault) for fault in finding.faults]
         if not finding.faults:
-            rows.append(("verdict", f"the file's claims hold (status {proof.claims.status})"))
+            claim = f"status {proof.claims.status}, at tol={proof.claims.tol:g}"
+            rows.append(("verdict", f"the file's claims hold ({claim})"))
         print_columns(rows)
     if finding.faults:
         raise typer.Exit(1)

@@ -11,6 +11,9 @@ from certmetric.problems._base import Problem
 from certmetric.problems._points import Metric, Multipliers
 from certmetric.problems._solution import Progress, Solution, Status
 
+# A bound this far above the objective is not rounding. One of them is wrong, so nothing is proven.
+_CONTRADICTION = 1e-6
+
 
 class Ledger:
     """Takes proposals from any solver, and believes only what the problem computes from them."""
@@ -86,6 +89,8 @@ class Ledger:
     @property
     def verdict(self) -> Status | None:
         """The status that the gaps prove, if they prove one."""
+        if self.gap < -_CONTRADICTION:
+            return None
         if self.gap <= self.tol:
             return Status.OPTIMAL
         step_gap = self.step_gap

@@ -25,7 +25,8 @@ def sweep_magnitude(rows: Rows, point: Metric) -> float:
     if size * size <= SAFE_MAGNITUDE:
         return size * size
     left, right = rows.embed(point)
-    return size + float(np.abs(left * right).sum()) / len(left)
+    # `size` is for the farthest row at its worst, and the loss sums over typical ones.
+    return size / 10 + float(np.abs(left * right).sum()) / len(left)
 
 
 def careful_residuals(hinges: Hinges, rows: Rows, point: Metric) -> Array:

@@ -94,3 +94,11 @@ def test_a_problem_does_not_change_with_the_callers_array(data):
     assert problem.objective(np.eye(13)) == before
     with pytest.raises(ValueError, match="read-only"):
         problem.X[0, 0] = 1.0
+
+
+def test_a_bound_above_the_objective_proves_nothing(data, monkeypatch):
+    problem = problems.rlmm(*data)
+    monkeypatch.setattr(type(problem), "lower_bound", lambda self, multipliers=None: 1e9)
+    solution = fast.solve(problem, max_iter=2)
+    assert solution.gap < 0
+    assert solution.status == "max_iter"
