@@ -31,7 +31,7 @@ def working_set(
     # A few hinges at random keep the first list from being empty.
     codes = uniform_sample(problem.loss, 16)[0]
     alpha = np.zeros(len(codes))
-    found = _near_on(sampler, point, sizes)
+    found = _near_on(sampler, point, sizes, len(codes))
     for _ in range(_MAX_ROUNDS):
         if len(codes) > sizes.largest:
             return
@@ -46,7 +46,7 @@ def working_set(
         stride = max(problem.rows.relative_change(point, solved.point), stride / 10)
         point, multipliers = solved.point, solved.multipliers or Multipliers(warm)
         codes, alpha = grown, multipliers.alpha
-        found = _near_on(sampler, point, sizes)
+        found = _near_on(sampler, point, sizes, len(codes))
         rule = ActiveRule(point, np.inf, codes[alpha > 0])
         yield Proposal(point, replace(multipliers, alpha=alpha[alpha > 0], rule=rule))
         objective = problem.value(point)
@@ -56,12 +56,10 @@ def working_set(
         tol = max(min(tol, 0.03 * missed), start.tol / 2)
 
 
-def _near_on(sampler: Sampler, point: Metric, sizes: Sizes) -> Indices:
+def _near_on(sampler: Sampler, point: Metric, sizes: Sizes, n_listed: int) -> Indices:
     """Return the codes of all hinges that are on, and of a sample of the nearest others."""
     sampling = sampler.plan(point, sizes.sample, core=0.0, ceiling=0.0)
-    request = Request(
-        point,
-        sampling=sampling._replace(capacity=sampling.capacity + 2 * sizes.sparse),
-        with_scatter=False,
-    )
+    # The room grows with the list, so that a crowd of hinges at their kink gets in by degrees.
+    room = sampling.capacity + 2 * (sizes.sparse + n_listed)
+    request = Request(point, sampling=sampling._replace(capacity=room), with_scatter=False)
     return sampler.draw(request).sweep.codes

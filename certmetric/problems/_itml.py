@@ -119,12 +119,18 @@ class DivergenceProblem(Problem):
             pull = Scatter.of(self.whitened[used], signed[used], self._sizes[used])
             if not np.isfinite(pull.matrix).all():
                 return 0.0
+            # Scaled to a diagonal near 1, a feature of huge entries blurs no other. It is exact.
+            scale = 2.0 ** np.floor(np.log2(np.maximum(pull.matrix.diagonal(), 1.0)) / 2)
             # Exactly, RᵀA₀⁻¹R ⪰ (1 − η)I and logdet A₀ ≥ logdet RRᵀ + d·log(1 − η).
-            lowered = np.linalg.eigvalsh(pull.matrix) - (pull.noise.sum() + self.distortion)
+            shift = (scale**-2 - 1) - self.distortion * scale**-2
+            noise = pull.noise @ scale**-2 + EPS * (4 * len(scale) + 16) * np.abs(shift).max()
+            scaled = pull.matrix / np.outer(scale, scale) + np.diag(shift)
+            lowered = np.linalg.eigvalsh(scaled) - noise
             spent = signed * self.targets / self.weights
             terms = np.concatenate(
                 [
                     np.log1p(lowered - 2 * EPS * np.abs(lowered)) + np.log1p(-self.distortion),
+                    2 * np.log(scale),
                     self.weights * np.log1p(-spent - 4 * EPS * np.abs(spent)),
                 ]
             )

@@ -144,3 +144,8 @@ def test_the_bound_holds_in_high_precision_with_an_ill_conditioned_prior(seed):
 def test_bad_settings_are_named(params, message):
     with pytest.raises(ValueError, match=message):
         problems.itml(X[:, :2], Y, **params)
+
+
+def test_a_pair_that_is_nearly_a_duplicate_does_not_blur_the_bound():
+    X = [[0, 0], [0, 0], [0, 0], [0, 2], [0, 2.0**-23]]
+    assert fast.solve(problems.itml(X, [0, 1, 0, 0, 0])).status == "optimal"
