@@ -81,9 +81,10 @@ def race(problem: Problem, data: str, options: Options, *, repeats: int) -> Meas
     """Time `fast` to a proven gap, and the faster backend until its objective is as good."""
     truth = fast.solve(problem, tol=1e-9)
     seconds, ours = timed(partial(fast.solve, problem, tol=_TOL), 3)
-    runs = [
-        _baseline(truth, backend, options.time_limit, repeats) for backend in ("SCS", "CLARABEL")
-    ]
+    clarabel = _baseline(truth, "CLARABEL", options.time_limit, repeats)
+    # SCS matters only while it could still be the faster.
+    limit = clarabel.seconds if clarabel.gap <= _TOL else options.time_limit
+    runs = [clarabel, _baseline(truth, "SCS", limit, repeats)]
     work = f"{problem.method.upper()}, {data}, λ = {problem.params['reg']:g}"
     finished = [run for run in runs if run.gap <= _TOL]
     if finished:
