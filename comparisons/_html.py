@@ -39,7 +39,7 @@ _PAGE = """\
 <title>{{ title }}</title>
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2933; background: #fff;
-       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
+       max-width: 72rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #d0d5da; }
 h3 { margin: 1.8rem 0 .4rem; font-size: 1rem; }
 nav a { margin-right: 1rem; color: #1f63a8; display: inline-block; }

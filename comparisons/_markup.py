@@ -69,6 +69,10 @@ def _rich(cell: str, console: Console) -> Text:
     return Text(text, style="bold" if isinstance(cell, Strong) else "")
 
 
+# Where a backslash keeps a paragraph from being read as an item of a list.
+_LIST_MARKER = re.compile(r"^(\d+(?=[.)] )|(?=[-+] ))")
+
+
 def markdown(title: str, tables: Iterable[Table]) -> str:
     """Return a Markdown page of the tables."""
     blocks = [f"# {_markdown_text(title)}"]
@@ -78,7 +82,7 @@ def markdown(title: str, tables: Iterable[Table]) -> str:
         lines.insert(1, rule)
         blocks.append(f"## {_markdown_text(table.title)}")
         blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
-        blocks.extend(re.sub(r"^(\d*)([-+.)])", r"\1\\\2", _markdown_text(n)) for n in table.notes)
+        blocks.extend(_LIST_MARKER.sub(r"\1\\", _markdown_text(note)) for note in table.notes)
     return "\n\n".join(blocks) + "\n"
 
 
