@@ -1,5 +1,6 @@
 """Families of hinges: a list, or a rule that stands for more hinges than could be listed."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from certmetric.problems._workers import map_blocks
 # A tile of distances and one of weights fit in a core's cache together.
 BLOCK_ROWS = 96
 TILE_COLUMNS = 384
+
+BlockSweeper = Callable[[int, int, int, Array], BlockSums]
 
 
 class Sampling(NamedTuple):
@@ -179,8 +182,8 @@ class Rule(Family):
         """The number of rows that the blocks divide."""
 
     @abstractmethod
-    def block_sweeper(self, rows: Rows, request: Request) -> Callable[[int, int, int], BlockSums]:
-        """Return a function that sweeps the block (first row, last row, tile width)."""
+    def block_sweeper(self, rows: Rows, request: Request) -> BlockSweeper:
+        """Return a function that sweeps the block (first row, last row, tile width, scratch)."""
 
     def sweep(self, rows: Rows, request: Request) -> Sweep:
         # Each block ends with a product of n·k² steps, which taller blocks share.
@@ -193,8 +196,15 @@ class Rule(Family):
 def _prepare(
     rule: Rule, rows: Rows, request: Request, height: int, tile: int
 ) -> Callable[[int], BlockSums]:
-    sweep_block = rule.block_sweeper(rows, request)
-    return lambda first: sweep_block(first, min(first + height, rule.n_anchors), tile)
+    sweep_block, local = rule.block_sweeper(rows, request), threading.local()
+
+    def sweep(first: int) -> BlockSums:
+        # Memory allocated afresh for each block would cost a fifth of the time in page faults.
+        if not hasattr(local, "scratch"):
+            local.scratch = np.empty(3 * height * tile + len(rows.X))
+        return sweep_block(first, min(first + height, rule.n_anchors), tile, local.scratch)
+
+    return sweep
 
 
 def summed_mass(hinges: Hinges, rows: Rows, alpha: Array) -> float:

@@ -1,18 +1,17 @@
 """The rules that the methods' hinges follow: labelled pairs, unlabelled pairs and impostors."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from certmetric.problems._arrays import Array, Indices, Mask
-from certmetric.problems._families import Request, Rule, draw_salts, gram_form
+from certmetric.problems._families import BlockSweeper, Request, Rule, draw_salts, gram_form
 from certmetric.problems._hinges import Hinges
 from certmetric.problems._points import Metric
 from certmetric.problems._rows import Rows
-from certmetric.problems._sweep_kernels import BlockSums, impostor_block, pair_block
+from certmetric.problems._sweep_kernels import impostor_block, pair_block
 
 # A pair at distance 1 counts as similar. The slack keeps rounding from deciding such a tie.
 _SIMILAR_UP_TO = 1.0 + 1e-9
@@ -45,7 +44,7 @@ class PairRule(Rule):
         signs = np.where(self._similar(rows, pairs), 1.0, -1.0)
         return Hinges.of_pairs(pairs, signs, self.margin, self.weight)
 
-    def block_sweeper(self, rows: Rows, request: Request) -> Callable[[int, int, int], BlockSums]:
+    def block_sweeper(self, rows: Rows, request: Request) -> BlockSweeper:
         data = (
             *gram_form(rows, request.point, self.members),
             *self._sign_source(rows),
@@ -56,7 +55,7 @@ class PairRule(Rule):
             draw_salts(request.sampling.seed, len(self.members)),
         )
         asked = request.for_kernel(self.weight)
-        return lambda first, last, tile: pair_block(*data, first, last, tile, *asked)
+        return lambda *block: pair_block(*data, *block, *asked)
 
     @abstractmethod
     def _similar(self, rows: Rows, pairs: Indices) -> Mask: ...
@@ -162,7 +161,7 @@ class Impostors(Rule):
         slot, rival = np.divmod(codes, len(self.labels))
         return np.column_stack([slot // self.targets.shape[1], self.targets.ravel()[slot], rival])
 
-    def block_sweeper(self, rows: Rows, request: Request) -> Callable[[int, int, int], BlockSums]:
+    def block_sweeper(self, rows: Rows, request: Request) -> BlockSweeper:
         data = (
             *gram_form(rows, request.point, slice(None)),
             self.labels.astype(np.float64),
@@ -173,4 +172,4 @@ class Impostors(Rule):
             draw_salts(request.sampling.seed, len(self.labels) + self.targets.size),
         )
         asked = request.for_kernel(self.weight)
-        return lambda first, last, tile: impostor_block(*data, first, last, tile, *asked)
+        return lambda *block: impostor_block(*data, *block, *asked)

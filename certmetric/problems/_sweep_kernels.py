@@ -1,6 +1,7 @@
 """Fused kernels that visit every hinge of one block of rows, tile by tile, and store none.
 
-Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ, and returns
+Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ, and `scratch` with
+room for three tiles and n numbers. It returns
 
 - the loss Σ [r]₊;
 - with α = clip((r − cutoff)·slope, 0, 1): Σ αa, Σ αG, the mass that scales its rounding, and Σ α;
@@ -19,6 +20,7 @@ Salts = NDArray[np.int32]
 BlockSums = tuple[float, float, Array, float, float, Indices]
 
 SALT_RANGE = 2**31
+_SCATTER_ROWS = 256
 
 
 @compiled(reorder=True)
@@ -36,6 +38,7 @@ def pair_block(
     first: int,
     last: int,
     tile: int,
+    scratch: Array,
     cutoff: float,
     slope: float,
     ceiling: float,
@@ -50,9 +53,8 @@ def pair_block(
     `sign_limit`.
     """
     n, height = len(left), last - first
-    distances, weights = np.empty(height * tile), np.empty(height * tile)
-    deciders = np.empty(height * tile)
-    degree, pulled = np.zeros(n), np.zeros((height, coords.shape[1]))
+    distances, weights, deciders, degree = _buffers(scratch, height * tile, n)
+    pulled = np.zeros((height, coords.shape[1]))
     codes, found = np.empty(64, np.int64), 0
     loss, offset, mass, reach = 0.0, 0.0, 0.0, reach * SALT_RANGE
     n_on, by_label = 0.0, len(labels) > 0
@@ -99,7 +101,7 @@ def pair_block(
                 codes, found = _collect(d, reach, i * n + base, codes, found)
         if with_scatter:
             pulled += np.dot(W, coords[start:stop])
-    scatter = _scatter(coords, degree, pulled, first, with_scatter)
+    scatter = _scatter(coords, degree, pulled, first, first if with_scatter else n)
     return loss, offset, scatter, mass, n_on, codes[:found]
 
 
@@ -116,6 +118,7 @@ def impostor_block(
     first: int,
     last: int,
     tile: int,
+    scratch: Array,
     cutoff: float,
     slope: float,
     ceiling: float,
@@ -129,9 +132,8 @@ def impostor_block(
     Only rows l in i's group count. The code of target number s is (i·n_targets + s)·n + l.
     """
     n, height, n_targets = len(left), last - first, targets.shape[1]
-    distances, weights = np.empty(height * tile), np.empty(height * tile)
-    keys = np.empty(tile)
-    degree, pulled = np.zeros(n), np.zeros((height, coords.shape[1]))
+    distances, weights, keys, degree = _buffers(scratch, height * tile, n)
+    pulled = np.zeros((height, coords.shape[1]))
     codes, found = np.empty(64, np.int64), 0
     loss, offset, mass, reach = 0.0, 0.0, 0.0, reach * SALT_RANGE
     for start in range(0, n, tile):
@@ -178,7 +180,7 @@ def impostor_block(
                 mass -= w[j] * norms[j]
         if with_scatter:
             pulled += np.dot(W, coords[start:stop])
-    scatter = _scatter(coords, degree, pulled, first, with_scatter)
+    scatter = _scatter(coords, degree, pulled, first, 0 if with_scatter else n)
     return loss, offset, scatter, mass, offset, codes[:found]
 
 
@@ -221,18 +223,29 @@ def _collect(
 
 
 @compiled()
-def _scatter(coords: Array, degree: Array, pulled: Array, first: int, wanted: bool) -> Array:
+def _buffers(scratch: Array, size: int, n: int) -> tuple[Array, Array, Array, Array]:
+    """Cut three tiles and n zeros from `scratch`."""
+    degree = scratch[3 * size : 3 * size + n]
+    for i in range(n):
+        degree[i] = 0.0
+    return scratch[:size], scratch[size : 2 * size], scratch[2 * size : 3 * size], degree
+
+
+@compiled()
+def _scatter(coords: Array, degree: Array, pulled: Array, first: int, lowest: int) -> Array:
     """Return Xᵀ(diag(degree) − 2W)X, whose symmetric part is Σ Wᵢⱼ(xᵢ − xⱼ)(xᵢ − xⱼ)ᵀ.
 
-    `pulled` is WX for the block's rows.
+    `pulled` is WX for the block's rows, from `first` on. Rows before `lowest` have no part in it.
     """
-    if not wanted:
-        return np.zeros((coords.shape[1], coords.shape[1]))
-    product = np.empty(coords.shape)
-    for i in range(len(coords)):
-        for a in range(coords.shape[1]):
-            product[i, a] = degree[i] * coords[i, a]
-    for i in range(len(pulled)):
-        for a in range(coords.shape[1]):
-            product[first + i, a] -= 2.0 * pulled[i, a]
-    return np.dot(coords.T, product)  # type: ignore[no-any-return]
+    n, dim = coords.shape
+    total, product = np.zeros((dim, dim)), np.empty((_SCATTER_ROWS, dim))
+    for start in range(lowest, n, _SCATTER_ROWS):
+        stop = min(start + _SCATTER_ROWS, n)
+        for i in range(start, stop):
+            for a in range(dim):
+                product[i - start, a] = degree[i] * coords[i, a]
+        for i in range(max(start, first), min(stop, first + len(pulled))):
+            for a in range(dim):
+                product[i - start, a] -= 2.0 * pulled[i - first, a]
+        total += np.dot(coords[start:stop].T, product[: stop - start])
+    return total
