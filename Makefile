@@ -14,7 +14,7 @@ test: $(VENV)/.dev
 	$(call PYTEST,$(VENV))
 
 fuzz: $(VENV)/.dev
-	HYPOTHESIS_PROFILE=fuzz $(call PYTEST,$(VENV)) -m hypothesis
+	HYPOTHESIS_PROFILE=fuzz $(call PYTEST,$(VENV))
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
