@@ -34,13 +34,13 @@ class Measurement(NamedTuple):
 
 
 def timed(work: Callable[[], _Result], repeats: int = 1) -> tuple[float, _Result]:
-    """Return the shortest wall-clock time of `repeats` runs, and the last run's result."""
-    times = []
+    """Return the wall-clock time and the result of the fastest of `repeats` runs."""
+    runs = []
     for _ in range(repeats):
         started = time.perf_counter()
         result = work()
-        times.append(time.perf_counter() - started)
-    return min(times), result
+        runs.append((time.perf_counter() - started, result))
+    return min(runs, key=lambda run: run[0])
 
 
 def in_new_process(work: Callable[[], _Result]) -> tuple[_Result, float]:
