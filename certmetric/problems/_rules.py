@@ -55,7 +55,9 @@ class PairRule(Rule):
             draw_salts(request.sampling.seed, len(self.members)),
         )
         asked = request.for_kernel(self.weight)
-        return lambda *block: pair_block(*data, *block, *asked)
+        return lambda first, last, tile, scratch: pair_block(
+            *data, first, last, tile, scratch, *asked
+        )
 
     @abstractmethod
     def _similar(self, rows: Rows, pairs: Indices) -> Mask: ...
@@ -172,4 +174,6 @@ class Impostors(Rule):
             draw_salts(request.sampling.seed, len(self.labels) + self.targets.size),
         )
         asked = request.for_kernel(self.weight)
-        return lambda *block: impostor_block(*data, *block, *asked)
+        return lambda first, last, tile, scratch: impostor_block(
+            *data, first, last, tile, scratch, *asked
+        )
