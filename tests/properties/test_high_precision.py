@@ -182,7 +182,9 @@ def test_the_reference_states_the_plain_objective(method, fixed, data):
     assert truth.objective == pytest.approx(plain, abs=allowance(case.problem, plain))
     if method != "srlmm" and truth.status == "optimal":
         program, _ = reference.formulate(case.problem)
-        value = program.solve(solver="CLARABEL")
+        # Weights of 1e4 would magnify the default tolerances into the comparison.
+        tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-10)
+        value = program.solve(solver="CLARABEL", accept_unknown=True, **tolerances)
         assert value == pytest.approx(plain, rel=1e-4, abs=1e-5 * (1 + case.problem.natural_size))
 
 
