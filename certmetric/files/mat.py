@@ -33,7 +33,7 @@ def parse_mat(content: bytes) -> dict[str, NDArray[Any]]:
     with damage_reported(".mat file"), warnings.catch_warnings():
         # SciPy only warns of a variable that it could not read.
         warnings.filterwarnings("error", "Unreadable variable")
-        variables = loadmat(io.BytesIO(content), variable_names=names)
+        variables = loadmat(io.BytesIO(content), variable_names=names, spmatrix=False)
     return _plain_arrays({name: variables[name] for name in names if name in variables})
 
 
