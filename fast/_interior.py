@@ -3,8 +3,8 @@
 It minimises ½ Σ qᵢxᵢ² + cᵀx + Σ wₖ[aₖ + gₖᵀx]₊, optionally with Σx = 1 and F(x) ⪰ 0, by Mehrotra's
 predictor and corrector with Nesterov–Todd scaling and Gondzio's further correctors. Each residual
 is split as a + Gx = t − s with t, s > 0, and has multipliers α, β > 0 with α + β = w. The central
-path is sα = tβ = μ, F(x)Y = ωμI. A step costs N·p² for N hinges and p variables, and the number of
-steps hardly depends on scaling.
+path is sₖαₖ = tₖβₖ = eₖμ, F(x)Y = ωμI, with the weights e of `_emphasis`. A step costs N·p² for N
+hinges and p variables, and the number of steps hardly depends on scaling.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,6 +22,7 @@ _MAX_STEPS = 150
 _TO_BOUNDARY = 0.99
 _LEAST_GAP = 1e-15
 _MAX_CORRECTORS = 3
+_LEAST_EMPHASIS = 0.03
 
 
 class Cone(Protocol):
@@ -137,13 +138,14 @@ class _Path:
         primal, dual = self._lengths(affine, 1.0)
         predicted = sum(products.sum() for products in self._products(affine, primal, dual))
         predicted += np.vdot(centre + primal * affine.S, centre + dual * affine.Y)
-        target = mu * float(np.clip(predicted / (mu * self.count), 0, 1)) ** 2
+        next_mu = mu * float(np.clip(predicted / (mu * self.count), 0, 1)) ** 3
+        target = next_mu * self._emphasis()
         # A short affine step overstates the second-order term.
         trust = min(1.0, 2 * min(primal, dual))
         lower = target - lower - trust * affine.s * affine.alpha
         upper = target - upper + trust * affine.t * affine.alpha
         square = (
-            self.cone_weight * target * np.eye(len(centre))
+            self.cone_weight * next_mu * np.eye(len(centre))
             - centre**2
             - trust * symmetric(affine.S @ affine.Y)
         )
@@ -152,8 +154,19 @@ class _Path:
         self._move(step, primal, dual)
         return min(primal, dual)
 
+    def _emphasis(self) -> Array:
+        """Return e, shape (N,), with mean 1. It falls with a hinge's distance s + t from its kink.
+
+        About p hinges end at their kink. With equal weights, the barriers of all the others bend
+        the path, and it takes twice the steps.
+        """
+        distance = self.s + self.t
+        rank = min(len(self.x), len(distance) - 1)
+        emphasis = np.clip(np.partition(distance, rank)[rank] / distance, _LEAST_EMPHASIS, 1.0)
+        return np.asarray(emphasis / emphasis.mean())
+
     def _centred(
-        self, system: "_Equations", lower: Array, upper: Array, square: Array, target: float
+        self, system: "_Equations", lower: Array, upper: Array, square: Array, target: Array
     ) -> _Step:
         """Solve, and lengthen the step by pulling in the products that would block a longer one."""
         step = system.solve(lower, upper, square)
