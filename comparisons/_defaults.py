@@ -17,11 +17,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from threadpoolctl import threadpool_limits
 
 from certmetric.comparisons._datasets import ISOLET, load_dataset
 from certmetric.estimators import ITML, LMNN, LocalRLMM
-from certmetric.problems._workers import running_on
+from certmetric.problems._workers import running_on, thread_pools
 
 DATASETS = (
     "wine",
@@ -99,7 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=range(10))
     options = parser.parse_args(arguments)
     fits = []
-    with threadpool_limits(1), running_on(threads=1):
+    with thread_pools().limit(limits=1), running_on(threads=1):
         list(measure("wine", 0, options.methods))  # loads the compiled code, untimed
         for seed in options.seeds:
             for name in options.datasets:

@@ -7,8 +7,6 @@ import warnings
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from certmetric.comparisons import _illustrate, _tuning
 from certmetric.comparisons._fingerprint import fingerprint, versions
 from certmetric.comparisons._protocol import Case, Prepared, prepare
@@ -16,6 +14,7 @@ from certmetric.comparisons._recipe import Recipe
 from certmetric.comparisons._scores import SCORES
 from certmetric.comparisons._search import at_edge
 from certmetric.estimators import MetricLearner
+from certmetric.problems._workers import thread_pools
 
 FAILED = "failed"
 
@@ -68,7 +67,7 @@ class Run:
 
 def perform(task: Task) -> Run:
     """Do a task. A method that raises gives a failed run."""
-    with _one_at_a_time, threadpool_limits(1), warnings.catch_warnings():
+    with _one_at_a_time, thread_pools().limit(limits=1), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             return _perform(task)

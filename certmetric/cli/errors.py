@@ -1,10 +1,13 @@
 """Turn a user's mistake into one line and exit code 2, and a warning into one line."""
 
+import _thread
 import io
 import os
 import sys
+import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import typer
 
@@ -32,7 +35,8 @@ def run_guarded(command: Callable[[], int | None]) -> int:
     with warnings.catch_warnings():
         _show_warnings_plainly()
         try:
-            return command() or 0
+            with _repeating_lost_interrupts():
+                return command() or 0
         except (KeyboardInterrupt, typer.Abort):
             return INTERRUPTED
         except Exception as error:
@@ -41,6 +45,29 @@ def run_guarded(command: Callable[[], int | None]) -> int:
                 raise
             tell(f"error: {message}")
             return MISTAKE
+
+
+@contextmanager
+def _repeating_lost_interrupts() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in a finaliser or in a C callback, such as Numba's."""
+    report = sys.unraisablehook
+    timers: list[threading.Timer] = []
+
+    def repeat(lost: "sys.UnraisableHookArgs") -> None:
+        if issubclass(lost.exc_type, KeyboardInterrupt):
+            # Without a delay, it would be dropped again in this very hook.
+            timers.append(threading.Timer(0.02, _thread.interrupt_main))
+            timers[-1].start()
+        else:
+            report(lost)
+
+    sys.unraisablehook = repeat
+    try:
+        yield
+    finally:
+        sys.unraisablehook = report
+        for timer in timers:
+            timer.cancel()
 
 
 def _show_warnings_plainly() -> None:

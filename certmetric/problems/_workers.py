@@ -21,9 +21,14 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _cluster: ContextVar["_Cluster | None"] = ContextVar("cluster", default=None)
 
 
-@cache
-def _controller() -> Any:
-    return ThreadpoolController()
+def thread_pools() -> Any:
+    """Return a controller of the BLAS and OpenMP libraries that are loaded by now."""
+    # The search runs in a C callback, which would drop a Ctrl-C if it were on the main thread.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(ThreadpoolController).result()
+
+
+_controller = cache(thread_pools)
 
 
 def serial_blas() -> AbstractContextManager[Any]:

@@ -1,7 +1,10 @@
 """What all commands share: exit codes, plain messages and a quick start."""
 
+import ctypes
+import signal
 import subprocess
 import sys
+import time
 import warnings
 
 import pytest
@@ -42,6 +45,27 @@ def test_a_fault_of_the_program_is_not_blamed_on_the_user():
 def test_ctrl_c_inside_a_command(monkeypatch):
     monkeypatch.setattr("certmetric.cli.fit.check_output", lambda *_: raising(KeyboardInterrupt)())
     assert main(["fit", "wine", "--out", "m.npz"]) == 130
+
+
+def test_ctrl_c_inside_a_c_callback_is_not_lost():
+    def command():
+        ctypes.CFUNCTYPE(None)(raising(KeyboardInterrupt))()
+        for _ in range(3000):
+            time.sleep(0.01)
+
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert run_guarded(command) == 130
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_other_errors_in_c_callbacks_are_still_reported(monkeypatch):
+    reported = []
+    monkeypatch.setattr(sys, "unraisablehook", reported.append)
+    assert run_guarded(ctypes.CFUNCTYPE(None)(raising(KeyError))) == 0
+    assert [error.exc_type for error in reported] == [KeyError]
 
 
 def test_a_warning_is_one_line_shown_once(capsys):

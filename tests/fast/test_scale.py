@@ -94,6 +94,11 @@ def test_the_solution_is_the_same_on_threads_and_on_a_cluster(monkeypatch):
         np.testing.assert_array_equal(solution.factor, solutions[0].factor)
 
 
+def test_libraries_are_searched_where_no_interrupt_can_land(monkeypatch):
+    monkeypatch.setattr(_workers, "ThreadpoolController", threading.current_thread)
+    assert _workers.thread_pools() is not threading.current_thread()
+
+
 def test_an_interrupt_drops_the_blocks_that_are_still_waiting(monkeypatch):
     problem, started, kernel = problems.rlmm(*blobs(6000)), [], _rules.pair_block
     release = threading.Event()
