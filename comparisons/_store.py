@@ -39,7 +39,7 @@ class Store:
                 f"{self.folder} has a {present[0]} but is not a certmetric results folder; "
                 "choose another for out"
             )
-        if present and manifest.get("version") != VERSION:
+        if present and not _is_readable(manifest):
             raise ValueError(
                 f"{self.folder} holds results in format version {manifest.get('version')}, and "
                 f"this release writes version {VERSION}; upgrade, or choose another folder"
@@ -54,7 +54,7 @@ class Store:
     def load(self, task: Task) -> Run | None:
         """Return the task's run, or None if it is absent or damaged and must be done again."""
         stored = _read_object(self._path(task))
-        if stored.get("key") != task.key or stored.get("version") != VERSION:
+        if stored.get("key") != task.key or not _is_readable(stored):
             return None
         try:
             return Run(**stored["run"])
@@ -71,6 +71,10 @@ class Store:
 
     def _path(self, task: Task) -> Path:
         return self.folder / "runs" / f"{task.key}.json"
+
+
+def _is_readable(contents: dict[str, Any]) -> bool:
+    return contents.get("version") in range(1, VERSION + 1)
 
 
 def _read_object(path: Path) -> dict[str, Any]:

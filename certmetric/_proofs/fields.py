@@ -30,10 +30,10 @@ class Fields:
         if found != f"certmetric {kind}":
             other = f": it is a {found} file" if found.startswith("certmetric ") else ""
             raise ValueError(f"this is no certmetric {kind} file{other}")
-        if self.number("version") != VERSION:
+        if self.number("version") not in range(1, VERSION + 1):
             raise ValueError(
                 f"the file has format version {self.number('version'):g}, and this certmetric "
-                f"reads version {VERSION}; upgrade certmetric"
+                f"reads up to version {VERSION}; upgrade certmetric"
             )
 
     def __contains__(self, name: str) -> bool:

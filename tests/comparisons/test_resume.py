@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import FunctionTransformer
 
 from certmetric.cli import main
-from certmetric.comparisons import Method, _executors, _fingerprint, compare
+from certmetric.comparisons import Method, _executors, _fingerprint, _store, compare
 from certmetric.comparisons._fingerprint import fingerprint
 
 pytestmark = pytest.mark.usefixtures("without_report")
@@ -116,6 +116,12 @@ def test_a_damaged_run_is_done_again(study, tmp_path, damage):
     study()
     next((tmp_path / "runs").iterdir()).write_text(damage)
     assert study() == 1
+
+
+def test_a_later_release_reuses_the_runs_of_an_earlier_format(study, monkeypatch):
+    study()
+    monkeypatch.setattr(_store, "VERSION", _store.VERSION + 1)
+    assert study() == 0
 
 
 def test_a_failed_run_is_tried_again(study, monkeypatch):

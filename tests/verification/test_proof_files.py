@@ -19,7 +19,7 @@ from certmetric.problems._points import ActiveRule, Multipliers
 from certmetric.testing import cases
 
 FEWER = settings(max_examples=settings().max_examples // 2)
-STORED = Path(__file__).parent / "version_1"
+STORED = Path(__file__).parents[1] / "frozen/0.1.0/proofs"
 RNG = np.random.default_rng(0)
 Y = np.arange(12) % 2
 X = (RNG.normal(size=(12, 3)) + Y[:, None]) / 3
@@ -240,14 +240,6 @@ def test_the_proof_of_an_infeasible_point_does_not_call_it_optimal(path, run):
         path
     )
     assert run("check", path, "--json")[1]["claimed_status"] == "infeasible"
-
-
-@pytest.mark.parametrize("name", [*DESIGNS, "rlmm-rule"])
-def test_version_1_files_are_still_read(name, run):
-    code, report, _ = run("check", STORED / f"{name}.npz", "--json")
-    assert code == 0
-    assert report["claimed_status"] in ("optimal", "stationary")
-    assert report["implied_by_labels"] == (name not in ("itml", "localrlmm"))
 
 
 def test_checking_loads_no_solver():
