@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from certmetric.comparisons._compare import compare
     from certmetric.comparisons._comparison import Comparison
     from certmetric.comparisons._datasets import DATASET_NAMES, load_dataset
-    from certmetric.comparisons._recipe import Method
+    from certmetric.comparisons._engine import Method
 
 __all__ = ["DATASET_NAMES", "Comparison", "Method", "compare", "load_dataset"]
 
@@ -18,7 +18,7 @@ __all__ = ["DATASET_NAMES", "Comparison", "Method", "compare", "load_dataset"]
 _HOMES = {
     "DATASET_NAMES": "_datasets",
     "Comparison": "_comparison",
-    "Method": "_recipe",
+    "Method": "_engine",
     "compare": "_compare",
     "load_dataset": "_datasets",
 }

@@ -8,14 +8,20 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from certmetric._numerics import checks
 from certmetric.comparisons._comparison import Comparison
-from certmetric.comparisons._executors import Executor
+from certmetric.comparisons._engine import (
+    Case,
+    Cell,
+    Executor,
+    Method,
+    Protocol,
+    Recipe,
+    Store,
+    Study,
+    conduct,
+)
 from certmetric.comparisons._methods import METHODS
-from certmetric.comparisons._protocol import Case, Protocol
-from certmetric.comparisons._recipe import Method, Recipe
-from certmetric.comparisons._store import Store
-from certmetric.comparisons._study import Cell, Study, conduct
-from certmetric.problems import _checks
 
 DEFAULT_METHODS = ("euclidean", "rlmm", "cdml")
 DEFAULT_SPLITS = 5
@@ -124,7 +130,7 @@ def read_splitting(
 ) -> tuple[int, dict[str, Any]]:
     """Return the number of splits, and the protocol's fields that say how to draw them."""
     if folds is None:
-        count = _checks.count("splits", DEFAULT_SPLITS if splits is None else splits)
+        count = checks.count("splits", DEFAULT_SPLITS if splits is None else splits)
         return count, {} if train_fraction is None else {"train_fraction": train_fraction}
     if splits is not None or train_fraction is not None:
         raise ValueError("folds sets the splits and the training fraction; give it without them")
@@ -145,7 +151,7 @@ def read_methods(methods: Iterable[str | Method]) -> list[Recipe]:
             recipes.extend(METHODS.values())
         else:
             wanted = known if known in METHODS else method
-            recipes.append(METHODS[_checks.one_of("methods", wanted, [*METHODS, "all"])])
+            recipes.append(METHODS[checks.one_of("methods", wanted, [*METHODS, "all"])])
     recipes = list(dict.fromkeys(recipes))
     if not recipes:
         raise ValueError("methods is empty")
@@ -174,7 +180,7 @@ def compare_cases(
     ]
     study = conduct(cells, executor, store, progress=progress, unavailable=unavailable)
     if store is not None:
-        from certmetric.comparisons._report import write_results
+        from certmetric.comparisons._reports import write_results
 
         write_results(store, f"Metric learning on {', '.join(case.name for case in cases)}", study)
     return study

@@ -4,10 +4,8 @@ import io
 
 from rich.console import Console
 
-from certmetric.comparisons import _records
-from certmetric.comparisons._markup import show
-from certmetric.comparisons._study import Study
-from certmetric.comparisons._tables import case_table
+from certmetric.comparisons._engine import Study
+from certmetric.comparisons._reports import case_table, records, show
 
 
 class Comparison:
@@ -26,7 +24,7 @@ class Comparison:
 
         self._study = study
         figures = ("accuracy", "ari", "map", "objective", "lower_bound", "gap", "step_gap")
-        self.runs: pd.DataFrame = pd.DataFrame(_records.rows(study)).astype(
+        self.runs: pd.DataFrame = pd.DataFrame(records.rows(study)).astype(
             dict.fromkeys(figures, float)
         )
         self.complete = study.is_complete

@@ -8,8 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.preprocessing import FunctionTransformer
 
-from certmetric.comparisons._lmnn import PrincipalLMNN
-from certmetric.comparisons._recipe import Grid, Recipe
+from certmetric.comparisons._engine import Grid, PrincipalLMNN, Recipe
 from certmetric.estimators import ESTIMATORS
 
 

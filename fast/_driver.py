@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from certmetric.problems._arrays import Array
-from certmetric.problems._base import Problem
-from certmetric.problems._ledger import Ledger
-from certmetric.problems._points import Metric, Multipliers
-from certmetric.problems._solution import Status
+from certmetric._core import Ledger, Problem, Status
+from certmetric._distances import Metric, Multipliers
+from certmetric._numerics import Array
 
 
 class Start(NamedTuple):

@@ -8,17 +8,16 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from certmetric._core import Ledger, Problem, Progress, Solution
+from certmetric._distances import Metric, Multipliers
+from certmetric._numerics import checks, running_on, serial_blas
 from certmetric.fast._driver import Start, drive
 from certmetric.fast._table import SOLVERS
-from certmetric.problems import Problem, Progress, Solution, _checks
-from certmetric.problems._ledger import Ledger
-from certmetric.problems._points import Metric, Multipliers
-from certmetric.problems._workers import running_on, serial_blas
 
 
 def solvers(method: str) -> tuple[str, ...]:
     """Name the solvers for a method, such as ``"rlmm"``. ``"auto"`` stands for the first."""
-    return tuple(SOLVERS[_checks.one_of("method", method, SOLVERS)])
+    return tuple(SOLVERS[checks.one_of("method", method, SOLVERS)])
 
 
 def solve(
@@ -61,11 +60,11 @@ def solve(
     """
     ledger = Ledger(problem, tol=tol, callback=callback)
     names = solvers(problem.method)
-    _checks.one_of(f"solver for {problem.method}", solver, ("auto", *names))
+    checks.one_of(f"solver for {problem.method}", solver, ("auto", *names))
     name = names[0] if solver == "auto" else solver
     algorithm = SOLVERS[problem.method][name]
-    limit = algorithm.max_iter if max_iter is None else _checks.count("max_iter", max_iter)
-    seconds = math.inf if time_limit is None else _checks.nonnegative("time_limit", time_limit)
+    limit = algorithm.max_iter if max_iter is None else checks.count("max_iter", max_iter)
+    seconds = math.inf if time_limit is None else checks.nonnegative("time_limit", time_limit)
     deadline = time.perf_counter() + seconds
     with serial_blas(), running_on(client=client):
         point, multipliers = _read_warm_start(problem, warm_start)

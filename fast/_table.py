@@ -1,54 +1,53 @@
 """Which solvers each method has. `solver="auto"` takes the first."""
 
-from certmetric.fast import (
-    _admm,
-    _bregman,
-    _coefficient_subgradient,
-    _eigen,
-    _logdet_newton,
-    _newton,
-    _online,
-    _screening,
-    _smoothed,
-    _subgradient,
-)
 from certmetric.fast._driver import Algorithm
+from certmetric.fast._large import at_any_size
+from certmetric.fast._newton import ALTERNATING_NEWTON, LOGDET_NEWTON, NEWTON
+from certmetric.fast._special import (
+    ADMM,
+    BREGMAN,
+    COEFFICIENT_SUBGRADIENT,
+    EIGEN,
+    ONLINE,
+    SMOOTHED,
+    SUBGRADIENT,
+)
 
 SOLVERS: dict[str, dict[str, Algorithm]] = {
     "rlmm": {
-        "newton": _newton.NEWTON,
-        "subgradient": _subgradient.SUBGRADIENT,
+        "newton": NEWTON,
+        "subgradient": SUBGRADIENT,
     },
     "srlmm": {
-        "newton": _newton.ALTERNATING_NEWTON,
-        "subgradient": _subgradient.SUBGRADIENT,
+        "newton": ALTERNATING_NEWTON,
+        "subgradient": SUBGRADIENT,
     },
     "cdml": {
-        "newton": _newton.NEWTON,
-        "admm": _screening.at_any_size(_admm.ADMM),
-        "subgradient": _coefficient_subgradient.COEFFICIENT_SUBGRADIENT,
-        "smoothed": _screening.at_any_size(_smoothed.SMOOTHED),
+        "newton": NEWTON,
+        "admm": at_any_size(ADMM),
+        "subgradient": COEFFICIENT_SUBGRADIENT,
+        "smoothed": at_any_size(SMOOTHED),
     },
     "scdml": {
-        "newton": _newton.NEWTON,
-        "admm": _screening.at_any_size(_admm.ADMM),
-        "subgradient": _coefficient_subgradient.COEFFICIENT_SUBGRADIENT,
-        "smoothed": _screening.at_any_size(_smoothed.SMOOTHED),
+        "newton": NEWTON,
+        "admm": at_any_size(ADMM),
+        "subgradient": COEFFICIENT_SUBGRADIENT,
+        "smoothed": at_any_size(SMOOTHED),
     },
     "lmnn": {
-        "newton": _newton.NEWTON,
+        "newton": NEWTON,
     },
     "rdml": {
-        "newton": _newton.NEWTON,
-        "subgradient": _subgradient.SUBGRADIENT,
-        "online": _online.ONLINE,
+        "newton": NEWTON,
+        "subgradient": SUBGRADIENT,
+        "online": ONLINE,
     },
     "itml": {
-        "newton": _logdet_newton.LOGDET_NEWTON,
-        "bregman": _bregman.BREGMAN,
+        "newton": LOGDET_NEWTON,
+        "bregman": BREGMAN,
     },
-    "rca": {"eigen": _eigen.EIGEN},
-    "ssmetric": {"eigen": _eigen.EIGEN},
-    "dca": {"eigen": _eigen.EIGEN},
-    "localrlmm": {"newton": _newton.NEWTON},
+    "rca": {"eigen": EIGEN},
+    "ssmetric": {"eigen": EIGEN},
+    "dca": {"eigen": EIGEN},
+    "localrlmm": {"newton": NEWTON},
 }

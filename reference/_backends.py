@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from certmetric.problems._arrays import Array
-from certmetric.problems._ledger import Ledger
+from certmetric._core import Ledger
+from certmetric._numerics import Array
 from certmetric.reference._formulation import Formulation
 
 

@@ -3,9 +3,9 @@
 import cvxpy as cp
 import numpy as np
 
-from certmetric.problems._arrays import positive_factor
-from certmetric.problems._cdml import CoefficientProblem
-from certmetric.problems._points import Multipliers
+from certmetric._core import CoefficientProblem
+from certmetric._distances import Multipliers
+from certmetric._numerics import positive_factor
 from certmetric.reference._distances import hinge_loss
 from certmetric.reference._formulation import Dual, Formulation, Recipe
 

@@ -4,8 +4,8 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from certmetric.problems._arrays import Array, Indices
-from certmetric.problems._hinges import Hinges
+from certmetric._distances import Hinges
+from certmetric._numerics import Array, Indices
 
 # Making XA a variable pays when it leaves the backend with this many times fewer nonzeros.
 _LIFTING_GAIN = 4

@@ -3,8 +3,8 @@
 import cvxpy as cp
 import numpy as np
 
-from certmetric.problems._itml import DivergenceProblem
-from certmetric.problems._points import Multipliers
+from certmetric._core import DivergenceProblem
+from certmetric._distances import Multipliers
 from certmetric.reference._formulation import Formulation, Recipe
 
 

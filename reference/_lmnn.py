@@ -2,8 +2,8 @@
 
 import cvxpy as cp
 
-from certmetric.problems._lmnn import NeighborProblem
-from certmetric.problems._points import Multipliers
+from certmetric._core import NeighborProblem
+from certmetric._distances import Multipliers
 from certmetric.reference._distances import distance_differences, hinge_loss
 from certmetric.reference._formulation import Formulation, Recipe
 

@@ -6,12 +6,9 @@ Their bounds need no multipliers. Only the size of the ridge is taken from the p
 import cvxpy as cp
 import numpy as np
 
-from certmetric.problems._arrays import Array, Indices
-from certmetric.problems._dca import DiscriminantProblem
-from certmetric.problems._memory import require_memory
-from certmetric.problems._points import Multipliers
-from certmetric.problems._rca import ChunkletProblem
-from certmetric.problems._ssmetric import GraphProblem
+from certmetric._core import ChunkletProblem, DiscriminantProblem, GraphProblem
+from certmetric._distances import Multipliers
+from certmetric._numerics import Array, Indices, require_memory
 from certmetric.reference._formulation import Formulation, Recipe
 
 

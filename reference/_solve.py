@@ -6,10 +6,15 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 
-from certmetric.problems import Problem, Solution, Status, _checks
-from certmetric.problems._cdml import CoefficientProblem
-from certmetric.problems._ledger import Ledger
-from certmetric.problems._srlmm import SemiSupervisedProblem
+from certmetric._core import (
+    CoefficientProblem,
+    Ledger,
+    Problem,
+    SemiSupervisedProblem,
+    Solution,
+    Status,
+)
+from certmetric._numerics import checks
 from certmetric.reference import _backends, _srlmm
 from certmetric.reference._table import RECIPES
 
@@ -56,11 +61,11 @@ def solve(
         Its `solver` is the last backend that ran.
     """
     ledger = Ledger(problem, tol=tol)
-    attempts = _backends.ATTEMPTS[_checks.one_of("backend", backend, _backends.ATTEMPTS)]
+    attempts = _backends.ATTEMPTS[checks.one_of("backend", backend, _backends.ATTEMPTS)]
     if max_iter is not None:
-        limit = _checks.count("max_iter", max_iter)
+        limit = checks.count("max_iter", max_iter)
         attempts = tuple(attempt._replace(max_iter=limit) for attempt in attempts)
-    seconds = math.inf if time_limit is None else _checks.nonnegative("time_limit", time_limit)
+    seconds = math.inf if time_limit is None else checks.nonnegative("time_limit", time_limit)
     _refuse_if_large(problem, max_size)
     run = _Run(attempts, ledger.tol, time.perf_counter() + seconds, attempts[0].backend)
     if isinstance(problem, SemiSupervisedProblem):
@@ -148,7 +153,7 @@ class _Run:
 
 def _refuse_if_large(problem: Problem, max_size: float) -> None:
     if max_size != math.inf:
-        _checks.positive("max_size", max_size)
+        checks.positive("max_size", max_size)
     convex = problem
     if isinstance(problem, SemiSupervisedProblem):
         convex = problem.convex_step(problem.initial_point())

@@ -5,10 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from certmetric.problems._base import Problem
-from certmetric.problems._hinges import Hinges
-from certmetric.problems._ledger import Ledger
-from certmetric.problems._srlmm import SemiSupervisedProblem
+from certmetric._core import Ledger, Problem, SemiSupervisedProblem
+from certmetric._distances import Hinges
 
 MAX_STEPS = 200
 MAX_SEARCHED_PAIRS = 12

@@ -5,7 +5,7 @@ from pathlib import Path
 import numba
 import pytest
 
-from certmetric.problems._compiled import compiled
+from certmetric._numerics.compiled import compiled
 
 ROOT = Path(__file__).parents[1]
 

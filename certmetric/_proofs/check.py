@@ -3,13 +3,12 @@
 from fractions import Fraction
 from typing import NamedTuple
 
+from certmetric._core import Ledger, relative_gap
 from certmetric._proofs.exact import exact_interval
 from certmetric._proofs.multipliers import read_multipliers
 from certmetric._proofs.proof import Proof
 from certmetric._proofs.rounding import allowance
 from certmetric.problems import Status
-from certmetric.problems._base import relative_gap
-from certmetric.problems._ledger import Ledger
 
 # Rounding excuses no more gap than this, even where CDML's λ swamps its loss.
 _MOST_EXCUSED = 2e-6

@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from certmetric._core import (
+    CoefficientProblem,
+    HingeProblem,
+    LossProblem,
+    Problem,
+    SemiSupervisedProblem,
+)
+from certmetric._distances import Metric, Multipliers
+from certmetric._numerics import Array, Indices, project_on_simplex
 from certmetric._proofs.multipliers import listed_alpha
-from certmetric.problems._arrays import Array, Indices, project_on_simplex
-from certmetric.problems._base import Problem
-from certmetric.problems._cdml import CoefficientProblem
-from certmetric.problems._hinge_form import HingeProblem, LossProblem
-from certmetric.problems._points import Metric, Multipliers
-from certmetric.problems._srlmm import SemiSupervisedProblem
 
 # Multiplications of long integers: about ten minutes' worth.
 MAX_WORK = 2e9

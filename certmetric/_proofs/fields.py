@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from certmetric.problems import _checks
-from certmetric.problems._arrays import Array, Indices, frozen
+from certmetric._numerics import Array, Indices, checks, frozen
 
 VERSION = 1
 
@@ -53,10 +52,10 @@ class Fields:
         return float(self.floats(name, 1)[0])
 
     def positive(self, name: str) -> float:
-        return _checks.positive(name, self.number(name))
+        return checks.positive(name, self.number(name))
 
     def nonnegative(self, name: str) -> float:
-        return _checks.nonnegative(name, self.number(name))
+        return checks.nonnegative(name, self.number(name))
 
     def floats(self, name: str, *shape: int | None) -> Array:
         """Return finite numbers of this shape, in which None stands for any length."""
@@ -72,7 +71,7 @@ class Fields:
         ):
             wanted = " × ".join("any" if length is None else str(length) for length in shape)
             raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
-        values = _checks.finite_array(name, array, ndim=len(shape))
+        values = checks.finite_array(name, array, ndim=len(shape))
         if np.abs(values).max(initial=0.0) > _LARGEST:
             raise ValueError(f"{name} has entries above {_LARGEST:g} in size")
         return frozen(values)

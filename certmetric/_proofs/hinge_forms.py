@@ -5,19 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from certmetric._core import (
+    CONES,
+    CoefficientProblem,
+    HingeProblem,
+    LossProblem,
+    NeighborProblem,
+    SemiSupervisedProblem,
+)
+from certmetric._distances import (
+    Family,
+    Hinges,
+    Impostors,
+    LabeledPairs,
+    Listed,
+    Loss,
+    Rows,
+    split_span,
+)
+from certmetric._numerics import Indices, checks, frozen, symmetric
 from certmetric._proofs.fields import Fields, Record
-from certmetric.problems import _checks
-from certmetric.problems._arrays import Indices, frozen, symmetric
-from certmetric.problems._cdml import CONES, CoefficientProblem
-from certmetric.problems._families import Family, Listed
-from certmetric.problems._hinge_form import HingeProblem, LossProblem
-from certmetric.problems._hinges import Hinges
-from certmetric.problems._lmnn import NeighborProblem
-from certmetric.problems._loss import Loss
-from certmetric.problems._rows import Rows
-from certmetric.problems._rules import Impostors, LabeledPairs
-from certmetric.problems._srlmm import SemiSupervisedProblem
-from certmetric.problems._whitening import split_span
 
 
 def write_hinge(problem: HingeProblem, listed: bool) -> Record:
@@ -55,7 +62,7 @@ def read_semi_supervised(fields: Fields, rows: Rows, **common: Any) -> SemiSuper
     if np.any(np.diff(unlabeled) <= 0):
         raise ValueError("unlabeled must be in rising order")
     for name in ("margin", "unlabeled_weight"):
-        _checks.nonnegative(name, common["params"].get(name))
+        checks.nonnegative(name, common["params"].get(name))
     return SemiSupervisedProblem(
         rows=supervised.rows, supervised=supervised, unlabeled=unlabeled, **common
     )
@@ -67,7 +74,7 @@ def write_coefficient(problem: CoefficientProblem, listed: bool) -> Record:
 
 
 def read_coefficient(fields: Fields, rows: Rows, **common: Any) -> CoefficientProblem:
-    bases = _checks.data_matrix(fields.floats("bases", None, rows.X.shape[1]), "bases", min_rows=1)
+    bases = checks.data_matrix(fields.floats("bases", None, rows.X.shape[1]), "bases", min_rows=1)
     if not bases.any():
         raise ValueError("bases holds only zeros")
     rows = rows.in_span()
@@ -76,7 +83,7 @@ def read_coefficient(fields: Fields, rows: Rows, **common: Any) -> CoefficientPr
         loss=_read_loss(fields, rows),
         bases=bases,
         reg=fields.positive("reg"),
-        cone=_checks.one_of("cone", fields.text("cone"), CONES),
+        cone=checks.one_of("cone", fields.text("cone"), CONES),
         **common,
     )
 
@@ -86,7 +93,7 @@ def write_neighbor(problem: NeighborProblem, listed: bool) -> Record:
 
 
 def read_neighbor(fields: Fields, rows: Rows, **common: Any) -> NeighborProblem:
-    weight = 1 - _checks.positive("push_weight", common["params"].get("push_weight"))
+    weight = 1 - checks.positive("push_weight", common["params"].get("push_weight"))
     if weight <= 0:
         raise ValueError("push_weight must be below 1")
     pulled = fields.integers("target_pairs", None, 2, low=0, high=len(rows.X))
@@ -166,8 +173,8 @@ def _read_loss(fields: Fields, rows: Rows) -> Loss:
 
 
 def _read_labeled_pairs(fields: Fields, n: int) -> LabeledPairs:
-    labels = fields.integers("labels", n, low=_checks.UNLABELED, high=n)
-    members = np.flatnonzero(labels != _checks.UNLABELED)
+    labels = fields.integers("labels", n, low=checks.UNLABELED, high=n)
+    members = np.flatnonzero(labels != checks.UNLABELED)
     if len(members) < 2:
         raise ValueError("labels must label at least two rows")
     return LabeledPairs(

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from certmetric._core import (
+    ChunkletProblem,
+    DiscriminantProblem,
+    DivergenceProblem,
+    GraphProblem,
+    VolumeProblem,
+)
+from certmetric._distances import Rows, Scatter
+from certmetric._numerics import EPS
 from certmetric._proofs.fields import Fields, Record
 from certmetric.problems import itml
-from certmetric.problems._arrays import EPS
-from certmetric.problems._dca import DiscriminantProblem
-from certmetric.problems._itml import DivergenceProblem
-from certmetric.problems._rca import ChunkletProblem
-from certmetric.problems._rows import Rows
-from certmetric.problems._scatter import Scatter
-from certmetric.problems._ssmetric import GraphProblem
-from certmetric.problems._volume import VolumeProblem
 
 # Sums over the rows, whose last bits differ between machines.
 SCATTERS = ("between", "cost", "within")

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from certmetric._core import (
+    DivergenceProblem,
+    LossProblem,
+    NeighborProblem,
+    Problem,
+    SemiSupervisedProblem,
+)
+from certmetric._distances import LIST_LIMIT, ActiveRule, Listed, Loss, Metric, Multipliers
+from certmetric._numerics import Array, Indices
 from certmetric._proofs.fields import Fields, Record
-from certmetric.problems._arrays import Array, Indices
-from certmetric.problems._base import Problem
-from certmetric.problems._families import Listed
-from certmetric.problems._hinge_form import LossProblem
-from certmetric.problems._itml import DivergenceProblem
-from certmetric.problems._lmnn import NeighborProblem
-from certmetric.problems._loss import LIST_LIMIT, Loss
-from certmetric.problems._points import ActiveRule, Metric, Multipliers
-from certmetric.problems._srlmm import SemiSupervisedProblem
 
 
 def write_multipliers(

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from certmetric._atomic import atomic_writer
+from certmetric._core import LossProblem, SemiSupervisedProblem
 from certmetric._proofs.fields import ROW_NUMBERS, Fields, Record, header
 from certmetric._proofs.proof import write_result
 from certmetric._proofs.statement import read_statement, write_statement
@@ -12,8 +13,6 @@ from certmetric.files.mat import parse_mat
 from certmetric.files.npz import parse_npz
 from certmetric.files.source import errors_naming, read_bytes
 from certmetric.problems import Problem, Solution
-from certmetric.problems._hinge_form import LossProblem
-from certmetric.problems._srlmm import SemiSupervisedProblem
 
 SUFFIXES = (".npz", ".mat")
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from certmetric._atomic import atomic_writer
+from certmetric._core import CoefficientProblem
+from certmetric._distances import Metric, Multipliers
 from certmetric._proofs.fields import Fields, Record, header
 from certmetric._proofs.multipliers import read_multipliers, write_multipliers
 from certmetric._proofs.statement import read_statement, write_statement
 from certmetric.files.npz import parse_npz
 from certmetric.files.source import errors_naming, read_bytes
 from certmetric.problems import Problem, Solution
-from certmetric.problems._cdml import CoefficientProblem
-from certmetric.problems._points import Metric, Multipliers
 
 
 class Claims(NamedTuple):

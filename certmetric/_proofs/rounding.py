@@ -1,7 +1,7 @@
 """How far two evaluations of one objective may differ by rounding alone."""
 
-from certmetric.problems._arrays import EPS
-from certmetric.problems._base import Problem
+from certmetric._core import Problem
+from certmetric._numerics import EPS
 
 
 def allowance(problem: Problem, objective: float) -> float:

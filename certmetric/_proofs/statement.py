@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certmetric import problems
+from certmetric._core import Params
+from certmetric._distances import Rows
+from certmetric._numerics import checks
 from certmetric._proofs import hinge_forms, matrix_forms
 from certmetric._proofs.fields import Fields, Record
-from certmetric.problems import Problem, _checks
-from certmetric.problems._base import Params
-from certmetric.problems._rows import Rows
+from certmetric.problems import Problem
 
 
 class Form(NamedTuple):
@@ -65,8 +66,8 @@ def write_statement(problem: Problem, *, listed: bool = False) -> Record:
 
 
 def read_statement(fields: Fields) -> Statement:
-    method = _checks.one_of("method", fields.text("method"), FORMS)
-    X = _checks.data_matrix(fields.floats("X", None, None))
+    method = checks.one_of("method", fields.text("method"), FORMS)
+    X = checks.data_matrix(fields.floats("X", None, None))
     names = filter(None, fields.text("parameters").split(","))
     params = Params(**{name: fields.scalar(name) for name in names})
     stated = FORMS[method].read(fields, Rows.of(X), method=method, params=params)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certmetric import problems
-from certmetric.problems import Problem, _checks
-from certmetric.problems._arrays import Array, Indices
+from certmetric._numerics import Array, Indices, checks
+from certmetric.problems import Problem
 
 _DECADES = (1.0, 0.1, 10.0, 0.01, 100.0, 1e-3, 1e3, 1e-4, 1e4)
 _MARGINS = (0.5, 0.1, 1.0)
@@ -88,7 +88,7 @@ class Case:
 
 
 def design_of(method: str) -> Design:
-    return DESIGNS[_checks.one_of("method", method, DESIGNS)]
+    return DESIGNS[checks.one_of("method", method, DESIGNS)]
 
 
 def random_cases(
@@ -121,7 +121,7 @@ def _random_case(method: str, rng: np.random.Generator, fixed: Mapping[str, Any]
     elif trait == "singleton":
         y[0] = n_classes
     if design.has_unlabeled:
-        y[-2:] = _checks.UNLABELED
+        y[-2:] = checks.UNLABELED
     params = {name: values[rng.integers(len(values))] for name, values in design.choices.items()}
     return Case(method, near_unit_scale(X), y, {**params, **fixed})
 

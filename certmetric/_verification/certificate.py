@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric import fast
+from certmetric._core import CoefficientProblem, Ledger
+from certmetric._numerics import Array
 from certmetric._proofs.proof import write_proof
 from certmetric._proofs.rounding import allowance
 from certmetric._verification import feasibility
 from certmetric.problems import Problem, Progress, Solution, Status
-from certmetric.problems._arrays import Array
-from certmetric.problems._cdml import CoefficientProblem
-from certmetric.problems._ledger import Ledger
 
 
 class Verdict(StrEnum):

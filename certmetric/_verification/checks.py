@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from certmetric import reference
+from certmetric._distances import Metric
 from certmetric._proofs.rounding import allowance
 from certmetric._verification import feasibility
 from certmetric.problems import Problem, Solution, Status
-from certmetric.problems._points import Metric
 
 
 def check_answer(

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric.problems import Problem, _checks
-from certmetric.problems._arrays import Array, positive_factor, symmetric
-from certmetric.problems._cdml import CoefficientProblem
-from certmetric.problems._itml import DivergenceProblem
-from certmetric.problems._points import Metric
+from certmetric._core import CoefficientProblem, DivergenceProblem
+from certmetric._distances import Metric
+from certmetric._numerics import Array, checks, positive_factor, symmetric
+from certmetric.problems import Problem
 
 # Relative violations up to this size are put down to rounding.
 FEASIBILITY_TOL = 1e-9
@@ -54,7 +53,7 @@ def inspect_factor(problem: Problem, values: ArrayLike) -> Inspection:
     """Inspect A = LᵀL without forming it."""
     if isinstance(problem, CoefficientProblem):
         raise ValueError(f"{problem.method} is judged by its coefficients, not by a factor")
-    factor = _checks.finite_array("factor", values, ndim=2)
+    factor = checks.finite_array("factor", values, ndim=2)
     if factor.shape[1] != problem.n_features:
         hint = "; transpose it" if len(factor) == problem.n_features else ""
         raise ValueError(

@@ -40,12 +40,12 @@ def bench(
     A benchmark that lacks its data or a library is reported and the others go on; the exit code
     is then 1.
     """
+    from certmetric._numerics import checks
     from certmetric.comparisons._bench import BENCHMARKS
     from certmetric.comparisons._bench.timing import Options
     from certmetric.files.csv_output import write_csv
-    from certmetric.problems import _checks
 
-    chosen = [_checks.one_of("NAME", name, BENCHMARKS) for name in names or BENCHMARKS]
+    chosen = [checks.one_of("NAME", name, BENCHMARKS) for name in names or BENCHMARKS]
     if out is not None:
         check_output(out)
     tell(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")

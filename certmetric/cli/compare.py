@@ -12,7 +12,7 @@ from certmetric.cli.fit import Scale
 from certmetric.cli.studies import RunningOptions, conclude, executing
 
 if TYPE_CHECKING:
-    from certmetric.comparisons._protocol import Case, Protocol
+    from certmetric.comparisons._engine import Case, Protocol
 
 
 def _option(metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
@@ -66,8 +66,8 @@ def compare(
     Exits with 1 if a method failed or a named data set could not be had.
     """
     from certmetric.comparisons._compare import compare_cases, read_methods, read_splitting
-    from certmetric.comparisons._protocol import Protocol
-    from certmetric.comparisons._tables import case_table
+    from certmetric.comparisons._engine import Protocol
+    from certmetric.comparisons._reports import case_table
 
     recipes = read_methods(_items(methods))
     n_splits, splitting = read_splitting(splits, train_fraction, folds)
@@ -98,7 +98,7 @@ def _read_cases(
 ) -> tuple[list["Case"], dict[str, str]]:
     """Read every source. A named set that cannot be had is left out, if any other remains."""
     from certmetric.comparisons._datasets import DATASET_NAMES, ISOLET
-    from certmetric.comparisons._protocol import ISOLET_PREPARATION, Case
+    from certmetric.comparisons._engine import ISOLET_PREPARATION, Case
 
     sources = list(dict.fromkeys(sources))
     short = [Path(source).name for source in sources]

@@ -91,8 +91,8 @@ def gap(
 def _read_point(
     problem: "Problem", path: Path, variable: str | None, *, is_factor: bool
 ) -> dict[str, Any]:
+    from certmetric._core import CoefficientProblem
     from certmetric.files.matrix import read_matrix
-    from certmetric.problems._cdml import CoefficientProblem
 
     values = read_matrix(path, name=variable)
     if not isinstance(problem, CoefficientProblem):

@@ -37,12 +37,12 @@ def reproduce(
 
     Exits with 1 if a method failed or a data set could not be had.
     """
-    from certmetric.comparisons import _reproduce
-    from certmetric.comparisons._protocol import Protocol
+    from certmetric.comparisons._engine import Protocol
+    from certmetric.comparisons._papers import reproduce
 
     protocol = Protocol(search=running.search.value, seed=running.seed, transductive=transductive)
     with executing(running, out, jobs=-1) as executor:
-        study, tables = _reproduce.reproduce(
+        study, tables = reproduce.reproduce(
             names or (),
             protocol,
             executor,

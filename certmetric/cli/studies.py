@@ -13,9 +13,8 @@ from certmetric.cli.cluster import connected
 from certmetric.cli.errors import tell
 
 if TYPE_CHECKING:
-    from certmetric.comparisons._executors import Executor
-    from certmetric.comparisons._markup import Table
-    from certmetric.comparisons._study import Study
+    from certmetric.comparisons._engine import Executor, Study
+    from certmetric.comparisons._reports import Table
 
 
 class Search(StrEnum):
@@ -52,7 +51,7 @@ class RunningOptions:
 @contextmanager
 def executing(running: RunningOptions, out: Path | None, *, jobs: int) -> Iterator["Executor"]:
     """Yield where to do the runs, by default in `jobs` processes. On Ctrl-C, say what is kept."""
-    from certmetric.comparisons._executors import Executor
+    from certmetric.comparisons._engine import Executor
 
     default = jobs if running.scheduler is None else 1
     try:
@@ -68,7 +67,7 @@ def conclude(study: "Study", tables: Iterable["Table"], out: Path | None) -> Non
     """Print the tables, and exit with 1 if any run or data set is missing from them."""
     from rich.console import Console
 
-    from certmetric.comparisons._markup import show
+    from certmetric.comparisons._reports import show
 
     show(tables, Console(highlight=False))
     if out is not None:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from certmetric._numerics import checks
 from certmetric.estimators import _inputs, _labels
 from certmetric.estimators._fitted import FittedMetric
 from certmetric.estimators._training import Training
-from certmetric.problems import _checks
 
 
 class Arguments(NamedTuple):
@@ -57,7 +57,7 @@ def read_arguments(model: FittedMetric, given: Arguments) -> Training:
 def _read_rows(model: FittedMetric, given: Arguments) -> Training:
     if given.X is None:
         raise ValueError("X is None; it must hold rows, or pairs or triplets of points")
-    rows = _checks.data_matrix(_inputs.dense(_inputs.read_rows(model, given.X, reset=True)))
+    rows = checks.data_matrix(_inputs.dense(_inputs.read_rows(model, given.X, reset=True)))
     codes = None
     if given.y is not None:
         model.classes_, codes = _labels.encode(

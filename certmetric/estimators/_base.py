@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import ClassifierTags, Tags
 
+from certmetric._numerics import Array, checks
 from certmetric.estimators import _path
 from certmetric.estimators._arguments import Arguments, read_arguments
 from certmetric.estimators._components import clipped_share, principal_components
@@ -21,8 +22,7 @@ from certmetric.estimators._shared_docs import SHARED_DOCS
 from certmetric.estimators._solving import Runner, warn_if_short
 from certmetric.estimators._threshold import best_threshold
 from certmetric.estimators._training import Training
-from certmetric.problems import Problem, Progress, Solution, _checks
-from certmetric.problems._arrays import Array
+from certmetric.problems import Problem, Progress, Solution
 
 # A number, the numbers to choose from by cross-validation, or "cv" for the method's own.
 Strength = float | Sequence[float] | str
@@ -161,7 +161,7 @@ class MetricLearner(FittedMetric):
     def _check_n_components(self) -> None:
         if self.n_components is None:
             return
-        if _checks.count("n_components", self.n_components) > self.n_features_in_:
+        if checks.count("n_components", self.n_components) > self.n_features_in_:
             raise ValueError(
                 f"n_components is {self.n_components}, but X has {self.n_features_in_} feature(s)"
             )
@@ -196,7 +196,7 @@ class MetricLearner(FittedMetric):
             raise ValueError(
                 f'{self.strength} must be a number, a list of numbers or "cv", not {given!r}'
             )
-        values = {_checks.nonnegative(self.strength, value) for value in given}
+        values = {checks.nonnegative(self.strength, value) for value in given}
         return sorted(values, reverse=self._grid[0] > self._grid[-1])
 
     def _build(self, training: Training, strength: float, **more: Any) -> Problem:
@@ -215,7 +215,7 @@ class MetricLearner(FittedMetric):
     def _supervision(self, training: Training) -> dict[str, Any]:
         """Return the builder's arguments that say what to learn."""
         if training.y is not None and not self.semi_supervised and training.y.min() < 0:
-            return {**training.supervision(), "y": _checks.PartlyLabeled(training.y)}
+            return {**training.supervision(), "y": checks.PartlyLabeled(training.y)}
         return training.supervision()
 
     def _keep_solution(self, solution: Solution) -> None:

@@ -9,9 +9,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from certmetric import problems
+from certmetric._numerics import UNLABELED
 from certmetric.estimators._base import MetricLearner, Strength, estimator
 from certmetric.estimators._training import Training
-from certmetric.problems._checks import UNLABELED
 
 _RIDGES = (1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)
 

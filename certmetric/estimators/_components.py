@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from certmetric.problems._arrays import Array
-from certmetric.problems._points import Metric
+from certmetric._distances import Metric
+from certmetric._numerics import Array
 
 
 def principal_components(factor: Array, X: Array, n_components: int) -> tuple[Array, float]:

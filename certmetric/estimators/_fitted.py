@@ -12,13 +12,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from certmetric._numerics import Array, Indices, checks, require_memory, symmetric
 from certmetric.estimators import _inputs, _labels, _plots
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._threshold import best_threshold
 from certmetric.estimators._voting import DEFAULT_VOTERS, vote
-from certmetric.problems import Solution, _checks
-from certmetric.problems._arrays import Array, Indices, symmetric
-from certmetric.problems._memory import require_memory
+from certmetric.problems import Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,7 +97,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             )
         else:
             embedded = self._embed(X)
-            first, second = _checks.row_indices("pairs", pairs, width=2, n_rows=len(embedded)).T
+            first, second = checks.row_indices("pairs", pairs, width=2, n_rows=len(embedded)).T
             differences = embedded[first] - embedded[second]
         return np.asarray(np.linalg.norm(differences, axis=1))
 
@@ -140,7 +139,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def set_threshold(self, threshold: float) -> Self:
         """Set `threshold_`, the largest distance of a match, by hand."""
         check_is_fitted(self)
-        self.threshold_ = _checks.nonnegative("threshold", threshold)
+        self.threshold_ = checks.nonnegative("threshold", threshold)
         self.pair_classes_ = getattr(self, "pair_classes_", np.array([-1, 1]))
         return self
 
@@ -183,7 +182,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         embedded = self._embed(X)
         if not hasattr(self, "neighbors_"):
             raise ValueError("the model was fitted without class labels, so it has none to predict")
-        voters = _checks.count("n_neighbors", n_neighbors)
+        voters = checks.count("n_neighbors", n_neighbors)
         return self.classes_[vote(self.neighbors_, self.neighbor_codes_, embedded, voters)]
 
     def _order(self, triplets: ArrayLike) -> Labels:
@@ -253,7 +252,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         check_is_fitted(self)
         weights = np.linalg.norm(self.components_ * self.feature_spread_, axis=0)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(weights))])
-        shown = _checks.count("max_features", max_features)
+        shown = checks.count("max_features", max_features)
         return _plots.feature_weights(weights, list(names), shown, ax)
 
 

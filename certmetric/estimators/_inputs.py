@@ -9,13 +9,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from certmetric._numerics import UNLABELED, Array, Indices, checks, require_memory
+from certmetric._supervision import given_pairs
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._training import Training
-from certmetric.problems import _checks
-from certmetric.problems._arrays import Array, Indices
-from certmetric.problems._checks import UNLABELED
-from certmetric.problems._memory import require_memory
-from certmetric.problems._supervision import given_pairs
 
 
 def holds_points(values: Any) -> bool:
@@ -39,7 +36,7 @@ def read_rows(estimator: Any, X: Any, *, name: str = "X", reset: bool = False) -
     except ValueError as error:
         raise ValueError(f"{name} cannot be used: {error}{_text_columns(X)}") from None
     if not sparse.issparse(rows):
-        return _checks.finite_array(name, rows, ndim=2)
+        return checks.finite_array(name, rows, ndim=2)
     if not np.isfinite(rows.data).all():
         raise ValueError(f"{name} contains NaN or infinity")
     return rows
@@ -65,7 +62,7 @@ def dense(rows: Any) -> Array:
 
 def read_points(name: str, values: Any, *, width: int, n_features: int | None) -> Array:
     """Return pairs or triplets of points, shape (count, width, n_features)."""
-    points = _checks.finite_array(name, values, ndim=3)
+    points = checks.finite_array(name, values, ndim=3)
     if points.shape[1:] != (width, n_features or points.shape[2]) or not points.size:
         expected = f"(count, {width}, {n_features or 'n_features'})"
         raise ValueError(f"{name} as points must have shape {expected}, not {points.shape}")
@@ -97,7 +94,7 @@ def locate(training: Training, name: str, values: Any, width: int) -> tuple[Trai
     n, d = training.X.shape
     if not holds_points(values):
         numbers = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-        return training, _checks.row_indices(name, numbers, width=width, n_rows=n)
+        return training, checks.row_indices(name, numbers, width=width, n_rows=n)
     points = read_points(name, values, width=width, n_features=d).reshape(-1, d)
     _, first, group = np.unique(
         np.vstack([training.X, points]), axis=0, return_index=True, return_inverse=True
@@ -129,7 +126,7 @@ def with_pairs(
 
 def read_chunks(chunks: ArrayLike, n_rows: int) -> Indices:
     """Return each row's chunklet as an integer, with -1 for none."""
-    ids = _checks.finite_array("chunks", chunks, ndim=1)
+    ids = checks.finite_array("chunks", chunks, ndim=1)
     if len(ids) != n_rows:
         raise ValueError(f"X and chunks differ in length: {n_rows} and {len(ids)}")
     if np.any(ids % 1) or np.any(ids < UNLABELED):

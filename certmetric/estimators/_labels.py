@@ -9,8 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import column_or_1d
 
-from certmetric.problems._arrays import Indices, Mask
-from certmetric.problems._checks import UNLABELED
+from certmetric._numerics import UNLABELED, Indices, Mask
 
 Labels = NDArray[Any]
 

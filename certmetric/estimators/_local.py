@@ -3,12 +3,12 @@
 import numpy as np
 
 from certmetric import problems
+from certmetric._core import HingeProblem
+from certmetric._numerics import Array, checks
 from certmetric.estimators._base import MetricLearner, Strength, estimator
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
-from certmetric.problems import Solution, _checks
-from certmetric.problems._arrays import Array
-from certmetric.problems._hinge_form import HingeProblem
+from certmetric.problems import Solution
 
 # A round that only says where to look for neighbours needs little accuracy.
 _GUIDE_TOL = 3e-2
@@ -57,7 +57,7 @@ class LocalRLMM(MetricLearner):
     def _solve(
         self, training: Training, strength: float, runner: Runner, start: Solution | None
     ) -> Solution:
-        n_rounds = _checks.count("n_rounds", self.n_rounds)
+        n_rounds = checks.count("n_rounds", self.n_rounds)
         problem = self._build(training, strength)
         assert isinstance(problem, HingeProblem)
         rough, last = runner.rough(_GUIDE_TOL), start or problem.prior

@@ -11,11 +11,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import check_cv
 
+from certmetric._numerics import Array, Indices, checks
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
 from certmetric.estimators._voting import DEFAULT_VOTERS, vote
-from certmetric.problems import Solution, _checks
-from certmetric.problems._arrays import Array, Indices
+from certmetric.problems import Solution
 
 # Under strong regularisation the objective is nearly flat, and a wider gap hides the metric.
 FOLD_TOL = 1e-4
@@ -65,7 +65,7 @@ def _folds(training: Training, cv: Any) -> Iterator[Fold]:
     if training.y is not None:
         labeled = training.labeled
         for seen, held in _splits(cv, training.y[labeled], len(training.X), labeled):
-            kept = training.y == _checks.UNLABELED
+            kept = training.y == checks.UNLABELED
             kept[labeled[seen]] = True
             yield (
                 training.with_rows(kept),
@@ -93,7 +93,7 @@ def _splits(
     Splits that the user lists name rows of X, of which `positions` are in `strata`.
     """
     if isinstance(cv, Integral) or not (hasattr(cv, "split") or np.iterable(cv)):
-        yield from _dealt(strata, _checks.count("cv", cv, minimum=2))
+        yield from _dealt(strata, checks.count("cv", cv, minimum=2))
     elif hasattr(cv, "split") or positions is None:
         yield from check_cv(cv).split(strata[:, None], strata)
     else:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from certmetric._numerics import EPS, Array
 from certmetric.estimators._labels import Labels
 from certmetric.problems import Solution
-from certmetric.problems._arrays import EPS, Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certmetric.problems._arrays import EPS, Array
+from certmetric._numerics import EPS, Array
 
 SCALES = ("minmax", "standard", "global", None)
 

@@ -11,8 +11,8 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from certmetric import fast
-from certmetric.problems import Problem, Progress, Solution, _checks
-from certmetric.problems._arrays import Array
+from certmetric._numerics import Array, checks
+from certmetric.problems import Problem, Progress, Solution
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 
@@ -32,9 +32,9 @@ class Runner:
     _reported: float = -math.inf
 
     def __post_init__(self) -> None:
-        _checks.nonnegative("tol", self.tol)
+        checks.nonnegative("tol", self.tol)
         if self.time_limit is not None:
-            _checks.nonnegative("time_limit", self.time_limit)
+            checks.nonnegative("time_limit", self.time_limit)
 
     def rough(self, tol: float) -> "Runner":
         """Return a runner for solves that only guide a choice. It leaves half of the time."""
@@ -50,7 +50,7 @@ class Runner:
     def solve(self, problem: Problem, start: Solution | Array | None) -> Solution:
         """Solve `problem`, from `start` if that fits it."""
         choices = ("auto", *fast.solvers(problem.method), "reference")
-        _checks.one_of(f"solver for {problem.method}", self.solver, choices)
+        checks.one_of(f"solver for {problem.method}", self.solver, choices)
         tol, time_limit = self.tol, self.seconds_left()
         if self.solver == "reference":
             from certmetric import reference

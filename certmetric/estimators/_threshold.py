@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from certmetric.problems import _checks
-from certmetric.problems._arrays import Array
+from certmetric._numerics import Array, checks
 
 STRATEGIES = ("accuracy", "f_beta", "max_tpr", "max_tnr")
 
@@ -18,7 +17,7 @@ def best_threshold(
     beta: float = 1.0,
 ) -> float:
     """Try every cut of the sorted `distances`, and return the middle of the best one's interval."""
-    _checks.one_of("strategy", strategy, STRATEGIES)
+    checks.one_of("strategy", strategy, STRATEGIES)
     if len(np.unique(signs)) < 2:
         raise ValueError("a threshold needs both similar and dissimilar pairs")
     levels, level = np.unique(distances, return_inverse=True)
@@ -39,8 +38,8 @@ def _merit(true: Array, false: Array, strategy: str, min_rate: float | None, bet
     if strategy == "accuracy":
         return true - false
     if strategy == "f_beta":
-        return np.asarray(true / (true + false + _checks.positive("beta", beta) ** 2 * true[-1]))
-    floor = _checks.nonnegative("min_rate", min_rate)
+        return np.asarray(true / (true + false + checks.positive("beta", beta) ** 2 * true[-1]))
+    floor = checks.nonnegative("min_rate", min_rate)
     if floor > 1:
         raise ValueError(f"min_rate must lie between 0 and 1, not {min_rate!r}")
     tpr, tnr = true / true[-1], (false[-1] - false) / false[-1]

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from certmetric.problems._arrays import Array, Indices, Mask
-from certmetric.problems._checks import UNLABELED
+from certmetric._numerics import UNLABELED, Array, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from certmetric.problems._arrays import Array, Indices
+from certmetric._numerics import Array, Indices
 
 DEFAULT_VOTERS = 3
 

@@ -1,18 +1,18 @@
 """The optimisation problems: one function per method, and what solving one returns."""
 
-from certmetric.problems._base import Problem
-from certmetric.problems._cdml import cdml
-from certmetric.problems._dca import dca
-from certmetric.problems._itml import itml
-from certmetric.problems._lmnn import lmnn
-from certmetric.problems._localrlmm import localrlmm
-from certmetric.problems._rca import rca
-from certmetric.problems._rlmm import rdml, rlmm
-from certmetric.problems._scdml import scdml
-from certmetric.problems._solution import Progress, Solution, Status
-from certmetric.problems._sources import bases_from_metrics
-from certmetric.problems._srlmm import srlmm
-from certmetric.problems._ssmetric import ssmetric
+from certmetric._core import Problem, Progress, Solution, Status
+from certmetric._supervision import bases_from_metrics
+from certmetric.problems._methods.cdml import cdml
+from certmetric.problems._methods.dca import dca
+from certmetric.problems._methods.itml import itml
+from certmetric.problems._methods.lmnn import lmnn
+from certmetric.problems._methods.localrlmm import localrlmm
+from certmetric.problems._methods.rca import rca
+from certmetric.problems._methods.rlmm import rdml, rlmm
+from certmetric.problems._methods.scdml import scdml
+from certmetric.problems._methods.srlmm import srlmm
+from certmetric.problems._methods.ssmetric import ssmetric
+from certmetric.problems._released import register_old_modules
 
 __all__ = [
     "Problem",
@@ -32,3 +32,5 @@ __all__ = [
     "srlmm",
     "ssmetric",
 ]
+
+register_old_modules()

@@ -7,9 +7,10 @@ from typing import Any
 from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis.errors import NoSuchExample
 
+from certmetric._numerics import checks
 from certmetric._verification.cases import Case
 from certmetric._verification.checks import check_answer
-from certmetric.problems import Problem, _checks
+from certmetric.problems import Problem
 from certmetric.testing._strategies import cases
 
 
@@ -53,7 +54,7 @@ def check_solver(
     if not callable(solver):
         raise TypeError(f"solver must be a function of a problem, not a {type(solver).__name__}")
     if tol is not None:
-        _checks.nonnegative("tol", tol)
+        checks.nonnegative("tol", tol)
     # Many draws give the same problem, and a solver that uses chance must keep its first verdict.
     failures: dict[str, AssertionError | None] = {}
 
@@ -64,7 +65,7 @@ def check_solver(
         return failures[code] is not None
 
     effort = settings(
-        max_examples=_checks.count("max_examples", max_examples),
+        max_examples=checks.count("max_examples", max_examples),
         phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
         database=None,
         deadline=None,

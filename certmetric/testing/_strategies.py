@@ -8,14 +8,13 @@ import numpy as np
 from hypothesis import strategies as st
 
 from certmetric import problems
+from certmetric._numerics import Array, Indices, checks
 from certmetric._verification.cases import (
     Case,
     design_of,
     mean_squared_distance,
     near_unit_scale,
 )
-from certmetric.problems import _checks
-from certmetric.problems._arrays import Array, Indices
 
 SCALINGS = ("unit", "well", "any")
 MAX_ROWS = 10
@@ -57,7 +56,7 @@ def cases(method: str, *, scaling: str = "unit", **params: Any) -> st.SearchStra
     hypothesis.strategies.SearchStrategy of Case
     """
     drawn = {name: st.sampled_from(values) for name, values in design_of(method).choices.items()}
-    _checks.one_of("scaling", scaling, SCALINGS)
+    checks.one_of("scaling", scaling, SCALINGS)
     accepted = inspect.signature(getattr(problems, method)).parameters
     for name, value in params.items():
         if name not in accepted or name in ("X", "y"):
@@ -84,7 +83,7 @@ def _labeled_rows(draw: st.DrawFn, has_unlabeled: bool) -> tuple[Array, Indices]
     """Draw a list of labelled rows and a list of columns, so that shrinking can delete either."""
     columns = draw(st.lists(st.integers(0, MAX_FEATURES - 1), min_size=1, unique=True))
     entries = st.tuples(*[draw(st.sampled_from(_ENTRIES))] * MAX_FEATURES)
-    label = st.sampled_from([0, 1, 2, _checks.UNLABELED] if has_unlabeled else [0, 1, 2])
+    label = st.sampled_from([0, 1, 2, checks.UNLABELED] if has_unlabeled else [0, 1, 2])
     rows = [(draw(entries), 0), (draw(entries), 1)]
     rows += draw(st.lists(st.tuples(entries, label), max_size=MAX_ROWS - 2))
     X = np.array([row for row, _ in rows], dtype=np.float64)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from certmetric import problems
+from certmetric._distances import Request
+from certmetric._numerics import running_on
 from certmetric.comparisons._bench.scale import named_rows
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
-from certmetric.problems._families import Request
-from certmetric.problems._workers import running_on
 
 _EVERY_KERNEL = """
 import numpy as np

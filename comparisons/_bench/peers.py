@@ -12,11 +12,11 @@ from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalys
 from sklearn.preprocessing import StandardScaler
 
 from certmetric import fast, problems
+from certmetric._distances import Metric
+from certmetric._numerics import Array, Indices
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
 from certmetric.comparisons._datasets import load_dataset
 from certmetric.problems import Solution
-from certmetric.problems._arrays import Array, Indices
-from certmetric.problems._points import Metric
 
 _LMNN_DATA = ("wine", "vehicle", "segment")
 

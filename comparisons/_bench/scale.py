@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from certmetric import CDML, LMNN, RLMM, SCDML, SRLMM
+from certmetric._numerics import Array, Indices
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process, timed
 from certmetric.comparisons._datasets import load_dataset
-from certmetric.problems._arrays import Array, Indices
 
 _Data = Callable[[], tuple[Array, Indices]]
 

@@ -9,7 +9,7 @@ import numpy as np
 from certmetric import fast, problems, reference
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
 from certmetric.comparisons._datasets import load_dataset
-from certmetric.comparisons._protocol import ISOLET_PREPARATION, Case, Part, Protocol, prepare
+from certmetric.comparisons._engine import ISOLET_PREPARATION, Case, Part, Protocol, prepare
 from certmetric.problems import Problem, Solution
 
 _TOL = 1e-6

@@ -37,8 +37,8 @@ def iris():
 def without_report(monkeypatch):
     """Skip the drawing, in tests that are not about it."""
     for figure in ("intervals", "convergence", "before_and_after"):
-        monkeypatch.setattr(f"certmetric.comparisons._plots.{figure}", lambda cells: None)
-    monkeypatch.setattr("certmetric.comparisons._illustrate.traces", lambda model: {})
+        monkeypatch.setattr(f"certmetric.comparisons._reports.plots.{figure}", lambda cells: None)
+    monkeypatch.setattr("certmetric.comparisons._engine.illustrate.traces", lambda model: {})
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from sklearn.random_projection import GaussianRandomProjection
 from certmetric import RLMM
 from certmetric.cli import main
 from certmetric.comparisons import Method, compare, load_dataset
-from certmetric.comparisons._experiments import EXPERIMENTS
+from certmetric.comparisons._engine.protocol import Case, Protocol, prepare
 from certmetric.comparisons._methods import METHODS
-from certmetric.comparisons._protocol import Case, Protocol, prepare
+from certmetric.comparisons._papers.experiments import EXPERIMENTS
 
 
 def test_the_main_job(capsys):

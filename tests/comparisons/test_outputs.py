@@ -12,7 +12,8 @@ from markdown_it import MarkdownIt
 from sklearn.decomposition import PCA
 
 from certmetric import fast
-from certmetric.comparisons import Method, _illustrate, _progress, compare, load_dataset
+from certmetric.comparisons import Method, compare, load_dataset
+from certmetric.comparisons._engine import illustrate, progress
 
 DATA_NAME = "=1+1 <i>my</i> 100% data_set"
 METHOD_NAME = r"[/b] $\x$ a|b & *c* #{~^}"
@@ -43,7 +44,7 @@ def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
     methods = ["euclidean", "rlmm", Method(METHOD_NAME, PCA(), {"n_components": [1, 2]})]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_illustrate, "TRACE_SECONDS", 0.05)
+        patch.setattr(illustrate, "TRACE_SECONDS", 0.05)
         X, y = load_dataset("iris")[0], np.repeat(LABELS, 50)
         result = compare(
             X, y, methods=methods, name=DATA_NAME, splits=2, seed=np.int64(7), out=folder
@@ -118,8 +119,8 @@ def test_latex_compiles(written, tmp_path):
 
 @pytest.mark.parametrize("is_terminal", [False, True])
 def test_progress_shows_the_time_remaining(iris, is_terminal, monkeypatch, capsys):
-    monkeypatch.setattr(_progress, "_LOG_SECONDS", 0)
-    monkeypatch.setattr(_progress.Console, "is_terminal", is_terminal)
+    monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
+    monkeypatch.setattr(progress.Console, "is_terminal", is_terminal)
     monkeypatch.setenv("TERM", "xterm")
     compare(*iris, methods="euclidean", splits=2, progress=True)
     out, err = capsys.readouterr()

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from certmetric.comparisons import _run, _tuning
+from certmetric.comparisons._engine import run, tuning
+from certmetric.comparisons._engine.protocol import Case, Protocol, prepare
 from certmetric.comparisons._methods import METHODS
-from certmetric.comparisons._protocol import Case, Protocol, prepare
-from certmetric.comparisons._reproduce import _coarse
+from certmetric.comparisons._papers.reproduce import _coarse
 
 class_sizes = st.lists(st.integers(1, 60), min_size=1, max_size=6).map(lambda sizes: [40, *sizes])
 
@@ -77,20 +77,20 @@ def test_with_folds_the_final_fit_has_all_rows_but_the_fold(iris):
 
 def fits_of(case, split, recipe, monkeypatch):
     """Return a run on the given split, and what each of its fitted models makes of a probe."""
-    outputs, fit = [], _tuning.fit
+    outputs, fit = [], tuning.fit
     probe = np.random.default_rng(0).normal(size=(30, case.protocol.pca or case.X.shape[1]))
 
     def recording(recipe, model, known, pool):
         fit(recipe, model, known, pool)
         outputs.append(model.transform(probe))
 
-    _run._remembered_choice.cache_clear()
+    run._remembered_choice.cache_clear()
     with monkeypatch.context() as patch:
-        patch.setattr(_tuning, "fit", recording)
+        patch.setattr(tuning, "fit", recording)
         patch.setattr(Case, "split", lambda self, index: split)
-        run = _run.perform(_run.Task.of(case, recipe, 0))
-    assert run.status != "failed", run.message
-    return run, np.concatenate([output.ravel() for output in outputs])
+        done = run.perform(run.Task.of(case, recipe, 0))
+    assert done.status != "failed", done.message
+    return done, np.concatenate([output.ravel() for output in outputs])
 
 
 def with_and_without_other_test_rows(iris, recipe, monkeypatch, **settings):

@@ -5,22 +5,22 @@ import pandas as pd
 import pytest
 
 from certmetric.cli import main
-from certmetric.comparisons import _reproduce
-from certmetric.comparisons._claims import CLAIMS, verdict_tables
 from certmetric.comparisons._datasets import ISOLET, Dataset
-from certmetric.comparisons._experiments import EXPERIMENTS
-from certmetric.comparisons._paper_tables import sections
-from certmetric.comparisons._protocol import Protocol
-from certmetric.comparisons._run import Run
-from certmetric.comparisons._study import Study
+from certmetric.comparisons._engine.protocol import Protocol
+from certmetric.comparisons._engine.run import Run
+from certmetric.comparisons._engine.study import Study
+from certmetric.comparisons._papers import reproduce
+from certmetric.comparisons._papers.claims import CLAIMS, verdict_tables
+from certmetric.comparisons._papers.experiments import EXPERIMENTS
+from certmetric.comparisons._papers.paper_tables import sections
 
 
 @pytest.fixture
 def cells(monkeypatch):
     """The whole plan, on stand-ins for the data."""
     stand_in = Dataset(np.zeros((400, 50)), np.arange(400) % 2, ())
-    monkeypatch.setattr(_reproduce, "read_dataset", lambda name: stand_in)
-    return _reproduce.plan(list(EXPERIMENTS), Protocol(), quick=False)[0]
+    monkeypatch.setattr(reproduce, "read_dataset", lambda name: stand_in)
+    return reproduce.plan(list(EXPERIMENTS), Protocol(), quick=False)[0]
 
 
 def study_with(cells, accuracy):
@@ -103,7 +103,7 @@ def test_every_table_shows_ours_beside_the_published(cells):
 
 
 def test_offline_a_quick_run_does_what_it_can(tmp_path, capsys, without_report, monkeypatch):
-    monkeypatch.setattr(_reproduce, "_QUICK_SPLITS", {})
+    monkeypatch.setattr(reproduce, "_QUICK_SPLITS", {})
     assert main(["reproduce", "cdml-table2", "--quick", "--jobs", "1", "--out", str(tmp_path)]) == 1
     out, err = capsys.readouterr()
     assert "Put glass.csv" in err

@@ -11,16 +11,18 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import FunctionTransformer
 
 from certmetric.cli import main
-from certmetric.comparisons import Method, _executors, _fingerprint, _store, compare
-from certmetric.comparisons._fingerprint import fingerprint
+from certmetric.comparisons import Method, compare
+from certmetric.comparisons._engine import executors, store
+from certmetric.comparisons._engine import fingerprint as _fingerprint
+from certmetric.comparisons._engine.fingerprint import fingerprint
 
 pytestmark = pytest.mark.usefixtures("without_report")
 
 
 @pytest.fixture
 def performed(monkeypatch):
-    tasks, perform = [], _executors.perform
-    monkeypatch.setattr(_executors, "perform", lambda task: tasks.append(task) or perform(task))
+    tasks, perform = [], executors.perform
+    monkeypatch.setattr(executors, "perform", lambda task: tasks.append(task) or perform(task))
     return tasks
 
 
@@ -76,8 +78,8 @@ def test_no_change_of_data_or_settings_reuses_a_run(study, iris):
     ("target", "value"),
     [
         ("certmetric.__version__", "99"),
-        ("certmetric.comparisons._fingerprint._source_digest", lambda: "edited"),
-        ("certmetric.comparisons._fingerprint._library_version", lambda name: "99"),
+        ("certmetric.comparisons._engine.fingerprint._source_digest", lambda: "edited"),
+        ("certmetric.comparisons._engine.fingerprint._library_version", lambda name: "99"),
     ],
 )
 def test_other_code_reuses_no_run(study, monkeypatch, target, value):
@@ -120,7 +122,7 @@ def test_a_damaged_run_is_done_again(study, tmp_path, damage):
 
 def test_a_later_release_reuses_the_runs_of_an_earlier_format(study, monkeypatch):
     study()
-    monkeypatch.setattr(_store, "VERSION", _store.VERSION + 1)
+    monkeypatch.setattr(store, "VERSION", store.VERSION + 1)
     assert study() == 0
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from certmetric.comparisons._protocol import Part
-from certmetric.comparisons._scores import SCORES
+from certmetric.comparisons._engine.protocol import Part
+from certmetric.comparisons._engine.scores import SCORES
 
 
 def part(places, codes):

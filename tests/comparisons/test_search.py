@@ -3,9 +3,10 @@ import json
 import pytest
 
 from certmetric import LMNN
-from certmetric.comparisons import Method, _tuning, compare, load_dataset
+from certmetric.comparisons import Method, compare, load_dataset
+from certmetric.comparisons._engine import tuning
+from certmetric.comparisons._engine.search import Search, at_edge
 from certmetric.comparisons._methods import METHODS
-from certmetric.comparisons._search import Search, at_edge
 
 GRID = {"a": tuple(range(10, 19)), "b": tuple(range(20, 29))}
 MIDDLE = {"a": 4, "b": 4}
@@ -72,16 +73,16 @@ def test_tuning_its_dimension_keeps_lmnn_from_overfitting_wine():
 
 @pytest.mark.parametrize(("margin", "is_finished"), [(1.0, True), (-1.0, False)])
 def test_after_its_trial_only_a_promising_candidate_goes_on(iris, monkeypatch, margin, is_finished):
-    statuses, fit = {}, _tuning.fit
+    statuses, fit = {}, tuning.fit
 
     def recording(recipe, model, known, pool):
         fit(recipe, model, known, pool)
         if model.warm_start and recipe.name == "srlmm":
             statuses[model.unlabeled_weight] = model.status_
 
-    monkeypatch.setattr(_tuning, "fit", recording)
+    monkeypatch.setattr(tuning, "fit", recording)
     for name, value in {"TRIAL_ABOVE_ROWS": 0, "TRIAL_STEPS": 1, "TRIAL_MARGIN": margin}.items():
-        monkeypatch.setattr(_tuning, name, value)
+        monkeypatch.setattr(tuning, name, value)
     run = compare(iris[0][::3], iris[1][::3], methods="srlmm", splits=1).runs.iloc[0]
     assert ("max_iter" not in statuses.values()) == is_finished
     assert {1e-4, 1e4} <= statuses.keys()

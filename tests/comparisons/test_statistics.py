@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from certmetric.comparisons._protocol import Case, Protocol
-from certmetric.comparisons._statistics import estimate, holm
+from certmetric.comparisons._engine.protocol import Case, Protocol
+from certmetric.comparisons._reports.statistics import estimate, holm
 
 VALUES = np.array([0.03, -0.01, 0.04, 0.02, 0.05])
 

@@ -1,9 +1,9 @@
-from certmetric.comparisons import _defaults
+from certmetric.comparisons._bench import defaults
 
 
 def test_the_table_holds_the_mean_of_the_fits(capsys):
     methods = ["--methods", "Euclidean", "LocalRLMM"]
-    _defaults.main(["--datasets", "balance-scale", "--seeds", "50", "51", *methods])
+    defaults.main(["--datasets", "balance-scale", "--seeds", "50", "51", *methods])
     out, err = capsys.readouterr()
     scores = [float(line.split(",")[3]) for line in err.splitlines()]
     euclidean, local = sum(scores[::2]) / 2, sum(scores[1::2]) / 2

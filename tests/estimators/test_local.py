@@ -5,7 +5,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsClassifier
 
 from certmetric import LMNN, RLMM, LocalRLMM, certify, fast, problems
-from certmetric.problems import _local_triplets
+from certmetric._supervision import local_triplets
 
 
 def checkerboard(n, seed):
@@ -67,7 +67,7 @@ def test_neighbours_are_found_under_the_guide():
 def test_sampling_keeps_the_weight_and_a_few_triplets_per_row(monkeypatch):
     X, y = checkerboard(1000, 0)
     sampled = problems.localrlmm(X, y).loss.listed
-    monkeypatch.setattr(_local_triplets, "_PER_ROW", 10**12)
+    monkeypatch.setattr(local_triplets, "_PER_ROW", 10**12)
     whole = problems.localrlmm(X, y).loss.listed
     assert len(sampled) < 11_000 < 140_000 < len(whole)
     assert sampled.weight.sum() == pytest.approx(whole.weight.sum(), rel=0.03)

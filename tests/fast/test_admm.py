@@ -7,7 +7,7 @@ from sklearn.preprocessing import minmax_scale
 
 from certmetric import fast, problems
 from certmetric._verification.cases import near_unit_scale
-from certmetric.fast._hinge_prox import HingeProx
+from certmetric.fast._special.hinge_prox import HingeProx
 
 RAW, CLASSES = load_wine(return_X_y=True)
 X, Y = near_unit_scale(minmax_scale(RAW)[::9, :5]), CLASSES[::9]

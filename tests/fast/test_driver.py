@@ -3,9 +3,9 @@ import pytest
 from sklearn.datasets import load_wine
 
 from certmetric import fast, problems
+from certmetric._distances.points import Metric, Multipliers
 from certmetric.fast import _table
 from certmetric.fast._driver import Algorithm, Proposal
-from certmetric.problems._points import Metric, Multipliers
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ from sklearn.preprocessing import minmax_scale
 
 from certmetric import fast, problems
 from certmetric._verification.cases import near_unit_scale
-from certmetric.fast._coefficient_form import CoefficientForm
-from certmetric.fast._descent_kernels import learn_pairs
-from certmetric.fast._smoothed import _Smoothing
+from certmetric.fast._special.coefficient_form import CoefficientForm
+from certmetric.fast._special.descent_kernels import learn_pairs
+from certmetric.fast._special.smoothed import _Smoothing
 
 RAW, CLASSES = load_wine(return_X_y=True)
 X, Y = near_unit_scale(minmax_scale(RAW)[::9, :5]), CLASSES[::9]

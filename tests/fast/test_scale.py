@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from certmetric import fast, problems
-from certmetric.problems import _families, _memory, _rules, _workers
+from certmetric._distances import families, rules
+from certmetric._numerics import memory, workers
 
 
 def blobs(n_rows, n_features=3):
@@ -29,7 +30,7 @@ def test_a_million_pairs_are_never_listed(method, solver, monkeypatch):
     X, y = blobs(1500)
     if method in ("srlmm", "scdml"):
         y[1000:] = -1
-    monkeypatch.setattr(_families.Rule, "all_codes", lambda rule: pytest.fail("listed every pair"))
+    monkeypatch.setattr(families.Rule, "all_codes", lambda rule: pytest.fail("listed every pair"))
     problem = getattr(problems, method)(X, y)
     if solver == "auto":
         assert fast.solve(problem, tol=1e-4).converged
@@ -53,7 +54,7 @@ def test_a_wide_problem_is_solved_in_the_span_of_its_rows(monkeypatch):
     X, y = blobs(12, 3000)
     rotation = np.linalg.svd(X, full_matrices=False)[2]
     narrow = fast.solve(problems.rlmm(X @ rotation.T, y))
-    monkeypatch.setattr(_memory, "total_memory", lambda: 5e7)
+    monkeypatch.setattr(memory, "total_memory", lambda: 5e7)
     wide = fast.solve(problems.rlmm(X, y))
     assert wide.status == "optimal"
     assert wide.objective == pytest.approx(narrow.objective, rel=2e-6)
@@ -63,7 +64,7 @@ def test_a_wide_problem_is_solved_in_the_span_of_its_rows(monkeypatch):
 
 
 def test_work_that_cannot_fit_is_refused_with_a_way_out(monkeypatch):
-    monkeypatch.setattr(_memory, "total_memory", lambda: 1e6)
+    monkeypatch.setattr(memory, "total_memory", lambda: 1e6)
     with pytest.raises(MemoryError, match=r"100 dimensions needs about .* PCA"):
         fast.solve(problems.rlmm(*blobs(120, 100)))
 
@@ -71,13 +72,13 @@ def test_work_that_cannot_fit_is_refused_with_a_way_out(monkeypatch):
 def test_the_solution_is_the_same_on_threads_and_on_a_cluster(monkeypatch):
     distributed = pytest.importorskip("distributed")
     sent = []
-    original = _workers._Cluster._send
+    original = workers._Cluster._send
     monkeypatch.setattr(
-        _workers._Cluster, "_send", lambda self, item: sent.append(item) or original(self, item)
+        workers._Cluster, "_send", lambda self, item: sent.append(item) or original(self, item)
     )
-    with _workers.running_on(threads=1):
+    with workers.running_on(threads=1):
         solutions = [fast.solve(problems.rlmm(*blobs(700)))]
-    with _workers.running_on(threads=3):
+    with workers.running_on(threads=3):
         solutions.append(fast.solve(problems.rlmm(*blobs(700))))
     with (
         distributed.LocalCluster(
@@ -95,12 +96,12 @@ def test_the_solution_is_the_same_on_threads_and_on_a_cluster(monkeypatch):
 
 
 def test_libraries_are_searched_where_no_interrupt_can_land(monkeypatch):
-    monkeypatch.setattr(_workers, "ThreadpoolController", threading.current_thread)
-    assert _workers.thread_pools() is not threading.current_thread()
+    monkeypatch.setattr(workers, "ThreadpoolController", threading.current_thread)
+    assert workers.thread_pools() is not threading.current_thread()
 
 
 def test_an_interrupt_drops_the_blocks_that_are_still_waiting(monkeypatch):
-    problem, started, kernel = problems.rlmm(*blobs(6000)), [], _rules.pair_block
+    problem, started, kernel = problems.rlmm(*blobs(6000)), [], rules.pair_block
     release = threading.Event()
 
     def interrupted(*arguments):
@@ -110,7 +111,7 @@ def test_an_interrupt_drops_the_blocks_that_are_still_waiting(monkeypatch):
         release.wait(0.2)
         return kernel(*arguments)
 
-    monkeypatch.setattr(_rules, "pair_block", interrupted)
-    with _workers.running_on(threads=2), pytest.raises(KeyboardInterrupt):
+    monkeypatch.setattr(rules, "pair_block", interrupted)
+    with workers.running_on(threads=2), pytest.raises(KeyboardInterrupt):
         fast.solve(problem)
-    assert len(started) < 6000 / _families.BLOCK_ROWS / 2
+    assert len(started) < 6000 / families.BLOCK_ROWS / 2

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from certmetric import fast, problems, reference
-from certmetric.fast import _newton
-from certmetric.fast._sizes import Sizes
-from certmetric.problems import _families, _loss
+from certmetric._distances import families, loss
+from certmetric.fast._large.sizes import Sizes
+from certmetric.fast._newton import newton
 from certmetric.testing import cases, check_answer, check_bounds
 
 # With no hinges allowed on, sampled models are used; with any number, a working set.
@@ -23,9 +23,9 @@ def tiny_blocks(sparse, sample=8, model=4):
     sizes = Sizes(whole=0, sample=sample, model=model, sparse=sparse, largest=10**6)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Sizes, "of", lambda problem: sizes)
-        patch.setattr(_loss, "LIST_LIMIT", 0)
-        patch.setattr(_families, "BLOCK_ROWS", 3)
-        patch.setattr(_families, "TILE_COLUMNS", 4)
+        patch.setattr(loss, "LIST_LIMIT", 0)
+        patch.setattr(families, "BLOCK_ROWS", 3)
+        patch.setattr(families, "TILE_COLUMNS", 4)
         yield
 
 
@@ -75,7 +75,7 @@ def test_a_rule_proves_the_gap_for_hinges_that_were_never_listed(overlapping, pa
 
 def test_smoothing_alone_closes_a_loose_gap(overlapping, monkeypatch):
     problem = problems.rlmm(*overlapping)
-    monkeypatch.setattr(_newton, "_SAMPLE_FIRST", 1)
+    monkeypatch.setattr(newton, "_SAMPLE_FIRST", 1)
     with tiny_blocks(-1, sample=300, model=0):
         found = fast.solve(problem, tol=1e-4)
     assert found.status == "optimal"

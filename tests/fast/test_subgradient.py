@@ -4,9 +4,10 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import minmax_scale
 
 from certmetric import fast, problems
+from certmetric._distances.loss import Loss
 from certmetric._verification.cases import near_unit_scale
-from certmetric.fast import _coefficient_subgradient, _schedule, _steps, _subgradient
-from certmetric.problems._loss import Loss
+from certmetric.fast._general import schedule, steps
+from certmetric.fast._special import coefficient_subgradient, subgradient
 
 RAW, CLASSES = load_wine(return_X_y=True)
 X, Y = near_unit_scale(minmax_scale(RAW)[::9, :5]), CLASSES[::9]
@@ -44,7 +45,7 @@ def test_rows_that_differ_only_by_rounding_do_not_spoil_the_start():
 
 @pytest.mark.parametrize("method", ["rlmm", "rdml", "cdml"])
 def test_sweeps_in_place_of_lists_converge_too(method, monkeypatch):
-    for module in (_subgradient, _coefficient_subgradient):
+    for module in (subgradient, coefficient_subgradient):
         monkeypatch.setattr(module, "LIST_LIMIT", 0)
     problem = getattr(problems, method)(X, Y, **{"reg": 0.1} if method == "cdml" else {})
     found, best = fast.solve(problem, "subgradient", max_iter=600), fast.solve(problem)
@@ -70,14 +71,14 @@ def test_a_large_problem_is_never_listed(method, solver, monkeypatch):
 def test_batches_do_not_change_the_result(solver, monkeypatch):
     problem = problems.rdml(X, Y)
     batched = fast.solve(problem, solver, max_iter=333)
-    monkeypatch.setattr(_schedule, "_BATCH_COST", 1)
+    monkeypatch.setattr(schedule, "_BATCH_COST", 1)
     single = fast.solve(problem, solver, max_iter=333)
     assert batched.n_iter == single.n_iter == 333
     assert np.array_equal(batched.matrix, single.matrix)
 
 
 def test_the_default_limit_follows_the_cost_and_a_given_one_does_not(monkeypatch):
-    monkeypatch.setattr(_subgradient, "affordable", lambda cost: 100)
+    monkeypatch.setattr(subgradient, "affordable", lambda cost: 100)
     problem = problems.rlmm(X, Y, reg=0.01)
     default = fast.solve(problem, "subgradient")
     assert (default.status, 100 <= default.n_iter <= 120) == ("max_iter", True)
@@ -85,7 +86,7 @@ def test_the_default_limit_follows_the_cost_and_a_given_one_does_not(monkeypatch
 
 
 def test_the_running_mean_has_weights_t_squared():
-    clock, damping, share = _steps.pace(0, _steps.steps_in(3))
+    clock, damping, share = steps.pace(0, steps.steps_in(3))
     mean = 0.0
     for value, part in zip(clock, share, strict=True):
         mean += part * (value - mean)

@@ -6,8 +6,8 @@ import pytest
 from sklearn.datasets import load_digits, load_iris, load_wine
 
 from certmetric import fast, problems
+from certmetric._distances.points import Metric
 from certmetric._verification.cases import DESIGNS, near_unit_scale
-from certmetric.problems._points import Metric
 
 SEMI_SUPERVISED = [name for name, design in DESIGNS.items() if design.has_unlabeled]
 

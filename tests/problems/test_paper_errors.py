@@ -10,7 +10,7 @@ from sklearn.preprocessing import minmax_scale
 
 from certmetric import fast, problems
 from certmetric._verification.cases import near_unit_scale
-from certmetric.fast import _admm
+from certmetric.fast._special import admm
 
 RAW, CLASSES = load_wine(return_X_y=True)
 X, Y = near_unit_scale(minmax_scale(RAW))[::10], CLASSES[::10]
@@ -100,7 +100,7 @@ def test_the_gradient_in_16_has_the_wrong_sign(monkeypatch):
     assert single.objective([1.1]) - single.objective([1.0]) == pytest.approx(0.1)  # (16): −0.1
     problem = problems.cdml(X, Y, bases=20)
     right = fast.solve(problem, "admm", max_iter=500)
-    monkeypatch.setattr(_admm, "a_step", lambda centre, gradient: centre + gradient)
+    monkeypatch.setattr(admm, "a_step", lambda centre, gradient: centre + gradient)
     assert right.gap < 1e-3
     assert fast.solve(problem, "admm", max_iter=500).objective > 1.1 * right.objective
 
@@ -141,7 +141,7 @@ def test_no_fixed_rho_suits_every_problem(monkeypatch):
     assert all(fast.solve(case, "admm", tol=1e-3, max_iter=400).converged for case in cases)
     for rho in 10.0 ** np.arange(-6, 5, 2):
         monkeypatch.setattr(
-            _admm._Split, "balance", lambda split, *_, rho=rho: split._set_rho(np.full(3, rho))
+            admm._Split, "balance", lambda split, *_, rho=rho: split._set_rho(np.full(3, rho))
         )
         assert not all(fast.solve(case, "admm", tol=1e-3, max_iter=400).converged for case in cases)
 

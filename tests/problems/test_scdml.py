@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from certmetric import fast, problems
-from certmetric.problems import _mining
+from certmetric._supervision import mining
 
 # Two labelled classes, far from everything else. The wider has a diameter of 2.
 LABELED = [[100.0, 100.0], [102.0, 100.0], [200.0, 100.0], [201.0, 100.0]]
@@ -60,7 +60,7 @@ def test_mining_agrees_with_a_full_distance_matrix():
 
 @pytest.mark.parametrize("block", [1, 3, 64])
 def test_all_negatives_are_taken_when_there_are_few(block, monkeypatch):
-    monkeypatch.setattr(_mining, "_BLOCK_ROWS", block)
+    monkeypatch.setattr(mining, "_BLOCK_ROWS", block)
     line = [0, 0.1, 0.5, 0.6, 1.2, 2.25, 2.35, 2.75]
     mined = mined_from([[x, 0] for x in line])
     far = [[i, j] for i, j in combinations(range(8), 2) if line[j] - line[i] > 2.2]
@@ -68,9 +68,9 @@ def test_all_negatives_are_taken_when_there_are_few(block, monkeypatch):
 
 
 def test_negatives_are_drawn_uniformly(monkeypatch):
-    monkeypatch.setattr(_mining, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(mining, "_BLOCK_ROWS", 2)
     points, rng = np.arange(7.0)[:, None], np.random.default_rng(0)
-    draws = np.vstack([_mining._far_pairs(points, 2.5, 2, rng) for _ in range(1000)])
+    draws = np.vstack([mining._far_pairs(points, 2.5, 2, rng) for _ in range(1000)])
     counts = Counter(map(tuple, draws))
     assert len(counts) == 10
     assert 150 < min(counts.values()) <= max(counts.values()) < 250

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from certmetric import problems
-from certmetric.problems import _families, _neighbors
-from certmetric.problems._families import Request, Sampling
-from certmetric.problems._points import ActiveRule, Metric, Multipliers
-from certmetric.problems._workers import running_on
+from certmetric._distances import families
+from certmetric._distances.families import Request, Sampling
+from certmetric._distances.points import ActiveRule, Metric, Multipliers
+from certmetric._numerics.workers import running_on
+from certmetric._supervision import neighbors
 from certmetric.testing import cases
 
 
@@ -40,8 +41,8 @@ def test_a_sweep_gives_the_sums_of_a_plain_loop(method, data, height, tile, seed
     hinges, (residuals, matrices) = problem.loss.listed, looped(problem, point.matrix)
     alpha = hinges.weight * np.clip((residuals + 0.3) / 0.7, 0, 1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_families, "BLOCK_ROWS", height)
-        patch.setattr(_families, "TILE_COLUMNS", tile)
+        patch.setattr(families, "BLOCK_ROWS", height)
+        patch.setattr(families, "TILE_COLUMNS", tile)
         sweep = problem.loss.sweep(Request(point, -0.3, 0.7, Sampling(0.4321, capacity=10**6)))
     size = 1e-11 * (1 + hinges.weight.sum())
     assert sweep.loss == pytest.approx(hinges.weight @ np.maximum(residuals, 0), abs=size)
@@ -112,7 +113,7 @@ def test_a_pickled_problem_leaves_its_list_behind(rows):
 )
 def test_neighbours_match_a_sort_with_ties_to_the_lower_index(points, count):
     X, y = np.array(points, dtype=float)[:, :2], np.array(points)[:, 2]
-    found = _neighbors.class_neighbors(X, y, n_same=count, n_other=count)
+    found = neighbors.class_neighbors(X, y, n_same=count, n_other=count)
     for i, distances in enumerate(((X[:, None] - X) ** 2).sum(axis=2)):
         order = [j for j in np.argsort(distances, kind="stable") if j != i]
         same, other = ([j for j in order if (y[j] == y[i]) == wanted] for wanted in (True, False))
@@ -127,7 +128,7 @@ def test_neighbours_are_found_across_blocks():
     X, y = rng.integers(0, 6, (1200, 3)).astype(float), rng.integers(0, 3, 1200)
     distances = ((X[:, None] - X) ** 2).sum(axis=2)
     same = (y[:, None] == y) & ~np.eye(len(X), dtype=bool)
-    found = _neighbors.class_neighbors(X, y, n_same=2, n_other=2)
+    found = neighbors.class_neighbors(X, y, n_same=2, n_other=2)
     for result, allowed in ((found.same, same), (found.other, y[:, None] != y)):
         order = np.argsort(np.where(allowed, distances, np.inf), kind="stable")
         np.testing.assert_array_equal(result, order[:, :2])

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import fast, reference
+from certmetric._distances.points import Multipliers
 from certmetric._proofs.multipliers import listed_alpha
 from certmetric._proofs.rounding import allowance
-from certmetric.problems._points import Multipliers
 from certmetric.testing import cases
 
 FEWER = settings(max_examples=settings().max_examples // 2)

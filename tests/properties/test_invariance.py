@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import fast, problems
+from certmetric._distances.loss import Loss
+from certmetric._distances.rows import Rows
 from certmetric._proofs.rounding import allowance
-from certmetric.problems._loss import Loss
-from certmetric.problems._rows import Rows
 from certmetric.testing import Case, cases
 
 FEWER = settings(max_examples=settings().max_examples // 3)

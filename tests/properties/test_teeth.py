@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from certmetric import fast, problems, reference
-from certmetric.fast import _admm, _subgradient
-from certmetric.problems._hinge_form import HingeProblem
+from certmetric._core.hinge_form import HingeProblem
+from certmetric.fast._special import admm, subgradient
 from certmetric.testing import check_answer, check_bounds, check_solver
 
 PROBLEM = problems.rlmm([[0.0], [1.0]], [0, 1])
@@ -18,14 +18,14 @@ def expect_failure(solver, method, message, **options):
 
 @pytest.mark.parametrize("cone", ["free", "simplex", "psd"])
 def test_the_papers_sign_error_in_16_fails(cone, monkeypatch):
-    monkeypatch.setattr(_admm, "a_step", lambda centre, g: centre + g)
+    monkeypatch.setattr(admm, "a_step", lambda centre, g: centre + g)
     expect_failure(
         lambda problem: fast.solve(problem, "admm", tol=1e-4), "cdml", "not optimal", cone=cone
     )
 
 
 def test_skipping_the_psd_projection_fails(monkeypatch):
-    monkeypatch.setattr(_subgradient, "cone", lambda problem: (-np.inf, np.inf))
+    monkeypatch.setattr(subgradient, "cone", lambda problem: (-np.inf, np.inf))
     expect_failure(
         lambda problem: fast.solve(problem, "subgradient", tol=1e-4), "rlmm", "not optimal", reg=1.0
     )

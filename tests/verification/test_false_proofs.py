@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from certmetric import certify, fast, problems
+from certmetric._core.ledger import Ledger
+from certmetric._distances.loss import LIST_LIMIT
+from certmetric._distances.points import Metric, Multipliers
 from certmetric._proofs.check import check_proof
 from certmetric._proofs.proof import read_proof
-from certmetric.problems._ledger import Ledger
-from certmetric.problems._loss import LIST_LIMIT
-from certmetric.problems._points import Metric, Multipliers
 
 
 def test_the_swept_objective_holds_on_clusters_far_apart():

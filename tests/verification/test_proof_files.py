@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import certify, fast, problems, reference
+from certmetric._core.ledger import Ledger
+from certmetric._distances.points import ActiveRule, Multipliers
 from certmetric._proofs.check import check_proof
 from certmetric._proofs.proof import read_proof
 from certmetric._proofs.rounding import allowance
 from certmetric._verification.cases import DESIGNS, random_cases
-from certmetric.problems._ledger import Ledger
-from certmetric.problems._points import ActiveRule, Multipliers
 from certmetric.testing import cases
 
 FEWER = settings(max_examples=settings().max_examples // 2)

@@ -1,0 +1,144 @@
+"""What every problem can do."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric._distances import Metric, Multipliers, Rows
+from certmetric._numerics import Array, finite_array, positive_factor
+
+# The gap's divisor is at least this share of the problem's natural size.
+DIVISOR_FLOOR = 1e-6
+
+
+class Params(Mapping[str, Any]):
+    """A read-only mapping that, unlike `MappingProxyType`, can be sent to another process."""
+
+    def __init__(self, **values: Any) -> None:
+        self._values = values
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Problem(ABC):
+    """An optimisation problem: immutable data that evaluates its own objective and lower bound.
+
+    Build one with a function of `certmetric.problems`. Solvers only propose points to it.
+
+    Attributes
+    ----------
+    method : str
+        The objective's name, such as ``"rlmm"``.
+    X : ndarray of shape (n_rows, n_features)
+        The rows, as given.
+    params : mapping
+        The scalar parameters that the problem was built with.
+    """
+
+    method: str
+    params: Params
+    rows: Rows
+
+    @property
+    def X(self) -> Array:
+        return self.rows.X
+
+    @property
+    def n_features(self) -> int:
+        return int(self.X.shape[1])
+
+    def objective(self, point: ArrayLike | Metric) -> float:
+        """Evaluate the objective's formula at a matrix (for CDML, at coefficients).
+
+        Feasibility is not checked; `certmetric.certify` does that.
+        """
+        return self.value(point if isinstance(point, Metric) else self.as_point(point))
+
+    def as_point(self, values: ArrayLike) -> Metric:
+        """Read a user's matrix as it stands, feasible or not."""
+        return Metric.from_matrix(self.checked(values))
+
+    def checked(self, values: ArrayLike) -> Array:
+        """Return a user's matrix as a finite array of this problem's shape."""
+        matrix = finite_array("matrix", values, ndim=2)
+        if matrix.shape != (self.n_features,) * 2:
+            raise ValueError(
+                f"matrix must have shape {(self.n_features,) * 2}, as X has "
+                f"{self.n_features} features, not {matrix.shape}"
+            )
+        return matrix
+
+    def repair(self, point: Metric) -> Metric:
+        """Return `point` if it is feasible, and else a feasible point near it."""
+        return point if point.coef is None else Metric(point.factor)
+
+    def feasible(self, values: Array) -> Metric:
+        """Return a feasible point near a matrix (for CDML, near coefficients)."""
+        return self.repair(Metric(positive_factor(values)))
+
+    def adopt(self, point: Metric) -> Metric:
+        """Return a feasible point near another problem's point."""
+        if point.vectors.shape[1] != self.n_features:
+            raise ValueError(f"it has {point.vectors.shape[1]} features, not {self.n_features}")
+        return self.repair(point)
+
+    def initial_point(self) -> Metric:
+        """Return a feasible point that needs no solver."""
+        return self.repair(self.rows.euclidean())
+
+    def convex_step(self, point: Metric) -> "Problem | None":
+        """For a method that is not convex, return a convex majorant that touches at `point`."""
+        return None
+
+    @abstractmethod
+    def value(self, point: Metric) -> float:
+        """Evaluate the objective at `point`."""
+
+    @abstractmethod
+    def lower_bound(self, multipliers: Multipliers | None = None) -> float:
+        """Return a lower bound on the optimum, net of an allowance for rounding.
+
+        It is true for any `multipliers` of the right shape. None gives the bound that needs none.
+        """
+
+    @property
+    @abstractmethod
+    def natural_size(self) -> float:
+        """A size typical of the objective; Σ w|a| for a sum of hinges."""
+
+    @property
+    def constant(self) -> float:
+        """The part of the objective that no feasible point can change."""
+        return 0.0
+
+    def gap(self, objective: float, lower_bound: float) -> float:
+        """Return (objective − lower_bound) / max(|objective − constant|, 1e-6·natural size)."""
+        return relative_gap(self, objective - lower_bound, objective - self.constant)
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {name}={value!r}" for name, value in self.params.items())
+        return f"<{self.method} problem: {len(self.X)} × {self.n_features}{settings}>"
+
+
+def relative_gap(problem: Problem, difference: float, variable: float) -> float:
+    """Return the gap, given objective − lower bound and objective − constant."""
+    if not math.isfinite(difference):
+        return math.inf
+    divisor = max(abs(variable), DIVISOR_FLOOR * problem.natural_size)
+    return difference / max(divisor, float(np.finfo(np.float64).tiny))

@@ -1,0 +1,137 @@
+"""Keeps the best point and the best bound of a solve. Every solution is issued here."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from certmetric._core.base import Problem
+from certmetric._core.solution import Progress, Solution, Status
+from certmetric._distances import Metric, Multipliers
+from certmetric._numerics import checks
+
+# A bound this far above the objective is not rounding. One of them is wrong, so nothing is proven.
+_CONTRADICTION = 1e-6
+
+
+class Ledger:
+    """Takes proposals from any solver, and believes only what the problem computes from them."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        tol: float,
+        callback: Callable[[Progress], object] | None = None,
+    ) -> None:
+        if not isinstance(problem, Problem):
+            raise TypeError(
+                f"problem must come from certmetric.problems, not be a {type(problem).__name__}"
+            )
+        self.problem = problem
+        self.tol = checks.nonnegative("tol", tol)
+        self.point: Metric | None = None
+        self.objective = math.inf
+        self.multipliers: Multipliers | None = None
+        self._step: Ledger | None = None
+        self._started = time.perf_counter()
+        self._bound = problem.lower_bound(None)
+        self._callback = callback
+        self._history: list[Progress] = []
+
+    def offer(self, point: Metric | None = None, multipliers: Multipliers | None = None) -> None:
+        """Keep the point, made feasible, and the multipliers, each if it is the best so far."""
+        # A diverged solver's overflow yields a value that no comparison below accepts.
+        with np.errstate(all="ignore"):
+            try:
+                if multipliers is not None:
+                    bound = self.problem.lower_bound(multipliers)
+                    if self._bound < bound < math.inf:
+                        self._bound, self.multipliers = float(bound), multipliers
+                if point is not None and point.is_finite():
+                    point = self.problem.repair(point)
+                    objective = self.problem.value(point)
+                    if -math.inf < objective < self.objective:
+                        self.objective, self.point, self._step = float(objective), point, None
+            except (np.linalg.LinAlgError, OverflowError):
+                return
+
+    def offer_step(self, multipliers: Multipliers) -> None:
+        """Offer multipliers for the convex step at the best point of a non-convex problem."""
+        if self._step_ledger is not None:
+            self._step_ledger.offer(multipliers=multipliers)
+
+    @property
+    def _step_ledger(self) -> "Ledger | None":
+        if self._step is None and self.point is not None:
+            step = self.problem.convex_step(self.point)
+            self._step = None if step is None else Ledger(step, tol=self.tol)
+        return self._step
+
+    @property
+    def lower_bound(self) -> float:
+        """The best bound. It is never cut down to the objective, which would hide a false one."""
+        return self._bound
+
+    @property
+    def gap(self) -> float:
+        return self.problem.gap(self.objective, self.lower_bound)
+
+    @property
+    def step_gap(self) -> float | None:
+        """The best point's gap in its own convex step, which the global bound bounds too."""
+        step = self._step_ledger
+        if step is None:
+            return None
+        return self.problem.gap(self.objective, max(step.lower_bound, self.lower_bound))
+
+    @property
+    def verdict(self) -> Status | None:
+        """The status that the gaps prove, if they prove one."""
+        if self.gap < -_CONTRADICTION:
+            return None
+        if self.gap <= self.tol:
+            return Status.OPTIMAL
+        step_gap = self.step_gap
+        return Status.STATIONARY if step_gap is not None and step_gap <= self.tol else None
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the history ends with the present objective."""
+        return bool(self._history) and self._history[-1].objective == self.objective
+
+    def record(self, iteration: int) -> None:
+        """Add the present state to the history, and report it."""
+        progress = Progress(
+            iteration, self.seconds, self.objective, self.lower_bound, self.gap, self.step_gap
+        )
+        self._history.append(progress)
+        if self._callback is not None:
+            self._callback(progress)
+
+    def solution(self, solver: str, otherwise: Status, *, n_iter: int) -> Solution:
+        """Issue the solution. Its status is `otherwise` unless a gap proves a better one."""
+        if self.point is None:
+            self.offer(self.problem.initial_point())
+        assert self.point is not None
+        step = self._step_ledger
+        return Solution(
+            problem=self.problem,
+            point=self.point,
+            multipliers=self.multipliers,
+            objective=self.objective,
+            lower_bound=self.lower_bound,
+            status=self.verdict or otherwise,
+            tol=self.tol,
+            solver=solver,
+            n_iter=n_iter,
+            seconds=self.seconds,
+            history=tuple(self._history),
+            step_gap=self.step_gap,
+            step_multipliers=None if step is None else step.multipliers,
+        )

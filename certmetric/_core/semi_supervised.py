@@ -1,0 +1,60 @@
+"""The form of S-RLMM, which is not convex, and its convex steps."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from certmetric._core.base import Problem
+from certmetric._core.hinge_form import HingeProblem
+from certmetric._distances import Loss, Metric, Multipliers, UnlabeledPairs
+from certmetric._numerics import Indices
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SemiSupervisedProblem(Problem):
+    """Minimise RLMM + β Σ [b − |1 − d|]₊ over the pairs with an unlabelled end.
+
+    Each such term is the smaller of [b − s(1 − d)]₊ for s = ±1, so fixing the signs gives a convex
+    majorant. The term is never negative, so RLMM's bound is a global one.
+    """
+
+    supervised: HingeProblem
+    unlabeled: Indices
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the unlabelled term is absent."""
+        return len(self.unlabeled) == 0 or self.params["unlabeled_weight"] == 0
+
+    @property
+    def triplets(self) -> Indices:
+        return self.supervised.triplets
+
+    def convex_step(self, point: Metric) -> HingeProblem:
+        """Return the majorant that touches the objective at `point`: s = sign(1 − d) there."""
+        if self.is_convex:
+            return self.supervised
+        labeled = np.setdiff1d(np.arange(len(self.X)), self.unlabeled)
+        signed = UnlabeledPairs(
+            members=np.concatenate([self.unlabeled, labeled]),
+            n_unlabeled=len(self.unlabeled),
+            signs_from=point,
+            margin=self.params["margin"],
+            weight=self.params["unlabeled_weight"],
+        )
+        return replace(
+            self.supervised, loss=Loss(self.rows, (*self.supervised.loss.families, signed))
+        )
+
+    def value(self, point: Metric) -> float:
+        return self.convex_step(point).value(point)
+
+    def lower_bound(self, multipliers: Multipliers | None = None) -> float:
+        """Return RLMM's bound, for multipliers of `supervised`."""
+        return self.supervised.lower_bound(multipliers)
+
+    @cached_property
+    def natural_size(self) -> float:
+        """That of every convex step."""
+        return self.convex_step(self.initial_point()).natural_size

@@ -1,0 +1,212 @@
+"""A list of hinges wₖ[aₖ + ⟨Gₖ, A⟩]₊, and the linear map from A to their arguments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric._distances.points import Metric
+from certmetric._distances.rows import Rows
+from certmetric._numerics import Array, Indices, Mask, compiled, frozen, symmetric
+
+_ANCHOR, _NEAR, _FAR = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Hinges:
+    """Hinges with ⟨G, A⟩ = d_A(anchor, near) − d_A(anchor, far).
+
+    `index` holds (anchor, near, far), shape (N, 3). A similar pair (i, j) is (i, j, i), a
+    dissimilar pair is (i, i, j), and a triplet is itself.
+
+    Solvers append hinges whose G is any matrix in the rows' coordinates: `dense`, shape (q, k, k).
+    `offset` and `weight` hold a and w, shape (N + q,).
+    """
+
+    index: Indices
+    offset: Array
+    weight: Array
+    dense: Array = field(default_factory=lambda: np.empty((0, 0, 0)))
+
+    def __post_init__(self) -> None:
+        for name in ("index", "offset", "weight", "dense"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
+
+    @classmethod
+    def of_pairs(cls, pairs: Indices, signs: Array, margin: float, weight: ArrayLike) -> "Hinges":
+        """Build w[b − y(1 − d)]₊ for `pairs`, shape (N, 2), with `signs` y = ±1."""
+        first, second = pairs.T
+        similar = signs > 0
+        index = np.column_stack(
+            [first, np.where(similar, second, first), np.where(similar, first, second)]
+        )
+        return cls(index, margin - signs, np.full(len(pairs), weight, dtype=np.float64))
+
+    @classmethod
+    def of_triplets(cls, triplets: Indices, weight: ArrayLike, margin: float = 1.0) -> "Hinges":
+        """Build w[margin + d(i, j) − d(i, l)]₊ for `triplets` (i, j, l), shape (N, 3)."""
+        count = len(triplets)
+        return cls(triplets, np.full(count, margin), np.full(count, weight, dtype=np.float64))
+
+    @classmethod
+    def join(cls, parts: Sequence["Hinges"]) -> "Hinges":
+        """Concatenate lists, of which only the last may have dense hinges."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            np.concatenate([part.index for part in parts]),
+            np.concatenate([part.offset for part in parts]),
+            np.concatenate([part.weight for part in parts]),
+            parts[-1].dense,
+        )
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    @property
+    def is_pair(self) -> Mask:
+        """Which of the N indexed hinges are pairs."""
+        anchor, near, far = self.index.T
+        return np.asarray((near == anchor) | (far == anchor))
+
+    def subset(self, chosen: Indices) -> "Hinges":
+        """Keep the hinges at the positions `chosen`; the dense ones among them must come last."""
+        listed = chosen < len(self.index)
+        return Hinges(
+            self.index[chosen[listed]],
+            self.offset[chosen],
+            self.weight[chosen],
+            self.dense[chosen[~listed] - len(self.index)],
+        )
+
+    def with_dense(self, matrix: Array, offset: float, weight: float) -> "Hinges":
+        """Append the hinge weight·[offset + ⟨matrix, A⟩]₊."""
+        dense = np.concatenate([self.dense, matrix[None]]) if len(self.dense) else matrix[None]
+        return Hinges(
+            self.index, np.append(self.offset, offset), np.append(self.weight, weight), dense
+        )
+
+    def transformed(self, basis: Array) -> "Hinges":
+        """Return the same hinges for the coordinates coords·basis."""
+        return replace(self, dense=basis.T @ self.dense @ basis) if len(self.dense) else self
+
+    def residuals(self, rows: Rows, point: Metric) -> Array:
+        """Return aₖ + ⟨Gₖ, A⟩ at `point`."""
+        values = _distance_differences(self.index, *rows.embed(point))
+        if len(self.dense):
+            values = np.append(values, np.tensordot(self.dense, rows.restrict(point)))
+        return values + self.offset
+
+    def apply(self, coords: Array, matrix: Array) -> Array:
+        """Return ⟨Gₖ, A⟩ for a symmetric A, shape (k, k), and `coords`, shape (n, k)."""
+        if len(coords) ** 2 <= 8 * len(self.index):
+            values = _from_gram(self.index, coords @ matrix @ coords.T)
+        else:
+            values = _distance_differences(self.index, coords @ matrix, coords.copy())
+        if len(self.dense):
+            values = np.append(values, self.dense.reshape(len(self.dense), -1) @ matrix.ravel())
+        return values
+
+    def adjoint(self, coords: Array, alpha: Array) -> Array:
+        """Return Σ αₖGₖ = XᵀLX, shape (k, k), with L the Laplacian of the signed weights."""
+        total = coords.T @ _laplacian_times(self.index, alpha.copy(), coords.copy())
+        for share, matrix in zip(alpha[len(self.index) :], self.dense, strict=True):
+            total += share * matrix
+        return symmetric(total)
+
+    def mass(self, rows: Rows, alpha: Array) -> float:
+        """Return Σ αₖ‖xᵢ − xⱼ‖(‖xᵢ‖ + ‖xⱼ‖) over all distances: `adjoint`'s rounding scale."""
+        lengths = np.sqrt(rows.squared_norms)
+        mass = _mass(self.index, alpha.copy(), rows.coords, lengths, rows.rounding)
+        for share, matrix in zip(alpha[len(self.index) :], self.dense, strict=True):
+            mass += share * float(np.linalg.norm(matrix))
+        return mass
+
+    def differences(self, coords: Array) -> tuple[Array, Array]:
+        """Return U and V, each of shape (N, k), with Gₖ the symmetric part of uₖvₖᵀ."""
+        anchor = coords[self.index[:, _ANCHOR]]
+        to_near, to_far = (
+            anchor - coords[self.index[:, _NEAR]],
+            anchor - coords[self.index[:, _FAR]],
+        )
+        return to_near + to_far, to_near - to_far
+
+    def along(self, coords: Array, directions: Array) -> Array:
+        """Return uᵢᵀGₖuᵢ, shape (N + q, B), for `directions` uᵢ, shape (B, k). It is CDML's yH."""
+        table = np.empty((len(self), len(directions)))
+        _along(self.index, coords @ directions.T, table)
+        for row, matrix in enumerate(self.dense, start=len(self.index)):
+            table[row] = np.einsum("ij,ij->i", directions @ matrix, directions)
+        return table
+
+
+@compiled(reorder=True)
+def _distance_differences(index: Indices, left: Array, right: Array) -> Array:
+    values = np.empty(len(index))
+    for k in range(len(index)):
+        anchor, near, far = index[k, _ANCHOR], index[k, _NEAR], index[k, _FAR]
+        value = 0.0
+        for end, sign in ((near, 1.0), (far, -1.0)):
+            if end != anchor:
+                distance = 0.0
+                for a in range(left.shape[1]):
+                    distance += (left[anchor, a] - left[end, a]) * (
+                        right[anchor, a] - right[end, a]
+                    )
+                value += sign * distance
+        values[k] = value
+    return values
+
+
+@compiled()
+def _from_gram(index: Indices, gram: Array) -> Array:
+    values, lengths = np.empty(len(index)), np.empty(len(gram))
+    for i in range(len(gram)):
+        lengths[i] = gram[i, i]
+    for k in range(len(index)):
+        anchor, near, far = index[k, _ANCHOR], index[k, _NEAR], index[k, _FAR]
+        values[k] = lengths[near] - lengths[far] - 2 * (gram[anchor, near] - gram[anchor, far])
+    return values
+
+
+@compiled()
+def _laplacian_times(index: Indices, alpha: Array, coords: Array) -> Array:
+    product = np.zeros(coords.shape)
+    for k in range(len(index)):
+        if alpha[k] == 0.0:
+            continue
+        anchor = index[k, _ANCHOR]
+        for end, weight in ((index[k, _NEAR], alpha[k]), (index[k, _FAR], -alpha[k])):
+            if end != anchor:
+                here, there = coords[anchor], coords[end]
+                gain, loss = product[anchor], product[end]
+                for a in range(len(here)):
+                    gain[a] += weight * (here[a] - there[a])
+                for a in range(len(here)):
+                    loss[a] -= weight * (here[a] - there[a])
+    return product
+
+
+@compiled(reorder=True)
+def _mass(index: Indices, alpha: Array, coords: Array, lengths: Array, rounding: float) -> float:
+    mass = 0.0
+    for k in range(len(index)):
+        anchor = index[k, _ANCHOR]
+        for end in (index[k, _NEAR], index[k, _FAR]):
+            if alpha[k] != 0.0 and end != anchor:
+                squared, reach = 0.0, lengths[anchor] + lengths[end]
+                for a in range(coords.shape[1]):
+                    squared += (coords[anchor, a] - coords[end, a]) ** 2
+                # The difference itself is known only to within rounding.
+                mass += alpha[k] * reach * (np.sqrt(squared) + rounding * reach)
+    return mass
+
+
+@compiled()
+def _along(index: Indices, projected: Array, table: Array) -> None:
+    for k in range(len(index)):
+        anchor = projected[index[k, _ANCHOR]]
+        near, far = projected[index[k, _NEAR]], projected[index[k, _FAR]]
+        for b in range(projected.shape[1]):
+            table[k, b] = (anchor[b] - near[b]) ** 2 - (anchor[b] - far[b]) ** 2

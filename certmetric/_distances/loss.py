@@ -1,0 +1,173 @@
+"""A sum of hinges, Σ wₖ[aₖ + ⟨Gₖ, A⟩]₊, and the linear minorant that multipliers give it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from certmetric._distances.families import Family, Listed, Request, Sweep, summed_mass
+from certmetric._distances.hinges import Hinges
+from certmetric._distances.points import ActiveRule, Metric, Multipliers
+from certmetric._distances.residuals import SAFE_MAGNITUDE, careful_residuals, sweep_magnitude
+from certmetric._distances.rows import Rows
+from certmetric._numerics import EPS, Array, Indices, frozen, require_memory
+
+# Up to this many hinges, the objective is evaluated from a list and exact differences.
+LIST_LIMIT = 50_000
+
+_BYTES_PER_LISTED_HINGE = 160
+
+
+class Minorant(NamedTuple):
+    """loss(A) ≥ offset + ⟨Σ αₖGₖ, A⟩, with offset = aᵀα rounded down.
+
+    `scatter`, shape (k, k), is Σ αₖGₖ in the rows' coordinates to within `error` in spectral norm.
+    """
+
+    offset: float
+    scatter: Array
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """The hinges of several families. Codes run through the families one after another."""
+
+    rows: Rows
+    families: tuple[Family, ...]
+
+    @classmethod
+    def of_list(cls, rows: Rows, hinges: Hinges) -> "Loss":
+        return cls(rows, (Listed(hinges),))
+
+    @property
+    def size(self) -> int:
+        return sum(family.size for family in self.families)
+
+    @cached_property
+    def natural_size(self) -> float:
+        return sum(family.natural_size for family in self.families)
+
+    @cached_property
+    def first_codes(self) -> Indices:
+        """Where each family's codes begin, and where the last one's end."""
+        return np.cumsum([0, *(family.n_codes for family in self.families)])
+
+    @cached_property
+    def listed(self) -> Hinges:
+        """Every hinge, in the order of their codes."""
+        require_memory(
+            _BYTES_PER_LISTED_HINGE * self.size,
+            f"listing {self.size:,} hinges",
+            'use solver="auto", which needs no list',
+        )
+        return Hinges.join(
+            [
+                family.hinges
+                if isinstance(family, Listed)
+                else family.take(self.rows, family.all_codes())
+                for family in self.families
+            ]
+        )
+
+    def take(self, codes: Indices) -> Hinges:
+        """List the hinges that have these codes, which must be valid and in rising order."""
+        runs = np.split(codes, np.searchsorted(codes, self.first_codes[1:-1]))
+        return Hinges.join(
+            [
+                family.take(self.rows, run - first)
+                for family, run, first in zip(self.families, runs, self.first_codes, strict=False)
+            ]
+        )
+
+    def sweep(self, request: Request) -> Sweep:
+        """Visit every hinge, in blocks."""
+        parts, sampling = [], request.sampling
+        for number, family in enumerate(self.families):
+            own = sampling._replace(seed=sampling.seed * len(self.families) + number)
+            part = family.sweep(self.rows, request._replace(sampling=own))
+            parts.append(part._replace(codes=np.sort(part.codes) + self.first_codes[number]))
+        sweep = Sweep.total(parts, sampling.capacity)
+        self._latest[:] = [(request, sweep._replace(scatter=frozen(sweep.scatter)))]
+        return sweep
+
+    @cached_property
+    def _latest(self) -> list[tuple[Request, Sweep]]:
+        """The last sweep. A solver often proposes the very point that it had swept."""
+        return []
+
+    def _recall(self, wanted: Request) -> Sweep:
+        for asked, sweep in self._latest:
+            same_sums = asked.with_scatter and asked[1:3] == wanted[1:3]
+            if asked.point is wanted.point and (same_sums or not wanted.with_scatter):
+                return sweep
+        return self.sweep(wanted)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out what is cached, which can be far larger than the rows."""
+        return {"rows": self.rows, "families": self.families}
+
+    def value(self, point: Metric) -> float:
+        if self.size <= LIST_LIMIT or all(isinstance(f, Listed) for f in self.families):
+            return self._sum(self.listed, point)
+        swept = self._recall(Request(point, with_scatter=False)).loss
+        magnitude = sweep_magnitude(self.rows, point)
+        if magnitude <= SAFE_MAGNITUDE * max(1.0, swept / (self.natural_size or np.inf)) < np.inf:
+            return swept
+        # The sweep's ‖u‖² + ‖v‖² − 2u·v has rounded away the distances between close rows.
+        return sum(
+            self._sum(family.take(self.rows, codes), point)
+            for family in self.families
+            for codes in family.code_runs()
+        )
+
+    def _sum(self, hinges: Hinges, point: Metric) -> float:
+        return float(hinges.weight @ np.maximum(careful_residuals(hinges, self.rows, point), 0.0))
+
+    def minorant(self, multipliers: Multipliers | None) -> Minorant:
+        """Clip the multipliers to 0 ≤ α ≤ w, and form the minorant that they give."""
+        rows = self.rows
+        if multipliers is None:
+            return Minorant(0.0, np.zeros((rows.dim, rows.dim)), 0.0)
+        rule = multipliers.rule
+        expected = self.size if rule is None else len(rule.codes)
+        if multipliers.alpha.shape != (expected,):
+            raise ValueError(
+                f"multipliers must have {expected} entries, not shape {multipliers.alpha.shape}"
+            )
+        hinges, ceiling = (self.listed, self.listed.weight) if rule is None else self._free(rule)
+        alpha = np.fmin(np.fmax(multipliers.alpha, 0.0), ceiling)
+        terms = alpha * hinges.offset
+        offset, magnitude = float(terms.sum()), float(np.abs(terms).sum())
+        scatter, mass = hinges.adjoint(rows.coords, alpha), summed_mass(hinges, rows, alpha)
+        if rule is not None and rule.threshold < np.inf:
+            on = self._recall(Request(rule.anchor, rule.threshold, rule.width))
+            offset, scatter, mass = offset + on.offset, scatter + on.scatter, mass + on.mass
+            magnitude += self.natural_size * len(rows.X) / 32
+        return Minorant(offset - 32 * EPS * magnitude, scatter, rows.rounding * mass)
+
+    def _free(self, rule: ActiveRule) -> tuple[Hinges, Array]:
+        """List the hinges that `rule` names, with the largest multiplier that each may take.
+
+        That is 0 for a hinge that the sweep, with its own rounding, might count as on as well.
+        """
+        if not self._are_codes(rule.codes):
+            raise ValueError("multipliers must name hinges of this problem, in rising order")
+        hinges = self.take(rule.codes)
+        left, right = self.rows.embed(rule.anchor)
+        lengths = np.linalg.norm(left, axis=1)[hinges.index].max(axis=1, initial=0.0)
+        lengths *= np.linalg.norm(right, axis=1)[hinges.index].max(axis=1, initial=0.0)
+        slack = 16 * EPS * (left.shape[1] + 4) * (lengths + np.abs(hinges.offset) + 1)
+        off = hinges.residuals(self.rows, rule.anchor) < rule.threshold - slack
+        return hinges, np.where(off, hinges.weight, 0.0)
+
+    def _are_codes(self, codes: Indices) -> bool:
+        if np.any(np.diff(codes, prepend=-1, append=self.first_codes[-1]) <= 0):
+            return False
+        return all(
+            family.names_hinge(
+                codes[(codes >= first) & (codes < first + family.n_codes)] - first
+            ).all()
+            for family, first in zip(self.families, self.first_codes, strict=False)
+        )

@@ -1,0 +1,50 @@
+"""Arrays, input checks, compilation, memory and workers: what knows nothing of metrics."""
+
+from certmetric._numerics import checks
+from certmetric._numerics.arrays import (
+    EPS,
+    Array,
+    Indices,
+    Mask,
+    accurate_product,
+    frozen,
+    positive_factor,
+    project_on_simplex,
+    symmetric,
+)
+from certmetric._numerics.checks import UNLABELED, finite_array
+from certmetric._numerics.compiled import compiled
+from certmetric._numerics.linear import Table, gram, positive_solver
+from certmetric._numerics.memory import require_memory
+from certmetric._numerics.workers import (
+    map_blocks,
+    map_threads,
+    running_on,
+    serial_blas,
+    thread_pools,
+)
+
+__all__ = [
+    "EPS",
+    "UNLABELED",
+    "Array",
+    "Indices",
+    "Mask",
+    "Table",
+    "accurate_product",
+    "checks",
+    "compiled",
+    "finite_array",
+    "frozen",
+    "gram",
+    "map_blocks",
+    "map_threads",
+    "positive_factor",
+    "positive_solver",
+    "project_on_simplex",
+    "require_memory",
+    "running_on",
+    "serial_blas",
+    "symmetric",
+    "thread_pools",
+]

@@ -1,0 +1,82 @@
+"""Dense linear algebra for Newton's equations."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from certmetric._numerics.arrays import EPS, Array
+
+# Scaled rows are used while they are still in the cache.
+_BLOCK_ENTRIES = 1 << 17
+_LARGE = 5e7
+
+
+def gram(table: NDArray[np.floating], weight: NDArray[np.floating]) -> Array:
+    """Return Gᵀ·diag(weight)·G for G of shape (N, p) and weights ≥ 0."""
+    size = table.shape[1]
+    total, root = np.zeros((size, size)), np.sqrt(weight)
+    height = max(2 * size, _BLOCK_ENTRIES // max(size, 1))
+    for first in range(0, len(table), height):
+        block = table[first : first + height] * root[first : first + height, None]
+        total += block.T @ block
+    return total
+
+
+class Table:
+    """A matrix G of shape (N, p), with N usually far above p."""
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows
+        # Whether a Gram matrix costs much more than a product with a vector.
+        self.is_large = rows.size * rows.shape[1] > _LARGE
+
+    def apply(self, x: Array) -> Array:
+        return self.rows @ x
+
+    def adjoint(self, alpha: Array) -> Array:
+        return alpha @ self.rows
+
+    def gram(self, weight: Array) -> Array:
+        """Return Gᵀ·diag(weight)·G.
+
+        In a large table, all but the heaviest rows are summed in single precision, whose error is
+        small beside what the heaviest contribute.
+        """
+        n_heavy = 4 * self.rows.shape[1]
+        if not self.is_large or len(weight) < 2 * n_heavy:
+            return gram(self.rows, weight)
+        unit_rows, squared_lengths = self._single_precision
+        share = weight * squared_lengths
+        heavy = np.argpartition(share, -n_heavy)[-n_heavy:]
+        share[heavy] = 0.0
+        largest = share.max() or 1.0
+        # The floor keeps products out of the slow subnormal range.
+        light = gram(unit_rows, np.maximum(share / largest, 1e-16).astype(np.float32))
+        return gram(self.rows[heavy], weight[heavy]) + largest * light
+
+    @cached_property
+    def _single_precision(self) -> tuple[NDArray[np.float32], Array]:
+        squared_lengths = np.einsum("ij,ij->i", self.rows, self.rows)
+        scale = np.sqrt(np.where(squared_lengths > 0, squared_lengths, 1.0))
+        unit_rows = np.empty(self.rows.shape, dtype=np.float32)
+        return np.divide(self.rows, scale[:, None], out=unit_rows), squared_lengths
+
+
+def positive_solver(matrix: Array) -> Callable[[Array], Array]:
+    """Factorise a positive definite matrix, and return b ↦ matrix⁻¹b.
+
+    If rounding has made it indefinite, its diagonal is raised by the least share that will do.
+    """
+    ridge = 0.0
+    while ridge < 1e-2 and np.isfinite(matrix.diagonal()).all():
+        shifted = matrix.copy()
+        shifted.flat[:: len(matrix) + 1] *= 1 + ridge
+        # The transpose is the same matrix, in the order that LAPACK takes without a copy.
+        factor, failed = lapack.dpotrf(shifted.T, lower=True, clean=False, overwrite_a=True)
+        if not failed:
+            return lambda right: lapack.dpotrs(factor, right, lower=True)[0]
+        ridge = max(10 * ridge, 8 * EPS)
+    raise np.linalg.LinAlgError("the matrix is not positive definite")

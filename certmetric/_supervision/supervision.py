@@ -1,0 +1,87 @@
+"""Turns labels, pairs and triplets into hinges."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric._distances import Family, Hinges, LabeledPairs, Listed
+from certmetric._numerics import Array, Indices, checks, frozen
+from certmetric._supervision.neighbors import NONE, class_neighbors
+
+
+def given_pairs(
+    pairs: ArrayLike | None,
+    pair_labels: ArrayLike | None,
+    pair_weights: ArrayLike | None,
+    n_rows: int,
+) -> tuple[Indices, Array, Array]:
+    """Check a user's pairs. Return their rows (N, 2), signs ±1 (N,) and weights (N,).
+
+    Pairs of weight 0 are left out.
+    """
+    if pairs is None:
+        if pair_labels is not None or pair_weights is not None:
+            raise ValueError("pair_labels and pair_weights need pairs")
+        return np.empty((0, 2), dtype=np.int64), np.empty(0), np.empty(0)
+    index = checks.row_indices("pairs", pairs, width=2, n_rows=n_rows)
+    if pair_labels is None:
+        raise ValueError("pairs need pair_labels: 1 for similar, and -1 or 0 for dissimilar")
+    labels = _per_pair("pair_labels", pair_labels, len(index))
+    if not (set(labels) <= {-1.0, 1.0} or set(labels) <= {0.0, 1.0}):
+        raise ValueError(
+            f"pair_labels must be ±1, 0/1 or booleans, but holds {np.unique(labels)[:5].tolist()}"
+        )
+    weights = np.ones(len(index))
+    if pair_weights is not None:
+        weights = _per_pair("pair_weights", pair_weights, len(index))
+        if np.any(weights < 0):
+            raise ValueError(f"pair_weights must be at least 0, but holds {weights.min():g}")
+    kept = weights > 0
+    return index[kept], np.where(labels[kept] > 0, 1.0, -1.0), weights[kept]
+
+
+def _per_pair(name: str, values: ArrayLike, n_pairs: int) -> Array:
+    array = checks.finite_array(name, values, ndim=1)
+    if len(array) != n_pairs:
+        raise ValueError(f"pairs and {name} differ in length: {n_pairs} and {len(array)}")
+    return array
+
+
+def pair_families(
+    codes: Indices | None,
+    given: tuple[Indices, Array, Array],
+    margin: float,
+    *,
+    total_weight: float | None = None,
+) -> list[Family]:
+    """Return the hinges of all labelled pairs, with weight 1, and of the `given` pairs.
+
+    With `total_weight`, all weights are scaled to have that sum.
+    """
+    index, signs, weights = given
+    members = np.flatnonzero(codes != checks.UNLABELED) if codes is not None else index[:0, 0]
+    weight_sum = len(members) * (len(members) - 1) / 2 + float(weights.sum())
+    unit = 1.0 if total_weight is None or weight_sum == 0 else total_weight / weight_sum
+    families: list[Family] = []
+    if codes is not None:
+        families.append(
+            LabeledPairs(members=frozen(members), labels=frozen(codes), margin=margin, weight=unit)
+        )
+    if len(index):
+        families.append(Listed(Hinges.of_pairs(index, signs, margin, unit * weights)))
+    return families
+
+
+def hardest_triplets(X: Array, codes: Indices, n_neighbors: int | None) -> Indices:
+    """Join each labelled row to the farthest row of its class and the nearest of another.
+
+    With `n_neighbors`, the farthest is taken among that many nearest rows of the class.
+    """
+    members = np.flatnonzero(codes != checks.UNLABELED)
+    n_same = min(n_neighbors or 0, len(members))
+    found = class_neighbors(X[members], codes[members], n_same=n_same, n_other=1)
+    near = found.farthest_same
+    if n_same:
+        last = np.maximum(np.count_nonzero(found.same != NONE, axis=1) - 1, 0)
+        near = found.same[np.arange(len(members)), last]
+    triplets = np.column_stack([np.arange(len(members)), near, found.other[:, 0]])
+    return np.asarray(members[triplets[near != NONE]])

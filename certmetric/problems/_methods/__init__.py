@@ -1,0 +1,1 @@
+"""One short builder for each method."""

@@ -1,0 +1,130 @@
+"""ITML: the metric nearest to a prior, in the LogDet divergence, that nearly meets its pairs."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric._core import DivergenceProblem, Params
+from certmetric._distances import Rows, Scatter, require_square_memory
+from certmetric._numerics import EPS, Array, Indices, checks, frozen, require_memory, symmetric
+from certmetric._supervision import given_pairs
+
+_PAIRS_PER_SQUARED_CLASS = 20
+
+# Below this share of the largest squared distance, a pair's rows differ only by rounding.
+_NEGLIGIBLE = 1e-28
+
+
+def itml(
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    slack_weight: float = 1.0,
+    n_pairs: int | None = None,
+    bounds: ArrayLike | None = None,
+    prior: ArrayLike | None = None,
+    random_state: int | None = 0,
+    pairs: ArrayLike | None = None,
+    pair_labels: ArrayLike | None = None,
+    pair_weights: ArrayLike | None = None,
+) -> DivergenceProblem:
+    """Build information-theoretic metric learning (Davis, Kulis, Jain, Sra and Dhillon, 2007).
+
+    Minimise tr(A₀⁻¹A) − logdet(A₀⁻¹A) − dim + γ Σ (ξ/ξ⁰ − log(ξ/ξ⁰) − 1), with d ≤ ξ for similar
+    pairs and d ≥ ξ for dissimilar ones. Pairs of identical rows are left out.
+
+    Parameters
+    ----------
+    y : array of shape (n_rows,), optional
+        Class labels, from which pairs are drawn.
+    slack_weight : float
+        γ.
+    n_pairs : int, optional
+        How many similar pairs to draw, and how many dissimilar ones; all, if there are fewer.
+        By default 20·classes².
+    bounds : (float, float), optional
+        ξ⁰ for similar and for dissimilar pairs, as *squared* distances. By default, the 5th and
+        95th percentiles over the pairs, under the prior.
+    prior : array of shape (n_features, n_features), optional
+        A₀, symmetric and positive definite. By default the identity.
+    random_state : int or None
+        The seed for drawing the pairs.
+    X, pairs, pair_labels, pair_weights
+        As for `rlmm`.
+    """
+    data = checks.data_matrix(X)
+    params = Params(
+        slack_weight=checks.positive("slack_weight", slack_weight),
+        n_pairs=None if n_pairs is None else checks.count("n_pairs", n_pairs),
+    )
+    require_square_memory("itml", data.shape[1])
+    matrix, root, distortion = _checked_prior(prior, data.shape[1])
+    index, signs, weights = given_pairs(pairs, pair_labels, pair_weights, len(data))
+    rng = checks.generator(random_state)
+    if y is not None:
+        codes = checks.class_codes(y, len(data))
+        members = np.flatnonzero(codes != checks.UNLABELED)
+        drawn = members[_draw_pairs(codes[members], params["n_pairs"], data.shape[1], rng)]
+        index = np.vstack([drawn, index])
+        signs = np.append(np.where(codes[drawn[:, 0]] == codes[drawn[:, 1]], 1, -1), signs)
+        weights = np.append(np.ones(len(drawn)), weights)
+    elif len(index) == 0:
+        raise ValueError("y is None, and no pairs of positive weight were given")
+    distances = np.sum(((data[index[:, 0]] - data[index[:, 1]]) @ root) ** 2, axis=1)
+    apart = distances > max(_NEGLIGIBLE * distances.max(), 1e-200)
+    return DivergenceProblem(
+        method="itml",
+        params=params,
+        rows=Rows.of(data),
+        pairs=frozen(index[apart]),
+        pair_labels=frozen(signs[apart].astype(np.int64)),
+        weights=frozen(params["slack_weight"] * weights[apart]),
+        bounds=_checked_bounds(bounds, distances[apart]),
+        prior=frozen(matrix),
+        root=frozen(root),
+        distortion=distortion,
+    )
+
+
+def _draw_pairs(codes: Indices, count: int | None, dim: int, rng: np.random.Generator) -> Indices:
+    """Draw similar, then dissimilar pairs without replacement, and without listing them all."""
+    count = count or _PAIRS_PER_SQUARED_CLASS * (int(codes.max()) + 1) ** 2
+    n, order = len(codes), np.argsort(codes, kind="stable")
+    size = min(2 * count, n * (n - 1) // 2)
+    require_memory(64 * size * (dim + 2), f"itml with {size:,} pairs", "lower n_pairs")
+    # In class order, a row's later partners of each kind are one run.
+    class_end = np.searchsorted(codes[order], codes[order], side="right")
+    drawn = []
+    for start, stop in ((np.arange(n) + 1, class_end), (class_end, np.full(n, n))):
+        ends = np.cumsum(stop - start)
+        numbers = rng.choice(ends[-1], size=min(count, ends[-1]), replace=False)
+        first = np.searchsorted(ends, numbers, side="right")
+        drawn.append(np.column_stack([first, stop[first] - (ends[first] - numbers)]))
+    return np.sort(order[np.vstack(drawn)], axis=1)
+
+
+def _checked_bounds(bounds: ArrayLike | None, distances: Array) -> tuple[float, float]:
+    if bounds is None:
+        values = np.percentile(distances, [5, 95]) if len(distances) else np.ones(2)
+    else:
+        values = checks.finite_array("bounds", bounds, ndim=1)
+        if len(values) != 2 or values.min() <= 0:
+            raise ValueError(f"bounds must be two positive numbers, not {values[:5].tolist()}")
+    return float(values[0]), float(values[1])
+
+
+def _checked_prior(prior: ArrayLike | None, dim: int) -> tuple[Array, Array, float]:
+    if prior is None:
+        return np.eye(dim), np.eye(dim), 0.0
+    matrix = checks.data_matrix(prior, "prior", min_rows=1)
+    if matrix.shape != (dim, dim):
+        raise ValueError(
+            f"prior must have shape {(dim, dim)}, as X has {dim} features, not {matrix.shape}"
+        )
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    if np.any(np.abs(matrix - matrix.T) > 1e-6 * np.outer(scale, scale)):
+        raise ValueError("prior must be symmetric")
+    matrix = symmetric(matrix)
+    spectrum = Scatter(matrix, EPS * scale**2).spectrum
+    if not spectrum.is_definite:
+        raise ValueError("prior must be positive definite, but is singular or indefinite")
+    return matrix, spectrum.root, spectrum.distortion

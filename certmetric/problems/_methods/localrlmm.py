@@ -1,0 +1,106 @@
+"""LocalRLMM: triplet hinges from each row's neighbourhood, around a whitening prior."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric._core import HingeProblem, Params
+from certmetric._distances import Hinges, Loss, Rows, group_means, require_square_memory
+from certmetric._numerics import Array, Indices, checks, frozen, positive_factor, symmetric
+from certmetric._supervision import local_triplets, nearest_in_class, neighbor_distance
+
+# The identity's share in the covariance that the prior whitens.
+_SHRINKAGE = 0.6
+# The mean squared distance to near rows of the same class under the prior, in margins.
+_NEIGHBOR_DISTANCE = 6.0
+_PULL = 0.05
+
+
+def localrlmm(
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    reg: float = 3.0,
+    n_neighbors: int = 10,
+    random_state: int | None = 0,
+    guide: ArrayLike | None = None,
+    triplets: ArrayLike | None = None,
+) -> HingeProblem:
+    """Build one round of LocalRLMM, a variant of RLMM for nearest neighbours.
+
+    Minimise λ‖A − A₀‖²_F / σ² + Σ w(0.05·d_ij + [1 + d_ij − d_il]₊) over A ⪰ 0. A₀ whitens a
+    shrunken within-class covariance, and σ is its mean eigenvalue, so X's overall scale does not
+    matter. The triplets are a weighted sample of those in each row's neighbourhood.
+
+    Parameters
+    ----------
+    X : array of shape (n_rows, n_features)
+        The rows, used as given.
+    y : array of shape (n_rows,), optional
+        Class labels. Without them, A₀ is a multiple of the identity.
+    reg : float
+        λ.
+    n_neighbors : int
+        A neighbourhood has this many rows of the same class, and 1.5 times as many of others.
+    random_state : int or None
+        The seed for sampling the triplets.
+    guide : array of shape (n_features, n_features), optional
+        The metric under which neighbours are found, such as the last round's. By default A₀.
+    triplets : array of shape (n_triplets, 3), optional
+        Row numbers (i, j, l) of further triplets, each with w = 1.
+    """
+    data = checks.data_matrix(X)
+    params = Params(
+        reg=checks.positive("reg", reg), n_neighbors=checks.count("n_neighbors", n_neighbors)
+    )
+    rng = checks.generator(random_state)
+    require_square_memory("localrlmm", data.shape[1])
+    rows = Rows.of(data)
+    given = checks.row_indices(
+        "triplets", [] if triplets is None else triplets, width=3, n_rows=len(data)
+    )
+    hinges = Hinges.of_triplets(given, 1.0)
+    if y is not None:
+        codes = checks.class_codes(y, len(data))
+        members = np.flatnonzero(codes != checks.UNLABELED)
+        points, codes = rows.centred[members], codes[members]
+        root = _prior_root(points, codes)
+        view = root if guide is None else _guide_factor(guide, data.shape[1])
+        mined = local_triplets(points @ view.T, codes, params["n_neighbors"], rng)
+        hinges = Hinges.join([replace(mined, index=members[mined.index]), hinges])
+    elif len(given):
+        near = np.sum((data[given[:, 0]] - data[given[:, 1]]) ** 2, axis=1)
+        unit = neighbor_distance(rows.centred, near)
+        root = np.sqrt(_NEIGHBOR_DISTANCE / unit) * np.eye(data.shape[1])
+    else:
+        raise ValueError("y is None, and no triplets were given")
+    prior = symmetric(root.T @ root)
+    pulls = replace(hinges, index=hinges.index[:, [0, 1, 0]])
+    return HingeProblem(
+        method="localrlmm",
+        params=params,
+        rows=rows,
+        loss=Loss.of_list(rows, hinges),
+        reg=params["reg"] / float(prior.diagonal().mean()) ** 2,
+        prior=frozen(prior),
+        linear=frozen(pulls.adjoint(rows.coords, _PULL * hinges.weight)),
+    )
+
+
+def _prior_root(X: Array, codes: Indices) -> Array:
+    """Return R, shape (d, d), with RᵀR = A₀."""
+    residuals = X - group_means(X, codes)[codes]
+    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    shares = variances / variances.mean() if variances.mean() > 1e-100 else np.ones(len(axes))
+    root = (axes / np.sqrt(_SHRINKAGE + (1 - _SHRINKAGE) * shares)).T
+    whitened = X @ root.T
+    unit = neighbor_distance(whitened, nearest_in_class(whitened, codes))
+    return np.asarray(root * np.sqrt(_NEIGHBOR_DISTANCE / unit))
+
+
+def _guide_factor(guide: ArrayLike, dim: int) -> Array:
+    matrix = checks.finite_array("guide", guide, ndim=2)
+    if matrix.shape != (dim, dim):
+        raise ValueError(f"guide must have shape {(dim, dim)}, not {matrix.shape}")
+    return positive_factor(matrix / (np.abs(matrix).max() or 1.0))

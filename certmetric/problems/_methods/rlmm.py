@@ -1,0 +1,139 @@
+"""RLMM and RDML: pair hinges under a Frobenius penalty."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric._core import HingeProblem, Params
+from certmetric._distances import Hinges, Listed, Loss, Rows
+from certmetric._numerics import Array, Indices, checks
+from certmetric._supervision import given_pairs, hardest_triplets, pair_families
+
+
+def rlmm(
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    reg: float = 1.0,
+    triplet_weight: float = 1.0,
+    margin: float = 0.5,
+    n_neighbors: int | None = None,
+    pairs: ArrayLike | None = None,
+    pair_labels: ArrayLike | None = None,
+    pair_weights: ArrayLike | None = None,
+    triplets: ArrayLike | None = None,
+) -> HingeProblem:
+    """Build regularised large-margin metric learning (Li, Tian and Tao, 2016).
+
+    Minimise λ‖A‖²_F + Σ_pairs [b − y(1 − d)]₊ + γ Σ_triplets [1 + d_ij − d_il]₊ over A ⪰ 0.
+
+    Parameters
+    ----------
+    X : array of shape (n_rows, n_features)
+        The rows, used as given.
+    y : array of shape (n_rows,), optional
+        Class labels. They give every pair of rows, and one triplet per row.
+    reg, triplet_weight, margin : float
+        λ, γ and b.
+    n_neighbors : int, optional
+        A row's triplet holds the farthest row of its class and the nearest of another. With
+        `n_neighbors`, the farthest is taken among that many nearest rows of the class.
+    pairs : array of shape (n_pairs, 2), optional
+        Row numbers of further pairs.
+    pair_labels, pair_weights : arrays of shape (n_pairs,), optional
+        Whether each is similar (±1, 0/1 or booleans), and its weight (by default 1).
+    triplets : array of shape (n_triplets, 3), optional
+        Row numbers (i, j, l), with i to be nearer to j than to l, in place of those from `y`.
+    """
+    data = checks.data_matrix(X)
+    return build_rlmm(
+        data,
+        None if y is None else checks.class_codes(y, len(data)),
+        given_pairs(pairs, pair_labels, pair_weights, len(data)),
+        triplets,
+        reg=reg,
+        triplet_weight=triplet_weight,
+        margin=margin,
+        n_neighbors=n_neighbors,
+    )
+
+
+def build_rlmm(
+    X: Array,
+    codes: Indices | None,
+    given: tuple[Indices, Array, Array],
+    triplets: ArrayLike | None,
+    *,
+    reg: float,
+    triplet_weight: float,
+    margin: float,
+    n_neighbors: int | None,
+) -> HingeProblem:
+    """Build RLMM from checked rows and class codes, of which some may be unlabelled."""
+    params = Params(
+        reg=checks.positive("reg", reg),
+        triplet_weight=checks.nonnegative("triplet_weight", triplet_weight),
+        margin=checks.nonnegative("margin", margin),
+        n_neighbors=None if n_neighbors is None else checks.count("n_neighbors", n_neighbors),
+    )
+    families = pair_families(codes, given, params["margin"])
+    index = np.empty((0, 3), dtype=np.int64)
+    if triplets is not None:
+        index = checks.row_indices("triplets", triplets, width=3, n_rows=len(X))
+    elif codes is not None and params["triplet_weight"] > 0:
+        index = hardest_triplets(X, codes, params["n_neighbors"])
+    if len(index) and params["triplet_weight"] > 0:
+        families.append(Listed(Hinges.of_triplets(index, params["triplet_weight"])))
+    if not families:
+        raise ValueError("y is None, and no pairs or triplets of positive weight were given")
+    rows = Rows.of(X).in_span()
+    loss = Loss(rows, tuple(families))
+    return HingeProblem(method="rlmm", params=params, rows=rows, loss=loss, reg=params["reg"])
+
+
+def rdml(
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    loss_weight: float = 100.0,
+    margin: float = 0.5,
+    max_trace: float | None = None,
+    pairs: ArrayLike | None = None,
+    pair_labels: ArrayLike | None = None,
+    pair_weights: ArrayLike | None = None,
+) -> HingeProblem:
+    """Build regularised distance metric learning (Jin, Wang and Zhou, 2009), in its batch form.
+
+    Minimise ½‖A‖²_F + C · mean over pairs of [b − y(1 − d)]₊, over A ⪰ 0 with tr A ≤ η.
+
+    Parameters
+    ----------
+    X, y, pairs, pair_labels, pair_weights
+        As for `rlmm`.
+    loss_weight, margin : float
+        C and b.
+    max_trace : float, optional
+        η. By default the trace is free.
+    """
+    data = checks.data_matrix(X)
+    params = Params(
+        loss_weight=checks.positive("loss_weight", loss_weight),
+        margin=checks.nonnegative("margin", margin),
+        max_trace=None if max_trace is None else checks.positive("max_trace", max_trace),
+    )
+    families = pair_families(
+        None if y is None else checks.class_codes(y, len(data)),
+        given_pairs(pairs, pair_labels, pair_weights, len(data)),
+        params["margin"],
+        total_weight=params["loss_weight"],
+    )
+    if not families:
+        raise ValueError("y is None, and no pairs of positive weight were given")
+    rows = Rows.of(data).in_span()
+    return HingeProblem(
+        method="rdml",
+        params=params,
+        rows=rows,
+        loss=Loss(rows, tuple(families)),
+        reg=0.5,
+        max_trace=params["max_trace"],
+    )

@@ -1,0 +1,215 @@
+"""How rows are split, prepared and scored: everything that all methods share."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certmetric._numerics import Array, Indices, checks
+from certmetric.comparisons._engine.fingerprint import fingerprint
+from certmetric.comparisons._engine.scores import SCORES
+from certmetric.estimators._scaling import Scaling
+
+SCALES = ("minmax", "standard", "global")
+SEARCHES = ("staged", "full")
+# Isolet's features share one unit, and the RLMM paper reduces them.
+ISOLET_PREPARATION: dict[str, Any] = {"scale": "global", "pca": 50}
+
+# With folds, this share of the rows outside the test fold trains while parameters are chosen.
+_TUNING_SHARE = 0.75
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """The settings that decide a run's result. docs/comparisons.md explains each."""
+
+    train_fraction: float = 0.1
+    folds: int | None = None
+    k: int = 1
+    scale: str | None = "minmax"
+    pca: int | None = None
+    transductive: bool = False
+    scores: tuple[str, ...] = ("accuracy",)
+    search: str = "staged"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if checks.positive("train_fraction", self.train_fraction) >= 1:
+            raise ValueError(f"train_fraction must be below 1, not {self.train_fraction!r}")
+        checks.count("k", self.k)
+        checks.count("seed", self.seed, minimum=0)
+        checks.one_of("search", self.search, SEARCHES)
+        if self.folds is not None:
+            checks.count("folds", self.folds, minimum=2)
+        if self.pca is not None:
+            checks.count("pca", self.pca)
+        if self.scale is not None:
+            checks.one_of("scale", self.scale, SCALES)
+        if not self.scores:
+            raise ValueError(f"scores is empty; choose among {', '.join(SCORES)}")
+        for score in self.scores:
+            checks.one_of("scores", score, SCORES)
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        """The scores to take on the test rows. Accuracy is always among them."""
+        return tuple(dict.fromkeys([*self.scores, "accuracy"]))
+
+
+class Split(NamedTuple):
+    """Row numbers of three disjoint parts, each in random order."""
+
+    train: Indices
+    validation: Indices
+    test: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A data set under one protocol. `codes` index `classes`; -1 is unlabelled."""
+
+    name: str
+    X: Array
+    codes: Indices
+    classes: tuple[str, ...]
+    protocol: Protocol
+
+    @classmethod
+    def of(cls, name: str, X: ArrayLike, y: ArrayLike, protocol: Protocol) -> "Case":
+        """Check the data. None and NaN mark unlabelled rows; -1 is a class like any other."""
+        rows = checks.data_matrix(X)
+        labels = np.asarray(y, dtype=object)
+        if labels.ndim == 1:
+            labels = np.array([_shielded(label) for label in labels], dtype=object)
+        codes = checks.class_codes(labels, len(rows), allow_unlabeled=True)
+        classes = tuple(str(labels[np.argmax(codes == code)]) for code in range(codes.max() + 1))
+        if len(classes) > 2 and [label for label in classes if label[:1] == "-"] == ["-1"]:
+            warnings.warn(
+                f"{name}: the label -1 is taken as a class; leave an unlabelled row's label empty "
+                "(None or NaN)",
+                stacklevel=3,
+            )
+        return cls(name, np.ascontiguousarray(rows), codes, classes, protocol)
+
+    def __post_init__(self) -> None:
+        split, protocol = self.split(0), self.protocol
+        if min(len(split.validation), len(split.test)) < 2:
+            setting = "folds" if protocol.folds else "train_fraction"
+            raise ValueError(
+                f"{self.name}: {self.n_labeled} labelled rows in {len(self.classes)} classes leave "
+                f"too few to validate and test on; lower {setting}, or check the label column"
+            )
+        if protocol.k > len(split.train):
+            raise ValueError(
+                f"{self.name}: k is {protocol.k}, but there are {len(split.train)} training rows"
+            )
+        most = min(self.X.shape[1], len(self.X) - len(split.test))
+        if protocol.pca is not None and protocol.pca > most:
+            raise ValueError(f"{self.name}: pca must be at most {most}, not {protocol.pca}")
+
+    @property
+    def n_labeled(self) -> int:
+        return int((self.codes >= 0).sum())
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the rows and their classes."""
+        return fingerprint((self.X, self.codes))
+
+    @cached_property
+    def test_share(self) -> float:
+        """The number of test rows over that of the rows that train and tune."""
+        n_test = len(self.split(0).test)
+        return n_test / (self.n_labeled - n_test)
+
+    def random_state(self, index: int) -> int:
+        """Return the seed that every method gets in split `index`."""
+        return int(np.random.default_rng([self.protocol.seed, index, 1]).integers(2**31))
+
+    def split(self, index: int) -> Split:
+        """Draw split `index`. It depends on the labels and the seed, never on the features."""
+        protocol, labeled = self.protocol, np.flatnonzero(self.codes >= 0)
+        rng = np.random.default_rng([protocol.seed, index, 0])
+        if protocol.folds is None:
+            train, rest = _take(labeled, self.codes, protocol.train_fraction, rng, at_least=1)
+            return Split(train, *_take(rest, self.codes, 0.5, rng, at_least=0))
+        order = np.random.default_rng([protocol.seed, 0, 2]).permutation(labeled)
+        test = order[np.argsort(self.codes[order], kind="stable")][index :: protocol.folds]
+        known = np.setdiff1d(labeled, test)
+        return Split(
+            *_take(known, self.codes, _TUNING_SHARE, rng, at_least=1), rng.permutation(test)
+        )
+
+
+def _shielded(label: object) -> object:
+    return "-1" if isinstance(label, Real) and label == checks.UNLABELED else label
+
+
+def _take(
+    rows: Indices, codes: Indices, share: float, rng: np.random.Generator, *, at_least: int
+) -> tuple[Indices, Indices]:
+    """Part `rows` into a stratified sample and the rest. Rounding favours large remainders."""
+    rows = rng.permutation(rows)
+    _, classes, sizes = np.unique(codes[rows], return_inverse=True, return_counts=True)
+    quotas = share * sizes
+    counts = np.maximum(np.floor(quotas).astype(np.int64), at_least)
+    missing = max(round(share * len(rows)) - int(counts.sum()), 0)
+    counts[np.lexsort((rng.random(len(sizes)), counts - quotas))[:missing]] += 1
+    taken = np.zeros(len(rows), dtype=bool)
+    for code, count in enumerate(counts):
+        taken[np.flatnonzero(classes == code)[:count]] = True
+    # The first rows of a class were taken, so their order still tells of its size.
+    return rng.permutation(rows[taken]), rng.permutation(rows[~taken])
+
+
+class Part(NamedTuple):
+    """Prepared rows, shape (m, d), and their classes."""
+
+    X: Array
+    codes: Indices
+
+
+class Prepared(NamedTuple):
+    """One split's rows as the methods see them.
+
+    Candidates fit on `train` and are scored on `validation`; the chosen one fits on `final` and is
+    scored on `test`. `pool` holds the rows that a semi-supervised method gets without labels.
+    """
+
+    train: Part
+    validation: Part
+    final: Part
+    test: Part
+    pool: Array
+
+
+def prepare(case: Case, split: Split) -> Prepared:
+    """Scale and reduce the rows. Unless the run is transductive, no test row has a say."""
+    protocol = case.protocol
+    known = np.concatenate([split.train, split.validation])
+    extra = np.flatnonzero(case.codes < 0)
+    if protocol.transductive:
+        extra = np.concatenate([extra, split.test])
+    X = _preprocess(case.X, np.concatenate([known, extra]), protocol)
+    final, pool = (
+        (known, extra)
+        if protocol.folds
+        else (split.train, np.concatenate([split.validation, extra]))
+    )
+    parts = (split.train, split.validation, final, split.test)
+    train, validation, refit, test = (Part(X[rows], case.codes[rows]) for rows in parts)
+    return Prepared(train, validation, refit, test, X[pool])
+
+
+def _preprocess(X: Array, seen: Indices, protocol: Protocol) -> Array:
+    X = Scaling.fit(X[seen], protocol.scale).apply(X)
+    if protocol.pca is None:
+        return X
+    from sklearn.decomposition import PCA
+
+    X = PCA(protocol.pca, svd_solver="full").fit(X[seen]).transform(X)
+    return Scaling.fit(X[seen], protocol.scale and "global").apply(X)

@@ -1,0 +1,85 @@
+"""The results folder. docs/comparisons.md describes its format."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from certmetric._atomic import check_writable, write_text
+from certmetric.comparisons._engine.run import FAILED, Run, Task
+
+FORMAT = "certmetric-results"
+VERSION = 1
+MANIFEST = "manifest.json"
+OUTPUTS = (MANIFEST, "runs.csv", "tables.md", "tables.tex", "report.html")
+
+
+class Store:
+    """Keeps each finished run in a file of its own, named by its task's key."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+        if self.folder.exists() and not self.folder.is_dir():
+            raise ValueError(f"out must be a folder, but {folder} is a file")
+        self._check_owner()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name in OUTPUTS:
+            check_writable(self.folder / name)
+        if not (self.folder / MANIFEST).exists():
+            self.write_manifest({})
+        (self.folder / "runs").mkdir(exist_ok=True)
+
+    def _check_owner(self) -> None:
+        """Refuse to overwrite files that are someone else's, or a later release's."""
+        present = [name for name in OUTPUTS if (self.folder / name).exists()]
+        manifest = _read_object(self.folder / MANIFEST)
+        if present and manifest.get("format") != FORMAT:
+            raise ValueError(
+                f"{self.folder} has a {present[0]} but is not a certmetric results folder; "
+                "choose another for out"
+            )
+        if present and not _is_readable(manifest):
+            raise ValueError(
+                f"{self.folder} holds results in format version {manifest.get('version')}, and "
+                f"this release writes version {VERSION}; upgrade, or choose another folder"
+            )
+
+    def write_manifest(self, contents: dict[str, Any]) -> None:
+        manifest = {"format": FORMAT, "version": VERSION, **contents}
+        # A setting may have been given as a NumPy number.
+        text = json.dumps(manifest, indent=1, default=lambda number: number.item())
+        write_text(self.folder / MANIFEST, text + "\n")
+
+    def load(self, task: Task) -> Run | None:
+        """Return the task's run, or None if it is absent or damaged and must be done again."""
+        stored = _read_object(self._path(task))
+        if stored.get("key") != task.key or not _is_readable(stored):
+            return None
+        try:
+            return Run(**stored["run"])
+        except (KeyError, TypeError):
+            return None
+
+    def save(self, task: Task, run: Run) -> None:
+        """Keep a run, unless it failed: the cause may be gone next time."""
+        if run.status == FAILED:
+            return
+        about = {"dataset": task.case.name, "method": task.recipe.name, "split": task.split}
+        stored = {"version": VERSION, "key": task.key, **about, "run": asdict(run)}
+        write_text(self._path(task), json.dumps(stored))
+
+    def _path(self, task: Task) -> Path:
+        return self.folder / "runs" / f"{task.key}.json"
+
+
+def _is_readable(contents: dict[str, Any]) -> bool:
+    return contents.get("version") in range(1, VERSION + 1)
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    try:
+        contents = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError, RecursionError):
+        return {}
+    return contents if isinstance(contents, dict) else {}

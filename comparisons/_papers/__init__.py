@@ -1,0 +1,5 @@
+"""The two papers' experiments, figures and claims."""
+
+from certmetric.comparisons._papers import reproduce
+
+__all__ = ["reproduce"]

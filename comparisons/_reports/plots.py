@@ -1,0 +1,165 @@
+"""The report's figures, each as SVG text."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.linalg import orthogonal_procrustes
+
+from certmetric._numerics import Array
+from certmetric.comparisons._engine import SCORES, Cell
+from certmetric.comparisons._reports.markup import printable
+from certmetric.comparisons._reports.statistics import mean_score
+
+_STYLE = {
+    # The browser sets the text, in any script, and a dollar sign stays a dollar sign.
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "grid.color": "#e4e4e4",
+    "legend.frameon": False,
+}
+_WIDTH = 9.0
+_MARKERS = "osD^vP"
+_SMALLEST_GAP = 1e-10
+_LONGEST_NAME = 32
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """The context in which figures are drawn."""
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not")
+        yield
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", dpi=160, metadata={"Date": None})
+    return text.getvalue()
+
+
+def _label(name: str) -> str:
+    text = printable(name)
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+
+
+def _panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
+    rows = math.ceil(count / columns)
+    figure = Figure(figsize=(_WIDTH, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def intervals(cells: Sequence[Cell]) -> str | None:
+    """Draw each method's mean score with its 95% interval, over the single splits."""
+    if not (cells := [cell for cell in cells if not cell.failures]):
+        return None
+    scores = cells[0].case.protocol.reported
+    figure, panels = _panels(len(scores), len(scores), 0.7 + 0.27 * len(cells))
+    for axes, score in zip(panels, scores, strict=True):
+        for row, cell in enumerate(cells):
+            values, mean = 100 * cell.scores(score), mean_score(cell, score)
+            axes.plot(values, np.full(len(values), row), "|", color="#9aa5b1", markersize=9)
+            axes.errorbar(100 * mean.mean, row, xerr=100 * mean.half_width, fmt="o", color="C0")
+        names = [_label(cell.recipe.title) if axes is panels[0] else "" for cell in cells]
+        axes.set_yticks(range(len(cells)), names)
+        axes.set(xlabel=f"{SCORES[score].title} × 100", ylim=(len(cells) - 0.5, -0.5))
+        axes.set_xlim(right=min(axes.get_xlim()[1], 100.5))
+        axes.grid(axis="x")
+    return _svg(figure)
+
+
+def curves(lines: Mapping[str, Mapping[float, Cell]]) -> str:
+    """Draw each method's accuracy, with 95% intervals, against the training fraction."""
+    figure, (axes,) = _panels(1, 1, 4.5)
+    for number, (title, cells) in enumerate(lines.items()):
+        means = [mean_score(cell) for cell in cells.values()]
+        axes.errorbar(
+            100 * np.array(list(cells)) + 0.25 * (number - len(lines) / 2),
+            [100 * mean.mean for mean in means],
+            yerr=[100 * mean.half_width for mean in means],
+            marker=_MARKERS[number % len(_MARKERS)],
+            markersize=4,
+            elinewidth=0.6,
+            label=title,
+        )
+        axes.set_xticks(100 * np.array(list(cells)))
+    axes.set(xlabel="training rows, % of all", ylabel="accuracy, %")
+    axes.grid(axis="y")
+    figure.legend(loc="outside right upper")
+    return _svg(figure)
+
+
+def convergence(cells: Sequence[Cell]) -> str | None:
+    """Draw the proven gap against time, one panel per method and one line per solver."""
+    # A closed form has no progress to show.
+    cells = [c for c in cells if max(map(len, c.runs[0].traces.values()), default=0) > 1]
+    if not cells:
+        return None
+    lines = {}
+    solvers = list(dict.fromkeys(solver for cell in cells for solver in cell.runs[0].traces))
+    figure, panels = _panels(len(cells), 2 if len(cells) in (1, 2, 4) else 3, 2.4)
+    for axes, cell in zip(panels, cells, strict=True):
+        run = cell.runs[0]
+        for solver, trace in run.traces.items():
+            seconds, gaps = np.maximum(np.reshape(trace, (-1, 2)), [1e-5, _SMALLEST_GAP]).T
+            colour = f"C{solvers.index(solver)}"
+            (lines[solver],) = axes.loglog(seconds, gaps, ".-", color=colour, ms=3, linewidth=1)
+        axes.axhline(1e-6, color="#9aa5b1", linewidth=0.8, linestyle="--")
+        gap = "gap" if run.step_gap is None else "step gap"
+        axes.set(title=_label(cell.recipe.title), xlabel="seconds", ylabel=gap)
+        axes.set(ylim=(_SMALLEST_GAP / 3, 3), yticks=[1, 1e-3, 1e-6, 1e-9])
+        low, high = axes.get_xlim()
+        axes.set_xlim(10 ** math.floor(math.log10(low)), 10 ** math.ceil(math.log10(high)))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=len(lines))
+    return _svg(figure)
+
+
+def class_colours(n_classes: int) -> list[str]:
+    """Return a colour for each class, as #rrggbb."""
+    if n_classes <= 10:
+        return [mpl.colors.to_hex(mpl.colormaps["tab10"](code)) for code in range(n_classes)]
+    return [
+        mpl.colors.to_hex(rgba) for rgba in mpl.colormaps["turbo"](np.linspace(0, 1, n_classes))
+    ]
+
+
+def _aligned(picture: Mapping[str, Any]) -> Array:
+    """Turn or mirror the rows after learning to lie as they did before, which keeps distances."""
+    rotation, _ = orthogonal_procrustes(picture["after"], picture["before"])
+    return np.asarray(picture["after"] @ rotation)
+
+
+def before_and_after(cells: Sequence[Cell]) -> str | None:
+    """Draw the first split's test rows as they were, and under each learned metric."""
+    pictures = [(_label(cell.recipe.title), cell.runs[0].picture) for cell in cells]
+    if not (pictures := [(title, picture) for title, picture in pictures if picture]):
+        return None
+    first = pictures[0][1]
+    views: list[tuple[str, Any]] = [("before", first["before"])]
+    views += [(title, _aligned(p)) for title, p in pictures if p["after"] != p["before"]]
+    colours = np.array(class_colours(len(cells[0].case.classes)))[first["classes"]]
+    columns = 3 if len(views) <= 6 else 5
+    figure, panels = _panels(len(views), columns, 0.9 * _WIDTH / columns)
+    for axes, (title, points) in zip(panels, views, strict=True):
+        x, y = np.transpose(points)
+        axes.scatter(x, y, c=colours, s=36 / columns, linewidths=0, rasterized=True)
+        axes.set(title=title, xticks=[], yticks=[])
+        axes.set_aspect("equal", adjustable="datalim")
+        axes.spines[:].set(visible=True, color="#d0d5da")
+    return _svg(figure)

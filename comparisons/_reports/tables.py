@@ -1,0 +1,229 @@
+"""The tables that every study has: each data set's results, the grids, and the settings."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from certmetric._numerics import Array
+from certmetric.comparisons._engine import (
+    ALTERNATING_SEARCH_TOL,
+    SCORES,
+    SEARCH_TOL,
+    TRIAL_ABOVE_ROWS,
+    TRIAL_MARGIN,
+    TRIAL_STEPS,
+    Case,
+    Cell,
+    PrincipalLMNN,
+    Recipe,
+    Study,
+    plain,
+)
+from certmetric.comparisons._reports.markup import Strong, Table
+from certmetric.comparisons._reports.statistics import LEVEL, Estimate, advantage, holm
+from certmetric.files.raw import counted
+
+_HEADINGS = {"accuracy": "accuracy %", "ari": "ARI × 100", "map": "mAP %"}
+_SCALINGS = {
+    "minmax": "min-max scaling",
+    "standard": "standard scaling",
+    "global": "one scale factor for all features",
+    None: "no scaling",
+}
+_SETTLED = ("optimal", "stationary", "uncertified", "failed")
+
+
+def mean_and_spread(values: Array) -> str:
+    """Return scores as "mean ± standard deviation" in percent, or say how many runs failed."""
+    if failed := int(np.isnan(values).sum()):
+        return "failed" if failed == len(values) else f"{failed} of {len(values)} failed"
+    spread = f" ± {100 * values.std(ddof=1):.1f}" if len(values) > 1 else ""
+    return f"{100 * values.mean():.1f}{spread}".replace("-", "−")
+
+
+def score_column(columns: Sequence[Array], suffixes: Sequence[str] = ()) -> list[str]:
+    """Word each method's scores, with the best mean in bold."""
+    means = [round(100 * float(values.mean()), 1) for values in columns]
+    best = max((mean for mean in means if not math.isnan(mean)), default=None)
+    texts = [
+        mean_and_spread(values) + suffix
+        for values, suffix in zip(columns, suffixes or [""] * len(columns), strict=True)
+    ]
+    return [Strong(text) if mean == best else text for text, mean in zip(texts, means, strict=True)]
+
+
+def worst_gap(cell: Cell) -> str:
+    """Return the largest gap of any split. If the problem is not convex, that of the last step."""
+    steps = [run.step_gap for run in cell.runs if run.step_gap is not None]
+    gaps = [run.gap for run in cell.runs if run.gap is not None and run.step_gap is None]
+    if not steps and not gaps:
+        return "-"
+    return f"{max(steps + gaps):.1e}{' (step)' if steps else ''}"
+
+
+def mean_seconds(cell: Cell, field: str = "seconds") -> str:
+    """Return the mean of one of the runs' times."""
+    times = [value for run in cell.runs if (value := getattr(run, field)) is not None]
+    return f"{np.mean(times):.{3 if np.mean(times) < 1 else 1}f}" if times else "-"
+
+
+def describe(case: Case, n_splits: int) -> str:
+    """Say in a sentence how a case was split and prepared."""
+    protocol = case.protocol
+    train, validation, test = map(len, case.split(0))
+    parts = [
+        f"{protocol.folds}-fold cross-validation, tuned on a quarter of each training set"
+        if protocol.folds
+        else f"{counted(n_splits, 'split')} of {train:,} training, {validation:,} validation, "
+        f"{test:,} test rows",
+        _SCALINGS[protocol.scale],
+        *([f"PCA to {protocol.pca}"] if protocol.pca else []),
+        f"{protocol.k}-NN",
+    ]
+    if unlabeled := len(case.X) - case.n_labeled:
+        parts.append(f"{counted(unlabeled, 'unlabelled row')} for semi-supervised methods")
+    if protocol.scores[0] != "accuracy":
+        parts.append(f"tuned for {SCORES[protocol.scores[0]].title}")
+    if protocol.transductive:
+        parts.append("TRANSDUCTIVE: the test rows were seen, without labels")
+    return "; ".join(parts) + "."
+
+
+def case_table(case: Case, cells: Sequence[Cell]) -> Table:
+    """Return one data set's results, one method to a row."""
+    scores = case.protocol.reported
+    columns = [
+        [cell.recipe.title for cell in cells],
+        *(score_column([cell.scores(score) for cell in cells]) for score in scores),
+        [worst_gap(cell) for cell in cells],
+        [mean_seconds(cell) for cell in cells],
+        [mean_seconds(cell, "tuning_seconds") for cell in cells],
+    ]
+    n_rows, n_features = case.X.shape
+    sizes = (
+        counted(n_rows, "row"),
+        counted(n_features, "feature"),
+        counted(len(case.classes), "class"),
+    )
+    legend = "Scores: mean ± standard deviation on the test rows. Times: mean per split."
+    if any(gap.endswith("(step)") for gap in columns[-3]):
+        legend += " (step): not convex, so the gap is that of the last convex step."
+    return Table(
+        title=f"{case.name}: {', '.join(sizes)}",
+        header=["method", *map(_HEADINGS.__getitem__, scores), "worst gap", "fit s", "tuning s"],
+        rows=list(zip(*columns, strict=True)),
+        notes=[
+            describe(case, max(cell.n_splits for cell in cells)),
+            legend,
+            *(flag for cell in cells for flag in flags(cell)),
+        ],
+    )
+
+
+def flags(cell: Cell) -> list[str]:
+    """Return what a reader of a cell's figures must know."""
+    title, total = cell.recipe.title, cell.n_splits
+    failed = Counter(run.message for run in cell.failures)
+    short = Counter(run.status for run in cell.runs if run.status not in _SETTLED)
+    edges = Counter(
+        f"{name} = {value_text(run.params[name])}" for run in cell.runs for name in run.at_edge
+    )
+    found = [f"{title} failed in {n} of {total} splits: {why}" for why, n in failed.most_common(3)]
+    found += [
+        f"{title} stopped short of the tolerance ({status}) in {n} of {total} splits."
+        for status, n in short.items()
+    ]
+    if edges:
+        listed = ", ".join(
+            f"{choice} ({n} of {total} splits)" for choice, n in sorted(edges.items())
+        )
+        found.append(f"{title} chose an edge of its grid: {listed}.")
+    return found
+
+
+def difference_text(lead: Estimate) -> list[str]:
+    """Return a difference in points, and its 95% interval."""
+    mean, half = 100 * lead.mean, 100 * lead.half_width
+    interval = "-" if math.isnan(half) else f"{mean - half:+.1f} to {mean + half:+.1f}"
+    signed = [f"{mean:+.1f}", interval]
+    return [text if text == "-" else text.replace("-", "−") for text in signed]
+
+
+def p_text(p_value: float) -> str:
+    """Return a p-value to three places."""
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def baseline_table(case: Case, cells: Sequence[Cell]) -> Table | None:
+    """Test each method against the first, if there is anything to test."""
+    first, *others = cells
+    others = [cell for cell in others if not cell.failures]
+    if not others or first.failures or first.n_splits < 2:
+        return None
+    score = case.protocol.scores[0]
+    leads = [advantage([(cell, first)], score) for cell in others]
+    rows = [
+        [
+            cell.recipe.title,
+            "cannot be told apart" if p >= LEVEL else "better" if lead.mean > 0 else "worse",
+            *difference_text(lead),
+            p_text(p),
+        ]
+        for cell, lead, p in zip(others, leads, holm([lead.p_value for lead in leads]), strict=True)
+    ]
+    return Table(
+        f"{case.name}: {SCORES[score].title} against {first.recipe.title}",
+        ["method", "verdict", "points", "95% interval", "p"],
+        rows,
+        ["Paired t-tests, corrected for the overlap between splits. p has Holm's adjustment."],
+        n_text=2,
+    )
+
+
+def value_text(value: Any) -> str:
+    """Return a parameter's value as the tables print it."""
+    return f"{value:g}" if isinstance(value, float) else str(plain(value))
+
+
+def grid_table(study: Study) -> Table:
+    """Return every grid that was searched."""
+    cells = {(cell.recipe.title, repr(cell.recipe.grid)): cell for cell in study}
+    rows = [row for cell in cells.values() for row in _grid_rows(cell.recipe)]
+    is_staged = next(iter(study)).case.protocol.search == "staged"
+    notes = [
+        "Staged search: each parameter in turn is swept over its whole range (every second value "
+        "if there are five or more), then neighbouring values are tried until none is better."
+        if is_staged
+        else "Every combination was tried.",
+        "Parameters are chosen on the validation rows alone. certmetric's methods are solved to a "
+        f"gap of {SEARCH_TOL:g} while searching, and the chosen model again to 1e-06.",
+        *(note for cell in cells.values() for note in _grid_notes(cell.recipe, is_staged)),
+    ]
+    return Table("Parameter grids", ["method", "parameter", "values"], rows, notes, n_text=3)
+
+
+def _grid_notes(recipe: Recipe, is_staged: bool) -> Iterator[str]:
+    if recipe.pilot and (is_staged or recipe.solver):
+        shared = " and ".join(recipe.pilot.grid)
+        yield f"{recipe.title} takes {shared} from the search for {recipe.pilot.title}."
+    if not recipe.is_convex:
+        yield f"{recipe.title} is searched to a step gap of {ALTERNATING_SEARCH_TOL:g}."
+    if is_staged and not recipe.is_convex:
+        yield (
+            f"On more than {TRIAL_ABOVE_ROWS} rows, a candidate of {recipe.title} is dropped if it "
+            f"trails by over {100 * TRIAL_MARGIN:g} point after {TRIAL_STEPS} alternations."
+        )
+    if isinstance(recipe.transformer, PrincipalLMNN):
+        yield "LMNN is solved on the training rows' first n_components principal axes."
+
+
+def _grid_rows(recipe: Recipe) -> list[list[str]]:
+    rows: list[list[str]] = []
+    for name, values in recipe.grid.items():
+        is_rank = recipe.rank is not None and name == "n_components"
+        texts = ["all" if is_rank and value is None else value_text(value) for value in values]
+        rows.append(["" if rows else recipe.title, name, ", ".join(texts)])
+    return rows or [[recipe.title, "-", "nothing to tune"]]

@@ -1,0 +1,84 @@
+"""A small stand-in for a sum of very many hinges, exact near one point.
+
+At the anchor, a hinge is on (r > τ), in the band (|r| ≤ τ) or off. Since [r]₊ = r + [−r]₊, the
+loss is
+
+    Σ_band w[r]₊ + Σ_on w·r + Σ_on w[−r]₊ + Σ_off w[r]₊.
+
+The model lists the band, and lumps the second sum into one dense hinge. The last two sums, the
+tails, vanish around the anchor, and the model has a weighted sample of them. While the expected
+step is wider than any band that could be listed, τ = 0.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from certmetric._core import LossProblem
+from certmetric._distances import ActiveRule, Hinges, Metric, Multipliers, Request
+from certmetric._numerics import Array, Indices
+from certmetric.fast._large.sampling import Sampler
+
+_FLOOR_DEPTH = 100.0
+
+
+@dataclass(frozen=True)
+class Model:
+    """`problem` has the model's hinges, and `band` gives the band's positions among them.
+
+    At the anchor the full problem has the value `objective`, with `n_on` hinges on. The model's
+    value there is `shift` more.
+    """
+
+    problem: LossProblem
+    objective: float
+    n_on: float
+    shift: float
+    multiplicity: Array
+    band: Indices
+    rule: ActiveRule
+
+    @classmethod
+    def around(
+        cls, problem: LossProblem, sampler: Sampler, anchor: Metric, size: float, stride: float
+    ) -> "Model":
+        """Sweep all hinges, and keep about `size` for a step that moves residuals by `stride`."""
+        sampling = sampler.plan(anchor, size, core=stride)
+        threshold = sampling.reach if sampling.reach >= sampling.core else 0.0
+        sweep, sample, residuals, multiplicity = sampler.draw(
+            Request(anchor, threshold, 0.0, sampling)
+        )
+        on = residuals > threshold
+        hinges = Hinges(
+            np.where(on[:, None], sample.index[:, [0, 2, 1]], sample.index),
+            np.where(on, -sample.offset, sample.offset),
+            sample.weight * multiplicity,
+        )
+        # The lump is linear down to −shift. That floor keeps a sampled model bounded below.
+        shift = _FLOOR_DEPTH * min(stride, 1.0) ** 2 * sweep.loss
+        length = float(problem.rows.squared_norms.mean()) or 1.0
+        bulk = (
+            float(np.linalg.norm(sweep.scatter)) / length + abs(sweep.offset) + sampler.unit_weight
+        )
+        hinges = hinges.with_dense(sweep.scatter / bulk, (sweep.offset + shift) / bulk, bulk)
+        band = np.flatnonzero(~on & (multiplicity == 1))
+        return cls(
+            problem.with_hinges(hinges),
+            problem.penalty(anchor) + sweep.loss,
+            sweep.n_on,
+            shift,
+            np.append(multiplicity, 1.0),
+            band,
+            ActiveRule(anchor, threshold, sweep.codes[band]),
+        )
+
+    def without_tails(self, multipliers: Multipliers) -> Multipliers:
+        """Keep the band's multipliers and switch the lump on, as `for_all_hinges` does."""
+        alpha = np.zeros_like(multipliers.alpha)
+        alpha[self.band] = multipliers.alpha[self.band]
+        alpha[-1] = self.problem.loss.listed.weight[-1]
+        return replace(multipliers, alpha=alpha)
+
+    def for_all_hinges(self, multipliers: Multipliers) -> Multipliers:
+        """Turn the model's multipliers into the full problem's."""
+        return replace(multipliers, alpha=multipliers.alpha[self.band], rule=self.rule)

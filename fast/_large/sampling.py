@@ -1,0 +1,78 @@
+"""Draws the hinges near their kink from a loss that has too many to list."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from certmetric._distances import Hinges, Loss, Metric, Request, Sampling, Sweep
+from certmetric._numerics import Array, Indices
+
+_PILOT_SIZE = 4000
+_SPARE_CAPACITY = 8
+
+
+class Sample(NamedTuple):
+    """A sweep's sample, with each hinge's residual and the number of hinges that it stands for."""
+
+    sweep: Sweep
+    hinges: Hinges
+    residuals: Array
+    multiplicity: Array
+
+
+def uniform_sample(loss: Loss, size: int) -> tuple[Indices, Array]:
+    """Draw the codes of about `size` hinges from each family, and how many each stands for."""
+    rng = np.random.default_rng(0)
+    codes, multiplicities = [], []
+    for family, first in zip(loss.families, loss.first_codes, strict=False):
+        n_drawn = min(family.n_codes, size * family.n_codes // max(family.size, 1))
+        drawn = np.sort(rng.choice(family.n_codes, n_drawn, replace=False))
+        codes.append(first + drawn[family.names_hinge(drawn)])
+        multiplicities.append(np.full(len(codes[-1]), family.size / max(len(codes[-1]), 1)))
+    return np.concatenate(codes), np.concatenate(multiplicities)
+
+
+class Sampler:
+    """Sweeps a loss again and again. Each sample tells how to size the next."""
+
+    def __init__(self, loss: Loss) -> None:
+        self.loss = loss
+        codes, self._multiplicity = uniform_sample(loss, _PILOT_SIZE)
+        self._pilot = loss.take(codes)
+        self._n_sweeps = 0
+        # The weight that most hinges have.
+        self.unit_weight = float(
+            np.quantile(self._pilot.weight, 0.5, weights=self._multiplicity, method="inverted_cdf")
+        )
+
+    def plan(self, point: Metric, size: float, *, core: float, ceiling: float = np.inf) -> Sampling:
+        """Choose the reach that keeps about `size` hinges, besides those that `ceiling` forces."""
+        residuals = self._pilot.residuals(self.loss.rows, point)
+        sampling = Sampling(
+            0.0, core, ceiling, self.unit_weight, capacity=int(_SPARE_CAPACITY * size)
+        )
+        optional = residuals < ceiling
+        weights, multiplicity = self._pilot.weight[optional], self._multiplicity[optional]
+        residuals = residuals[optional]
+
+        def surplus(log_reach: float) -> float:
+            kept = sampling._replace(reach=np.exp(log_reach)).probability(residuals, weights)
+            return float(kept @ multiplicity) - size
+
+        low, high = -60.0, float(np.log(np.abs(residuals).max(initial=1.0)))
+        if surplus(low) < 0 < surplus(high):
+            high = brentq(surplus, low, high, xtol=0.02)
+        return sampling._replace(reach=float(np.exp(high if surplus(low) < 0 else low)))
+
+    def draw(self, request: Request) -> Sample:
+        """Sweep once."""
+        self._n_sweeps += 1
+        sampling = request.sampling._replace(seed=self._n_sweeps)
+        sweep = self.loss.sweep(request._replace(sampling=sampling))
+        hinges = self.loss.take(sweep.codes)
+        residuals = hinges.residuals(self.loss.rows, request.point)
+        multiplicity = 1 / sampling.probability(residuals, hinges.weight)
+        if len(hinges) >= min(len(self._pilot), _PILOT_SIZE // 20):
+            self._pilot, self._multiplicity = hinges, multiplicity
+        return Sample(sweep, hinges, residuals, multiplicity)

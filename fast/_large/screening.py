@@ -1,0 +1,129 @@
+"""Runs a solver that keeps state per hinge on a problem with too many hinges to list.
+
+Each round sweeps all hinges once, builds a `Model` around the present point, and moves to the
+model's solution. The steps shrink geometrically. Once a step stays inside the band, the model's
+multipliers are the full problem's, and prove the gap for every hinge.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from certmetric._core import Ledger, LossProblem
+from certmetric._distances import Metric
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step, proposals, solve_within
+from certmetric.fast._large.model import Model
+from certmetric.fast._large.sampling import Sampler, uniform_sample
+from certmetric.fast._large.sizes import Sizes
+from certmetric.fast._large.working_set import working_set
+
+_MAX_FAILURES = 4
+_SMALLEST_STRIDE = 1e-8
+
+
+def at_any_size(algorithm: Algorithm) -> Algorithm:
+    """Extend an algorithm that lists the hinges to problems of any size."""
+    return Algorithm(partial(screened, algorithm), algorithm.max_iter)
+
+
+def screened(algorithm: Algorithm, problem: LossProblem, start: Start) -> Iterator[Step]:
+    """Run `algorithm` on the problem itself if that is small, and else on parts of it."""
+    sizes = Sizes.of(problem)
+    if problem.loss.size <= sizes.whole:
+        yield from algorithm.iterate(problem, start)
+        return
+    if start.point is None:
+        start = start._replace(point=solve_sample(algorithm, problem, start, sizes.sample))
+        yield Proposal(start.point)
+    sampler = Sampler(problem.loss)
+    rounds = _Rounds(algorithm, problem, sampler, sizes, start)
+    while rounds.failures < _MAX_FAILURES:
+        start = start._replace(point=rounds.point, stride=rounds.stride, multipliers=None)
+        if rounds.model.n_on <= sizes.sparse:
+            yield from working_set(algorithm, problem, sampler, sizes, start)
+            return
+        if problem.loss.size <= rounds.size:
+            yield from algorithm.iterate(problem, start)
+            return
+        yield from rounds.advance()
+
+
+def solve_sample(algorithm: Algorithm, problem: LossProblem, start: Start, size: int) -> Metric:
+    """Roughly solve the problem with a uniform sample in place of its hinges."""
+    codes, multiplicity = uniform_sample(problem.loss, size)
+    hinges = problem.loss.take(codes)
+    sampled = problem.with_hinges(replace(hinges, weight=hinges.weight * multiplicity))
+    rough = Start(tol=1e-2, deadline=start.deadline, multiplicity=multiplicity)
+    return solve_within(algorithm, sampled, rough).point or problem.initial_point()
+
+
+class _Rounds:
+    """The present point, the size of the next model, and the step expected of it."""
+
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        problem: LossProblem,
+        sampler: Sampler,
+        sizes: Sizes,
+        start: Start,
+    ) -> None:
+        assert start.point is not None
+        self.algorithm, self.problem, self.sampler, self.start = algorithm, problem, sampler, start
+        self.size, self.largest = float(sizes.model), sizes.largest
+        self.point, self.stride = start.point, start.stride
+        self.failures, self.best_bound = 0, -math.inf
+        self.model = self._model_at(self.point)
+
+    def _model_at(self, point: Metric) -> Model:
+        return Model.around(self.problem, self.sampler, point, self.size, self.stride)
+
+    def advance(self) -> Iterator[Proposal]:
+        """Solve the model, and move as far towards its solution as pays."""
+        problem, model, anchor = self.problem, self.model, self.point
+        solved, exact = self._solve_model()
+        assert solved.point is not None
+        point, value, bound = (
+            solved.point,
+            solved.objective - model.shift,
+            exact.lower_bound - model.shift,
+        )
+        if exact.multipliers is not None and bound > self.best_bound:
+            self.best_bound = bound
+            yield Proposal(point, model.for_all_hinges(exact.multipliers))
+        self.stride = max(
+            0.5 * problem.rows.relative_change(anchor, point),
+            self.stride / 30,
+            _SMALLEST_STRIDE,
+        )
+        self.size = min(1.15 * self.size, self.largest)
+        self.model = self._model_at(point)
+        gain, promised = model.objective - self.model.objective, model.objective - value
+        if gain <= 0.3 * promised or promised <= 1e-13 * abs(model.objective):
+            self.failures += self.size == self.largest
+            self.size = min(2 * self.size, self.largest)
+            # The lowest point of the parabola that has the model's slope and both true values.
+            share = max(promised / (2 * promised - gain), 0.02) if promised > max(gain, 0) else 1.0
+            point = problem.repair(anchor.toward(point, share))
+            self.model = self._model_at(point)
+        self.point = point
+        yield Proposal(point)
+
+    def _solve_model(self) -> tuple[Ledger, Ledger]:
+        """Return the model's ledger, and one of the bounds that hold for the full problem too."""
+        model, tol = self.model, self.start.tol
+        solved, exact = Ledger(model.problem, tol=0.0), Ledger(model.problem, tol=0.0)
+        solved.offer(self.point)
+        before = solved.objective
+        start = Start(self.point, None, 0.0, self.start.deadline, self.stride, model.multiplicity)
+        for point, multipliers, _ in proposals(self.algorithm, model.problem, start):
+            solved.offer(point, multipliers)
+            exact.offer(multipliers=multipliers and model.without_tails(multipliers))
+            value, bound = solved.objective, exact.lower_bound
+            if self.problem.gap(value - model.shift, bound - model.shift) <= tol / 2:
+                break
+            # Beyond this, the tails' sampling error outweighs what is left to gain.
+            if value - solved.lower_bound <= 0.03 * min(before - value, value - bound):
+                break
+        return solved, exact

@@ -1,0 +1,35 @@
+"""How many hinges to hold in memory, which follows from the number of unknowns."""
+
+from typing import NamedTuple
+
+from certmetric._core import CoefficientProblem, LossProblem, NeighborProblem
+from certmetric._distances import n_entries
+
+_MOST_HINGES = 1_300_000
+_MOST_TABLE_ENTRIES = 30_000_000
+
+
+class Sizes(NamedTuple):
+    """Counts of hinges."""
+
+    whole: int  # a problem up to this size is listed
+    sample: int  # enough to estimate the loss's curvature
+    model: int  # in the first model
+    sparse: int  # with no more on than this, all that are on are listed
+    largest: int  # in any list
+
+    @classmethod
+    def of(cls, problem: LossProblem) -> "Sizes":
+        unknowns, largest = n_entries(problem.rows.dim), _MOST_HINGES
+        if isinstance(problem, CoefficientProblem):
+            unknowns = min(unknowns, len(problem.bases))
+            largest = min(largest, _MOST_TABLE_ENTRIES // len(problem.bases))
+        # Nearly all of LMNN's hinges are off, so leaving them out pays early.
+        whole = (20_000 if isinstance(problem, NeighborProblem) else 80_000) + unknowns**2 // 3
+        return cls(
+            whole=min(whole, largest),
+            sample=min(1_000 + 30 * unknowns, largest // 8),
+            model=min(3_000 + 60 * unknowns, largest // 4),
+            sparse=min(5_000 + 150 * unknowns, largest // 4),
+            largest=largest,
+        )

@@ -1,0 +1,98 @@
+"""`solver="newton"`: picks the second-order method that suits the problem's shape."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from certmetric._core import CoefficientProblem, HingeProblem, NeighborProblem
+from certmetric._distances import Multipliers, n_entries
+from certmetric._numerics import require_memory
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+from certmetric.fast._large import Sizes, screened, solve_sample
+from certmetric.fast._newton.alternating import alternate
+from certmetric.fast._newton.augmented import augmented
+from certmetric.fast._newton.matrix_form import MatrixProblem
+from certmetric.fast._newton.programs import coefficient_interior, matrix_interior
+from certmetric.fast._newton.streamed import streamed
+
+# The interior-point method's cost per step, N·p² + p³, up to which it is tried at all.
+_INTERIOR_AFFORDABLE = 5e10
+# The cost up to which it is tried even when only rounding error seems to be left.
+_INTERIOR_CHEAP = 2e7
+# Feature scales further apart than this slow the augmented Lagrangian method down.
+_SCALE_SPREAD = 100.0
+# With this many times more hinges than a sample has, solving the sample costs less than a sweep.
+_SAMPLE_FIRST = 4000
+
+
+def newton(problem: MatrixProblem | CoefficientProblem, start: Start) -> Iterator[Step]:
+    if isinstance(problem, CoefficientProblem):
+        return screened(Algorithm(coefficient_interior, 200), problem, start)
+    require_memory(
+        240 * problem.rows.dim**2,
+        f"a metric in {problem.rows.dim:,} dimensions",
+        "reduce the features first, for example with PCA",
+    )
+    if isinstance(problem, NeighborProblem):
+        return _neighbor_steps(problem, start)
+    return _matrix_steps(problem, start)
+
+
+def _neighbor_steps(problem: NeighborProblem, start: Start) -> Iterator[Step]:
+    """Solve LMNN's core, and complete each point."""
+
+    def completed(step: Step) -> Proposal:
+        point, multipliers, _ = step if isinstance(step, Proposal) else step()
+        return Proposal(point and problem.complete(point), multipliers)
+
+    core = problem.core
+    if core.rows.dim == 0 or core.loss.size == 0:
+        zero = core.rows.lift(np.empty((0, core.rows.dim)))
+        yield completed(Proposal(zero, Multipliers(core.loss.listed.weight)))
+        return
+    if core is not problem:
+        start = start._replace(point=None)
+    for step in _matrix_steps(core, start):
+        yield completed(step) if isinstance(step, Proposal) else partial(completed, step)
+
+
+def _matrix_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
+    sizes = Sizes.of(problem)
+    is_capped = isinstance(problem, HingeProblem) and problem.max_trace is not None
+    if problem.loss.size > sizes.whole and not is_capped:
+        if start.point is None and problem.loss.size > _SAMPLE_FIRST * sizes.sample:
+            start = start._replace(point=solve_sample(_LISTED, problem, start, 4 * sizes.sample))
+            yield Proposal(start.point)
+        start = yield from streamed(problem, start)
+    yield from screened(_LISTED, problem, start)
+
+
+def _listed_steps(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
+    """Try the method that is likely the faster, then the other, then again with a cold start."""
+    unknowns = n_entries(problem.rows.dim)
+    cost = (problem.loss.size + unknowns) * unknowns**2
+    can_afford = cost <= _INTERIOR_AFFORDABLE
+    interior_first = can_afford and isinstance(problem, HingeProblem) and _is_badly_scaled(problem)
+    if interior_first:
+        with suppress(np.linalg.LinAlgError):
+            yield from matrix_interior(problem, start)
+    with suppress(np.linalg.LinAlgError):
+        if (yield from augmented(problem, start)) and cost > _INTERIOR_CHEAP:
+            return
+    if can_afford and not interior_first:
+        with suppress(np.linalg.LinAlgError):
+            yield from matrix_interior(problem, start)
+    if start.point is not None:
+        yield from augmented(problem, start._replace(point=None, multipliers=None))
+
+
+def _is_badly_scaled(problem: MatrixProblem) -> bool:
+    spread = problem.rows.coords.std(axis=0)
+    return bool(spread.max() > _SCALE_SPREAD * np.median(spread))
+
+
+_LISTED = Algorithm(_listed_steps, max_iter=300)
+NEWTON = Algorithm(newton, max_iter=1000)
+ALTERNATING_NEWTON = Algorithm(partial(alternate, NEWTON), max_iter=1000)

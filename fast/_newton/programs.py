@@ -1,0 +1,162 @@
+"""Writes the matrix problems and CDML as programs for the interior-point method."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from certmetric._core import CoefficientProblem
+from certmetric._distances import (
+    Metric,
+    Multipliers,
+    congruence,
+    hinge_table,
+    pack,
+    triangle,
+    unpack,
+)
+from certmetric._numerics import Array, Table
+from certmetric.fast._driver import Proposal, Start
+from certmetric.fast._newton import interior
+from certmetric.fast._newton.matrix_form import MatrixForm, MatrixProblem
+
+# N·p², up to which a careful step takes a few milliseconds.
+_CAREFUL_UP_TO = 2e7
+# N·p, up to which the table stays in the cache.
+_DIRECT_UP_TO = 400_000
+
+
+@dataclass(frozen=True)
+class _PackedCone:
+    """F(x) is the symmetric matrix that x packs."""
+
+    order: int
+
+    def matrix(self, x: Array) -> Array:
+        return unpack(x, self.order)
+
+    def adjoint(self, Y: Array) -> Array:
+        return pack(Y)
+
+    def hessian(self, W: Array) -> Array:
+        return congruence(W)
+
+
+@dataclass(frozen=True)
+class _BasesCone:
+    """F(c) = Qᵀdiag(c)Q, for Q of shape (B, s)."""
+
+    Q: Array
+
+    def matrix(self, x: Array) -> Array:
+        return (self.Q.T * x) @ self.Q
+
+    def adjoint(self, Y: Array) -> Array:
+        return np.asarray(np.einsum("ij,ij->i", self.Q @ Y, self.Q))
+
+    def hessian(self, W: Array) -> Array:
+        return (self.Q @ W @ self.Q.T) ** 2
+
+
+class _BasesTable(Table):
+    """CDML's rows, followed by −I. Products go through A(c), and never read the table."""
+
+    def __init__(self, rows: Array, problem: CoefficientProblem) -> None:
+        super().__init__(rows)
+        self.hinges, self.coords, self.U = (
+            problem.loss.listed,
+            problem.rows.coords,
+            problem.directions,
+        )
+
+    def apply(self, x: Array) -> Array:
+        return np.append(self.hinges.apply(self.coords, (self.U.T * x) @ self.U), -x)
+
+    def adjoint(self, alpha: Array) -> Array:
+        scatter = self.hinges.adjoint(self.coords, alpha[: len(self.hinges)])
+        return np.asarray(
+            np.einsum("ij,ij->i", self.U @ scatter, self.U) - alpha[len(self.hinges) :]
+        )
+
+
+def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
+    """Solve for B in A = WBWᵀ, where W scales the principal axes so that B = I is a fair guess."""
+    form = MatrixForm.of(problem)
+    coords, order = form.rows.coords, form.rows.dim
+    axes, stiffness = _principal_axes(problem, form)
+    basis = axes.T / np.sqrt(stiffness)
+    rows, columns, _ = triangle(order)
+    program = interior.Program(
+        table=Table(hinge_table(form.hinges.transformed(basis), coords @ basis)),
+        offset=form.hinges.offset,
+        weight=form.hinges.weight,
+        curvature=2 * form.reg / (stiffness[rows] * stiffness[columns]),
+        slope=pack(basis.T @ form.slope @ basis),
+        start=pack(np.eye(order)),
+        cone=_PackedCone(order),
+        careful=len(form.hinges) * len(rows) ** 2 <= _CAREFUL_UP_TO,
+    )
+    for x, alpha, _ in interior.iterate(program):
+        yield form.proposal(unpack(x, order), alpha, basis)
+
+
+def _principal_axes(problem: MatrixProblem, form: MatrixForm) -> tuple[Array, Array]:
+    """Return orthonormal axes as rows, and for each the inverse of a fair guess at A along it."""
+    coords, order = form.rows.coords, form.rows.dim
+    if not form.reg:
+        return np.eye(order), 1 / np.diag(form.rows.restrict(problem.initial_point()))
+    padded = np.vstack([coords - coords.mean(axis=0), np.zeros((order, order))])
+    _, spread, axes = np.linalg.svd(padded, full_matrices=False)
+    # Along each axis, A is held down by the distances or else by the penalty.
+    size = max(float(form.hinges.weight @ np.abs(form.hinges.offset)), 1e-100)
+    by_penalty = np.sqrt(form.reg * order / (size + np.sum(form.slope**2) / form.reg))
+    return axes, 2 * order * spread**2 / len(coords) + by_penalty
+
+
+def coefficient_interior(problem: CoefficientProblem, start: Start) -> Iterator[Proposal]:
+    """Solve CDML; and if the gap is still open, once more with care."""
+    latest = Proposal(None)
+    with suppress(np.linalg.LinAlgError):
+        for latest in _priced_steps(problem, 2 * problem.reg, careful=False):
+            yield latest
+    # A lower price leaves the multipliers room for the bound's rounding allowance.
+    room = (
+        8 * problem.loss.minorant(latest.multipliers).error * np.sum(problem.bases**2, axis=1).max()
+    )
+    yield from _priced_steps(problem, max(2 * problem.reg - room, problem.reg), careful=True)
+
+
+def _priced_steps(
+    problem: CoefficientProblem, price: float, *, careful: bool
+) -> Iterator[Proposal]:
+    """Write λ‖c‖₁ as λ + Σ price·[−cᵢ]₊, which is one more hinge per base. The true price is 2λ."""
+    hinges, n_bases = problem.loss.listed, len(problem.bases)
+    table = np.vstack([hinges.along(problem.rows.coords, problem.directions), -np.eye(n_bases)])
+    extent = sum(
+        hinges.weight[k : k + 1024] @ np.abs(table[: len(hinges)][k : k + 1024])
+        for k in range(0, len(hinges), 1024)
+    )
+    # No multiplier of c ≥ 0 exceeds the spread of v, so at this price no cᵢ is negative.
+    prohibitive = 4 * float(np.max(extent)) or 1.0
+    price = prohibitive if problem.cone == "simplex" else min(price, prohibitive)
+    has_cone = problem.cone == "psd" and price < prohibitive
+    # Short distances call for large coefficients of both signs, as far as their price allows.
+    reach = float(np.mean(extent)) + price
+    size = max(1.0, problem.natural_size / reach)
+    program = interior.Program(
+        table=Table(table)
+        if careful or table.size < _DIRECT_UP_TO
+        else _BasesTable(table, problem),
+        offset=np.append(hinges.offset, np.zeros(n_bases)),
+        weight=np.append(hinges.weight, np.full(n_bases, price)),
+        curvature=np.zeros(n_bases),
+        slope=np.zeros(n_bases),
+        start=np.full(n_bases, size / n_bases),
+        cone=_BasesCone(problem.bases @ problem.whitener) if has_cone else interior.NoCone(),
+        sums_to_one=True,
+        careful=careful,
+    )
+    for coef, alpha, cone_factor in interior.iterate(program):
+        cone = cone_factor @ problem.whitener.T if has_cone else None
+        yield Proposal(Metric(problem.bases, coef), Multipliers(alpha[: len(hinges)], cone=cone))

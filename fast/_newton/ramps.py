@@ -1,0 +1,104 @@
+"""A list of smoothed hinges, with multipliers α̂ = clip(α + σₖrₖ, 0, w), under Newton's steps."""
+
+from functools import partial
+
+import numpy as np
+
+from certmetric._distances import Hinges
+from certmetric._numerics import Array, Indices, compiled
+from certmetric.fast._newton.lagrangian import Lagrangian
+
+
+class Ramps:
+    """The residuals r at the state's A, and `trial` = α̂ with its sum `scatter` = Σ α̂ₖGₖ.
+
+    `scatter` follows the changes of α̂, so it may start with the sum over further hinges.
+    `loss` is Σ w[r]₊, `slack` is that less α̂ᵀr, and `change` is Σ (α̂ − α)²/σₖ.
+    """
+
+    def __init__(
+        self, state: Lagrangian, hinges: Hinges, residual: Array, trial: Array, scatter: Array
+    ) -> None:
+        self.state, self.hinges = state, hinges
+        self.residual, self.trial, self.scatter = residual.copy(), trial.copy(), scatter.copy()
+
+    def centre_on(self, alpha: Array, stiffness: Array) -> None:
+        """Set α and the σₖ."""
+        self._stiffness = stiffness
+        self._arrays = (alpha, stiffness, self.hinges.weight, self.residual, self.trial)
+        self._update()
+
+    def _update(self) -> None:
+        increase, self.band, self.loss, self.slack, self.change = _update_trial(*self._arrays)
+        self.scatter += self.hinges.adjoint(self.state.rows.coords, increase)
+
+    def newton_step(self, gradient: Array) -> float:
+        """Move the state, and return Newton's decrement. If that is not positive, nothing moved."""
+        state, band = self.state, self.band
+        direction = state.direction(gradient, self.hinges.subset(band), self._stiffness[band])
+        decrement = -float(np.vdot(gradient, direction))
+        if decrement > 0:
+            rate = self.hinges.apply(state.rows.coords, direction)
+            line = partial(_solve_line, _moving_hinges(*self._arrays, rate))
+            self.residual += state.search(direction, -decrement, line) * rate
+            self._update()
+        return decrement
+
+
+@compiled()
+def _update_trial(
+    alpha: Array, stiffness: Array, weight: Array, residual: Array, trial: Array
+) -> tuple[Array, Indices, float, float, float]:
+    """Set α̂ in place. Return its increase, the band, Σ w[r]₊, that less α̂ᵀr, and Σ (α̂ − α)²/σₖ."""
+    increase, band, n_band = np.empty(len(alpha)), np.empty(len(alpha), np.int64), 0
+    loss, slack, change = 0.0, 0.0, 0.0
+    for k in range(len(alpha)):
+        value = min(max(alpha[k] + stiffness[k] * residual[k], 0.0), weight[k])
+        increase[k], trial[k] = value - trial[k], value
+        band[n_band] = k
+        n_band += (value > 0.0) & (value < weight[k])
+        hinge = weight[k] * max(residual[k], 0.0)
+        loss += hinge
+        slack += hinge - value * residual[k]
+        if value != alpha[k]:
+            change += (value - alpha[k]) ** 2 / stiffness[k]
+    return increase, band[:n_band], loss, slack, change
+
+
+@compiled()
+def _moving_hinges(
+    alpha: Array, stiffness: Array, weight: Array, residual: Array, trial: Array, rate: Array
+) -> Array:
+    """For each hinge whose α̂ changes within a full step: its argument, speed, w, α̂ and rate."""
+    moving, count = np.empty((len(alpha), 5)), 0
+    for k in range(len(alpha)):
+        argument, speed = alpha[k] + stiffness[k] * residual[k], stiffness[k] * rate[k]
+        if min(max(argument + speed, 0.0), weight[k]) != trial[k]:
+            row = moving[count]
+            row[0], row[1], row[2], row[3], row[4] = argument, speed, weight[k], trial[k], rate[k]
+            count += 1
+    return moving[:count]
+
+
+@compiled()
+def _solve_line(
+    moving: Array, intercept: float, rise: float, low: float, high: float
+) -> tuple[float, float]:
+    """A `LineSolver`, by Newton's method inside a shrinking bracket."""
+    t, loss_slope = high, 0.0
+    for trial in range(60):
+        loss_slope, loss_rise = 0.0, 0.0
+        for k in range(len(moving)):
+            argument, weight = moving[k, 0] + t * moving[k, 1], moving[k, 2]
+            loss_slope += (min(max(argument, 0.0), weight) - moving[k, 3]) * moving[k, 4]
+            loss_rise += moving[k, 1] * moving[k, 4] * ((argument > 0.0) & (argument < weight))
+        slope = loss_slope + intercept + t * rise
+        if abs(slope) <= 0.02 * abs(intercept) or high - low <= 1e-3 * high or trial == 59:
+            break
+        low, high = (t, high) if slope < 0 else (low, t)
+        if low == high:
+            break
+        t -= slope / (loss_rise + rise)
+        if not low < t < high:
+            t = 0.5 * (low + high)
+    return t, loss_slope

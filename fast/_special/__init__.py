@@ -1,0 +1,19 @@
+"""The papers' own algorithms."""
+
+from certmetric.fast._special.admm import ADMM
+from certmetric.fast._special.bregman import BREGMAN
+from certmetric.fast._special.coefficient_subgradient import COEFFICIENT_SUBGRADIENT
+from certmetric.fast._special.eigen import EIGEN
+from certmetric.fast._special.online import ONLINE
+from certmetric.fast._special.smoothed import SMOOTHED
+from certmetric.fast._special.subgradient import SUBGRADIENT
+
+__all__ = [
+    "ADMM",
+    "BREGMAN",
+    "COEFFICIENT_SUBGRADIENT",
+    "EIGEN",
+    "ONLINE",
+    "SMOOTHED",
+    "SUBGRADIENT",
+]
