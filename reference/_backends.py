@@ -12,6 +12,9 @@ from certmetric._core import Ledger
 from certmetric._numerics import Array
 from certmetric.reference._formulation import Formulation
 
+# SCS takes Ctrl-C for itself, and returns this status.
+_SCS_INTERRUPTED = -5
+
 
 class Attempt(NamedTuple):
     """A backend, with the iterations that it may take."""
@@ -35,9 +38,13 @@ def run(ledger: Ledger, formulation: Formulation, attempt: Attempt, deadline: fl
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             # The gap decides the status, so CVXPY's doubts about accuracy add nothing.
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            data, chain, inverse = program.get_problem_data(attempt.backend, solver_opts={})
+            # With this, CVXPY passes on the last iterate of a Clarabel run that has stalled.
+            reading = {"accept_unknown": True}
+            data, chain, inverse = program.get_problem_data(attempt.backend, solver_opts=reading)
             settings = _settings(attempt, ledger.tol, deadline - time.perf_counter())
             answer = chain.solve_via_data(program, data, solver_opts=settings)
+            if attempt.backend == "SCS" and answer["info"]["status_val"] == _SCS_INTERRUPTED:
+                raise KeyboardInterrupt
             program.unpack_results(answer, chain, inverse)
     except cp.SolverError:
         return 0
@@ -71,7 +78,7 @@ def _settings(attempt: Attempt, tol: float, seconds: float) -> dict[str, Any]:
     else:
         accuracy = max(1e-4 * tol, 1e-14)
         settings = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy)
-        settings |= {"max_iter": attempt.max_iter, "accept_unknown": True}
+        settings["max_iter"] = attempt.max_iter
     if seconds < math.inf:
         # To SCS, a limit of 0 means none.
         limit = "time_limit_secs" if attempt.backend == "SCS" else "time_limit"

@@ -1,9 +1,12 @@
 from dataclasses import replace
 from itertools import combinations, product
+from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
 import pytest
+import scs
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
 from certmetric import fast, problems, reference
 from certmetric.reference import _distances, _solve
@@ -160,3 +163,29 @@ def test_the_exhaustive_search_refuses_too_many_pairs():
     y[0] = -1
     with pytest.raises(ValueError, match="this problem has 13"):
         reference.solve(problems.srlmm(X, y), exhaustive=True)
+
+
+def test_ctrl_c_inside_scs_ends_the_solve(monkeypatch):
+    solve = scs.solve
+
+    def interrupted(*args, **settings):
+        answer = solve(*args, **settings)
+        return answer | {"info": answer["info"] | {"status_val": scs.SIGINT}}
+
+    monkeypatch.setattr(scs, "solve", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        reference.solve(problems.rlmm(**APART))
+
+
+def test_the_last_iterate_of_a_stalled_clarabel_run_is_judged(monkeypatch):
+    solve = CLARABEL.solve_via_data
+
+    def stalled(*args, **settings):
+        answer = solve(*args, **settings)
+        fields = {name: getattr(answer, name) for name in dir(answer) if name[0] != "_"}
+        return SimpleNamespace(**fields | {"status": "InsufficientProgress"})
+
+    monkeypatch.setattr(CLARABEL, "solve_via_data", stalled)
+    solution = reference.solve(problems.rlmm(**APART), "CLARABEL")
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(1.25)
