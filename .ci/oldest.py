@@ -1,4 +1,4 @@
-"""Prints pip constraints that pin each dependency to the oldest series that it declares."""
+"""Prints pip constraints that pin each dependency to the oldest release that it declares."""
 
 import tomllib
 from pathlib import Path
@@ -11,4 +11,4 @@ for text in [*project["dependencies"], *extras["dask"], *extras["testing"]]:
     requirement = Requirement(text)
     for specifier in requirement.specifier:
         if specifier.operator == ">=":
-            print(f"{requirement.name}=={specifier.version}.*")
+            print(f"{requirement.name}=={specifier.version}")
