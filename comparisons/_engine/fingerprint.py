@@ -8,6 +8,7 @@ import secrets
 import sys
 from collections.abc import Mapping
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,10 @@ import numpy as np
 import certmetric
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba")
-# The code that decides what a run finds. Tables and reports are rebuilt every time.
-_DECISIVE = tuple(
-    f"{package}/**/*.py"
-    for package in (
-        "_numerics",
-        "_distances",
-        "_supervision",
-        "_core",
-        "problems",
-        "fast",
-        "estimators",
-        "comparisons/_engine",
-    )
-)
+# In a checkout these lie in four folders, which only symlinks would join.
+_PACKAGES = ("certmetric", "certmetric.comparisons", "certmetric.fast", "certmetric.reference")
+# These packages only present results. Any other code may decide what a run finds.
+_PRESENTATION = frozenset(["cli", "_bench", "_reports"])
 
 
 def versions() -> dict[str, str]:
@@ -49,9 +40,17 @@ _library_version = functools.cache(version)
 @functools.cache
 def _source_digest() -> str:
     """Hash the source itself, since a checkout changes without its version number."""
-    root = Path(certmetric.__file__).parent
-    files = [path for pattern in _DECISIVE for path in sorted(root.glob(pattern))]
-    return fingerprint([path.read_text(encoding="utf-8") for path in files])
+    sources = {}
+    for package in _PACKAGES:
+        # Finding a package does not import it, which for the reference would load CVXPY.
+        spec = find_spec(package)
+        assert spec is not None
+        root = Path(str(spec.origin)).parent
+        for path in root.rglob("*.py"):
+            name = (*package.split("."), *path.relative_to(root).with_suffix("").parts)
+            if _PRESENTATION.isdisjoint(name):
+                sources[name] = path.read_text(encoding="utf-8")
+    return fingerprint(sorted(sources.items()))
 
 
 def fingerprint(value: Any) -> str:

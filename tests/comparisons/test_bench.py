@@ -2,8 +2,10 @@
 
 import csv
 import os
+import sys
+from functools import partial
 
-import numpy as np
+import pytest
 
 from certmetric import problems
 from certmetric.cli import main
@@ -12,21 +14,26 @@ from certmetric.comparisons._bench import speed
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process
 
 
-def test_a_baseline_that_finishes_gives_a_ratio_and_one_that_is_stopped_a_floor():
+def test_a_baseline_that_finishes_gives_a_ratio_and_one_that_is_stopped_a_floor(monkeypatch):
+    def timed(solve, repeats):
+        seconds = {"SCS": 6.0, "CLARABEL": 10.0}[solve.args[1]] if solve.args[1:] else 2.0
+        return seconds, solve()
+
+    monkeypatch.setattr(speed, "timed", timed)
     problem = problems.rlmm(*speed.training_rows("wine"))
     finished = speed.race(problem, "wine", Options(600.0, None), repeats=1)
-    assert finished.baseline in ("SCS", "CLARABEL")
-    assert not finished.at_least
-    assert finished.ratio == finished.baseline_seconds / finished.seconds
+    assert (finished.baseline, finished.ratio, finished.at_least) == ("SCS", 3.0, False)
     stopped = speed.race(problem, "wine", Options(0.0, None), repeats=1)
     assert stopped.at_least
     assert stopped.notes.startswith("stopped at gap")
 
 
+@pytest.mark.skipif(sys.platform not in ("linux", "darwin"), reason="has no measure of memory")
 def test_memory_is_measured_in_another_process():
-    pid, megabytes = in_new_process(os.getpid)
+    pid, idle = in_new_process(os.getpid)
     assert pid != os.getpid()
-    assert not np.isfinite(megabytes) or megabytes > 1
+    _, busy = in_new_process(partial(exec, "b'x' * 200_000_000", {}))
+    assert busy - idle == pytest.approx(200, abs=20)
 
 
 def test_a_benchmark_that_cannot_run_is_reported_and_the_rest_go_on(tmp_path, capsys, monkeypatch):

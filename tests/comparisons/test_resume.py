@@ -1,8 +1,11 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -78,7 +81,6 @@ def test_no_change_of_data_or_settings_reuses_a_run(study, iris):
     ("target", "value"),
     [
         ("certmetric.__version__", "99"),
-        ("certmetric.comparisons._engine.fingerprint._source_digest", lambda: "edited"),
         ("certmetric.comparisons._engine.fingerprint._library_version", lambda name: "99"),
     ],
 )
@@ -88,9 +90,45 @@ def test_other_code_reuses_no_run(study, monkeypatch, target, value):
     assert study() == 2
 
 
-def test_every_pattern_of_decisive_code_matches_a_file():
-    root = _fingerprint.Path(_fingerprint.certmetric.__file__).parent
-    assert [pattern for pattern in _fingerprint._DECISIVE if not any(root.glob(pattern))] == []
+@pytest.fixture
+def checkout(tmp_path_factory, monkeypatch):
+    """Return a copy of the source without symlinks, as Git makes it on Windows, to be hashed."""
+    root = tmp_path_factory.mktemp("checkout")
+    for folder in ("certmetric", "comparisons", "fast", "reference"):
+        left_out = shutil.ignore_patterns("__pycache__", "comparisons", "fast", "reference")
+        shutil.copytree(Path(__file__).parents[2] / folder, root / folder, ignore=left_out)
+        package = import_module(folder if folder == "certmetric" else f"certmetric.{folder}")
+        monkeypatch.setattr(package.__spec__, "origin", str(root / folder / "__init__.py"))
+    monkeypatch.setattr(_fingerprint, "_source_digest", _fingerprint._source_digest.__wrapped__)
+    return root
+
+
+def test_the_source_has_one_digest_in_any_checkout(request):
+    here = _fingerprint.versions()["source"]
+    for path in request.getfixturevalue("checkout").rglob("*.py"):
+        path.write_bytes(path.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+    assert _fingerprint.versions()["source"] == here
+
+
+def test_an_edit_in_any_folder_but_those_that_present_results_changes_the_digest(checkout):
+    (checkout / "fast/_new/_deeper").mkdir(parents=True)
+    (checkout / "fast/_new/_deeper/solver.py").touch()
+    one_of_each = {path.parent: path for path in sorted(checkout.rglob("*.py"))}
+    unnoticed = set()
+    for folder, path in one_of_each.items():
+        before = _fingerprint.versions()["source"]
+        path.write_bytes(path.read_bytes() + b"EDITED = True\n")
+        if _fingerprint.versions()["source"] == before:
+            unnoticed.add(folder.name)
+    assert unnoticed == {"cli", "_bench", "_reports"}
+
+
+def test_an_edited_solver_reuses_no_run(study, checkout):
+    study()
+    assert study() == 0
+    with open(checkout / "fast/_driver.py", "a") as source:
+        source.write("EDITED = True\n")
+    assert study() == 2
 
 
 def test_a_users_code_is_part_of_the_key(tmp_path):
