@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import socket
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 FOLDER_VARIABLE = "CERTMETRIC_DATA"
 ISOLET = tuple(f"isolet{group}" for group in range(1, 6))
 
+_TIMEOUT_SECONDS = 30.0
 _BUNDLED = ("wine", "iris", "digits")
 _OPENML_IDS = {
     "breast-cancer": 15,
@@ -76,8 +78,9 @@ def read_dataset(name: str) -> Dataset:
     folder = os.environ.get(FOLDER_VARIABLE)
     for suffix in (".csv", ".npz") if folder else ():
         if (path := Path(folder or "", name + suffix).expanduser()).exists():
-            return _from_file(path)
-    return _from_openml(name)
+            return _cleaned(name, _from_file(path))
+    downloaded = _cleaned(name, _from_openml(name))
+    return _speaker_group(name, downloaded) if name in ISOLET else downloaded
 
 
 def _dataset(X: Any, y: Any, feature_names: Any) -> Dataset:
@@ -103,7 +106,7 @@ def _balance_scale() -> Dataset:
 def _from_file(path: Path) -> Dataset:
     from certmetric.files.reader import read_table
 
-    table = read_table(path, label="last" if path.suffix == ".csv" else None)
+    table = read_table(path, label="last" if path.suffix == ".csv" else None, missing="drop")
     if (table.codes < 0).any():
         raise ValueError(f"{path}: every row of a named data set needs a label")
     return _dataset(table.features, table.labels, table.feature_names)
@@ -112,24 +115,37 @@ def _from_file(path: Path) -> Dataset:
 def _from_openml(name: str) -> Dataset:
     from http.client import HTTPException
 
-    from sklearn.datasets import fetch_openml
+    from sklearn.datasets import fetch_openml, get_data_home
 
+    # scikit-learn takes no timeout, so only the default of all sockets can end a silent server.
+    timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(timeout or _TIMEOUT_SECONDS)
     try:
         with warnings.catch_warnings():
-            # The error below says all that scikit-learn's notice of a retry would.
-            warnings.filterwarnings("ignore", message="A network error occurred")
+            # The errors below say all that scikit-learn's notices of a retry would.
+            warnings.filterwarnings("ignore", message="A network error occurred|Invalid cache")
             bunch = fetch_openml(data_id=_OPENML_IDS[name], as_frame=False, n_retries=1)
-    except (OSError, HTTPException, ValueError) as error:
-        raise OSError(_where_to_put(name, error)) from None
-    X, y, names = _dataset(bunch.data, bunch.target, bunch.feature_names)
-    if name in ISOLET:
-        return _speaker_group(name, Dataset(X, np.char.strip(y, "'."), names))
+        return _dataset(bunch.data, bunch.target, bunch.feature_names)
+    except (OSError, HTTPException) as error:
+        raise OSError(_where_to_put(name, str(error))) from None
+    except Exception as error:  # scikit-learn takes a reply apart without checking it.
+        cache = Path(get_data_home(), "openml")
+        cause = f"an unexpected reply, which may be cached in {cache}: {error!r}"
+        raise OSError(_where_to_put(name, cause)) from None
+    finally:
+        socket.setdefaulttimeout(timeout)
+
+
+def _cleaned(name: str, dataset: Dataset) -> Dataset:
+    """Drop incomplete rows, Ionosphere's constant column, and the marks round Isolet's labels."""
+    X, y, names = dataset
+    y = np.char.strip(y, "'.") if name in ISOLET else y
     rows = np.isfinite(X).all(axis=1)
     columns = np.ptp(X[rows], axis=0) > 0 if name == "ionosphere" else np.ones(X.shape[1], bool)
-    return _dataset(X[rows][:, columns], y[rows], np.array(names)[columns])
+    return _dataset(X[np.ix_(rows, columns)], y[rows], np.array(names)[columns])
 
 
-def _where_to_put(name: str, error: Exception) -> str:
+def _where_to_put(name: str, cause: str) -> str:
     file = (
         f"{name}.npz (arrays X and y of speaker group {name[-1]})"
         if name in ISOLET
@@ -143,7 +159,7 @@ def _where_to_put(name: str, error: Exception) -> str:
     )
     return (
         f"{name} could not be downloaded from OpenML, where its id is {_OPENML_IDS[name]} "
-        f"({error}). Put {file} in {place}."
+        f"({cause}). Put {file} in {place}."
     )
 
 

@@ -1,7 +1,12 @@
+import socket
+import threading
 from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
+from sklearn.datasets import _openml
 from sklearn.utils import Bunch
 
 from certmetric.comparisons import load_dataset
@@ -59,6 +64,62 @@ def test_openml_rows_with_missing_cells_are_dropped(monkeypatch):
     asked = serve(monkeypatch, np.array([[1, 2], [np.nan, 1], [3, 4]]), np.array(["a", "b", "c"]))
     assert list(load_dataset("breast-cancer")[1]) == ["a", "c"]
     assert asked == [15]
+
+
+@pytest.mark.parametrize(
+    ("name", "X", "y"),
+    [
+        ("breast-cancer", [[1.5, 0, 2], [3, 0, 4], [0.5, 0, 1]], ["a", "b", "a"]),
+        ("ionosphere", [[1.5, 2], [3, 4], [0.5, 1]], ["a", "b", "a"]),
+    ],
+)
+def test_a_copy_in_the_folder_is_cleaned_as_the_download_is(name, X, y, tmp_path, monkeypatch):
+    raw = np.array([[1.5, 0, 2], [np.nan, 0, 1], [3, 0, 4], [0.5, 0, 1]])
+    serve(monkeypatch, raw, np.array(["a", "b", "b", "a"]))
+    assert [part.tolist() for part in load_dataset(name)] == [X, y]
+    (tmp_path / f"{name}.csv").write_text("p,q,r,kind\n1.5,0,2,a\n?,0,1,b\n3,0,4,b\n.5,0,1,a\n")
+    monkeypatch.setenv("CERTMETRIC_DATA", str(tmp_path))
+    monkeypatch.delattr("sklearn.datasets.fetch_openml")
+    assert [part.tolist() for part in load_dataset(name)] == [X, y]
+
+
+@pytest.fixture
+def stand_in(monkeypatch, tmp_path):
+    """Send scikit-learn's requests to a local server, which gives its `reply` or stays silent."""
+    over = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.server.reply is None:
+                over.wait(60)
+            else:
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + self.server.reply)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        address, opener = f"http://127.0.0.1:{server.server_port}", build_opener(ProxyHandler({}))
+        monkeypatch.setattr(_openml, "urlopen", lambda request: opener.open(address))
+        monkeypatch.setattr("sklearn.datasets.fetch_openml", _openml.fetch_openml)
+        monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        over.set()
+        server.shutdown()
+
+
+def test_a_silent_server_is_given_up(stand_in, monkeypatch):
+    stand_in.reply = None
+    monkeypatch.setattr("certmetric.comparisons._datasets._TIMEOUT_SECONDS", 0.05)
+    with pytest.raises(OSError, match=r"timed out.*Put glass\.csv"):
+        load_dataset("glass")
+    assert socket.getdefaulttimeout() is None
+
+
+@pytest.mark.parametrize("reply", [b"{}", b"[]", b'{"data_set_description": {}}', b"<html>"])
+def test_an_unexpected_reply_is_named_with_the_cache_that_holds_it(stand_in, reply, tmp_path):
+    stand_in.reply = reply
+    with pytest.raises(OSError, match=r"an unexpected reply.*Put glass\.csv") as error:
+        load_dataset("glass")
+    assert str(tmp_path) in str(error.value)
 
 
 def isolet_labels():
