@@ -13,6 +13,7 @@ from certmetric._numerics.arrays import (
     symmetric,
 )
 from certmetric._numerics.checks import UNLABELED, finite_array
+from certmetric._numerics.cluster import ClusterLost, awaited, count_threads
 from certmetric._numerics.compiled import compiled
 from certmetric._numerics.linear import Table, gram, positive_solver
 from certmetric._numerics.memory import require_memory
@@ -28,12 +29,15 @@ __all__ = [
     "EPS",
     "UNLABELED",
     "Array",
+    "ClusterLost",
     "Indices",
     "Mask",
     "Table",
     "accurate_product",
+    "awaited",
     "checks",
     "compiled",
+    "count_threads",
     "finite_array",
     "frozen",
     "gram",

@@ -4,6 +4,7 @@ The blocks are the same however they run, and the caller adds the results in ord
 does not depend on the number of threads or workers.
 """
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +15,8 @@ from typing import Any, TypeVar
 import numba
 import scipy.linalg  # noqa: F401  (loads the BLAS that the controller must find)
 from threadpoolctl import ThreadpoolController
+
+from certmetric._numerics.cluster import ClusterLost, WorkersLost, awaited, count_threads
 
 _Result = TypeVar("_Result")
 
@@ -80,11 +83,16 @@ def map_blocks(
 
 
 class _Cluster:
-    """A Dask client, and the data that it already holds."""
+    """A Dask client, and the data that it already holds.
+
+    Blocks that the cluster cannot run are run here. They give the same bits, so a solve loses
+    nothing with its cluster, and still ends at its limits.
+    """
 
     def __init__(self, client: Any) -> None:
         self._client = client
         self._sent: dict[Any, Any] = {}
+        self._loss: type[ClusterLost] | None = None
 
     def map(
         self,
@@ -93,21 +101,47 @@ class _Cluster:
         arguments: Sequence[Any],
         starts: Sequence[int],
     ) -> Iterator[_Result]:
+        if self._loss in (None, WorkersLost):
+            try:
+                return self._map_remotely(partial(_run_share, prepare, arguments), data, starts)
+            except ClusterLost as loss:
+                if self._loss is None:
+                    warnings.warn(f"{loss}, so this machine goes on without it", stacklevel=2)
+                self._loss = type(loss)
+        return map_threads(prepare(*data, *arguments), starts)
+
+    def _map_remotely(
+        self, run: Callable[..., list[_Result]], data: Sequence[Any], starts: Sequence[int]
+    ) -> Iterator[_Result]:
+        from distributed import KilledWorker
+
+        n_threads = count_threads(self._client)
+        # Sent to an empty cluster too, since work that waits makes an adaptive one grow.
         held = [self._sent[item] if item in self._sent else self._send(item) for item in data]
+        if not n_threads:
+            raise WorkersLost
         # Interleaved shares are equally long, though blocks shorten towards the last row.
-        n_tasks = min(len(starts), 2 * max(1, sum(self._client.nthreads().values())))
+        n_tasks = min(len(starts), 2 * n_threads)
         tasks = [
-            self._client.submit(
-                partial(_run_share, prepare, arguments, starts[first::n_tasks]), *held, pure=False
-            )
-            for first in range(n_tasks)
+            self._submit(partial(run, starts[first::n_tasks]), *held) for first in range(n_tasks)
         ]
-        shares = self._client.gather(tasks)
+        try:
+            shares = awaited(self._client, self._client.gather(tasks, asynchronous=True))
+        except KilledWorker:
+            raise ClusterLost("the Dask workers keep dying, perhaps for want of memory") from None
         return (shares[block % n_tasks][block // n_tasks] for block in range(len(starts)))
+
+    def _submit(self, work: Callable[..., Any], *held: Any) -> Any:
+        try:
+            return self._client.submit(work, *held, pure=False)
+        except Exception:
+            # Dask's errors for a lost scheduler share no class, so ask whether that is the cause.
+            count_threads(self._client)
+            raise
 
     def _send(self, item: Any) -> Any:
         # A task, unlike scattered data, is run again when its worker is lost.
-        self._sent[item] = self._client.submit(partial(_identity, item), pure=False)
+        self._sent[item] = self._submit(partial(_identity, item))
         return self._sent[item]
 
 

@@ -1,16 +1,21 @@
 """Do tasks in this process, in several through joblib, or on a Dask cluster."""
 
+import math
 from collections.abc import Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from certmetric._numerics import ClusterLost, awaited, count_threads
 from certmetric.comparisons._engine.fingerprint import versions
 from certmetric.comparisons._engine.protocol import Case
 from certmetric.comparisons._engine.run import Run, Task, perform
 
 Finished = Generator[tuple[Task, Run], None, None]
+
+# Time for lost workers to be restarted.
+_PATIENCE_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -59,18 +64,25 @@ def _on_cluster(tasks: Sequence[Task], client: Any) -> Finished:
     from dask.delayed import delayed
     from distributed import as_completed
 
+    # A cluster that is empty at first may be waiting in a batch queue.
+    patience = _PATIENCE_SECONDS if count_threads(client) else math.inf
     # As part of the graph, and not scattered, the data outlive the worker that holds them.
     data = {case: delayed(case, traverse=False) for case in {task.case for task in tasks}}
     calls = [delayed(_Order(task), traverse=False)(data[task.case]) for task in tasks]
     futures = client.compute(calls)
     waiting = dict(zip(futures, tasks, strict=True))
+    completed = as_completed(futures, loop=client.loop)
     try:
-        for future in as_completed(futures, loop=client.loop):
-            if future.cancelled():
-                raise OSError("the Dask scheduler was lost, or the runs were cancelled there")
-            # `perform` raises nothing, so an error means that the task killed its workers.
-            error = future.exception()
-            yield waiting[future], future.result() if error is None else Run.failure(error)
+        for _ in futures:
+            future = awaited(client, anext(completed), patience)
+            patience = _PATIENCE_SECONDS
+            try:
+                run = awaited(client, client.gather(future, asynchronous=True), patience)
+            except ClusterLost:
+                raise
+            except Exception as error:  # `perform` raises nothing: the task killed its workers.
+                run = Run.failure(error)
+            yield waiting[future], run
     finally:
         for future in futures:
             future.release()

@@ -1,0 +1,111 @@
+"""A solve loses nothing with its cluster, and a comparison ends with the cause."""
+
+import threading
+
+import numpy as np
+import pytest
+from sklearn.preprocessing import FunctionTransformer
+
+from certmetric import fast, problems
+from certmetric._numerics import workers
+from certmetric.comparisons import Method, compare
+from certmetric.comparisons._engine import executors
+
+dask = pytest.importorskip("dask")
+distributed = pytest.importorskip("distributed")
+
+Y = np.arange(700) % 3
+X = (np.random.default_rng(0).standard_normal((700, 3)) + 2 * np.eye(3)[Y]) / 3
+LOSSES = pytest.mark.parametrize(
+    ("part", "cause"), [("workers", "has no workers"), ("scheduler", "scheduler was lost")]
+)
+# The workers are threads of this process, so their tasks can set these.
+WORKING, RELEASED = threading.Event(), threading.Event()
+
+
+@pytest.fixture
+def client():
+    WORKING.clear()
+    RELEASED.clear()
+    settings = {"processes": False, "dashboard_address": None, "silence_logs": 50}
+    with (
+        # Closing the cluster tries this long to reach a scheduler that is gone.
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **settings) as cluster,
+        distributed.Client(cluster, set_as_default=False, timeout=1) as client,
+    ):
+        yield client
+        RELEASED.set()
+
+
+def lose(client, part):
+    cluster = client.cluster
+    for worker in list(cluster.workers.values()):
+        cluster.sync(worker.close, executor_wait=False)
+    if part == "scheduler":
+        cluster.sync(cluster.scheduler.close)
+
+
+def hang(*_):
+    WORKING.set()
+    RELEASED.wait(60)
+
+
+def lose_while_working(client, part):
+    thread = threading.Thread(target=lambda: WORKING.wait(60) and lose(client, part))
+    thread.start()
+    return thread
+
+
+def assert_same_as_here(solution):
+    here = fast.solve(problems.rlmm(X, Y))
+    assert (solution.status, solution.lower_bound) == ("optimal", here.lower_bound)
+    np.testing.assert_array_equal(solution.factor, here.factor)
+
+
+@LOSSES
+def test_a_solve_outlives_a_loss_between_sweeps(client, part, cause):
+    unharmed = [client]
+
+    def harm(_):
+        if unharmed:
+            lose(unharmed.pop(), part)
+
+    with pytest.warns(UserWarning, match=cause) as warned:
+        assert_same_as_here(fast.solve(problems.rlmm(X, Y), client=client, callback=harm))
+    assert len(warned) == 1
+
+
+@LOSSES
+def test_a_loss_within_a_sweep_does_not_outlast_the_time_limit(client, part, cause, monkeypatch):
+    monkeypatch.setattr(workers, "_run_share", hang)
+    thread = lose_while_working(client, part)
+    # The workers go first, which may be noticed first.
+    with pytest.warns(UserWarning, match=f"{cause}|has no workers"):
+        solution = fast.solve(problems.rlmm(X, Y), client=client, time_limit=0.0)
+    thread.join()
+    assert solution.status == "time_limit"
+    assert solution.objective == pytest.approx(solution.problem.objective(solution.matrix))
+
+
+def test_workers_that_join_an_empty_cluster_are_used(client):
+    client.cluster.scale(0)
+    client.cluster.sync(client.cluster._correct_state)
+
+    def grow(_):
+        client.cluster.scale(1)
+        client.wait_for_workers(1)
+
+    with pytest.warns(UserWarning, match="has no workers"):
+        assert_same_as_here(fast.solve(problems.rlmm(X, Y), client=client, callback=grow))
+    # Two tasks only carry the data.
+    assert sum(worker.state.executed_count for worker in client.cluster.workers.values()) > 2
+
+
+@LOSSES
+def test_a_comparison_ends_with_the_cause(client, part, cause, monkeypatch):
+    monkeypatch.setattr(executors, "_PATIENCE_SECONDS", 0.0 if part == "workers" else 60.0)
+    thread = lose_while_working(client, part)
+    with pytest.raises(OSError, match=cause):
+        compare(X, Y, methods=[Method("hangs", FunctionTransformer(hang))], client=client)
+    thread.join()
