@@ -8,16 +8,17 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from certmetric._catalog import spec_of
 from certmetric._core import Ledger, Problem, Progress, Solution
 from certmetric._distances import Metric, Multipliers
 from certmetric._numerics import checks, running_on, serial_blas
 from certmetric.fast._driver import Start, drive
-from certmetric.fast._table import SOLVERS
+from certmetric.fast._table import algorithm_for
 
 
 def solvers(method: str) -> tuple[str, ...]:
     """Name the solvers for a method, such as ``"rlmm"``. ``"auto"`` stands for the first."""
-    return tuple(SOLVERS[checks.one_of("method", method, SOLVERS)])
+    return spec_of(method).solvers
 
 
 def solve(
@@ -62,7 +63,7 @@ def solve(
     names = solvers(problem.method)
     checks.one_of(f"solver for {problem.method}", solver, ("auto", *names))
     name = names[0] if solver == "auto" else solver
-    algorithm = SOLVERS[problem.method][name]
+    algorithm = algorithm_for(problem, name)
     limit = algorithm.max_iter if max_iter is None else checks.count("max_iter", max_iter)
     seconds = math.inf if time_limit is None else checks.nonnegative("time_limit", time_limit)
     deadline = time.perf_counter() + seconds

@@ -1,5 +1,17 @@
-"""Which solvers each method has. `solver="auto"` takes the first."""
+"""The algorithms behind each solver's name. A problem gets the first that fits its structure."""
 
+from types import UnionType
+
+from certmetric._core import (
+    CoefficientProblem,
+    DiscriminantProblem,
+    DivergenceProblem,
+    HingeProblem,
+    NeighborProblem,
+    Problem,
+    SemiSupervisedProblem,
+    VolumeProblem,
+)
 from certmetric.fast._driver import Algorithm
 from certmetric.fast._large import at_any_size
 from certmetric.fast._newton import ALTERNATING_NEWTON, LOGDET_NEWTON, NEWTON
@@ -13,41 +25,27 @@ from certmetric.fast._special import (
     SUBGRADIENT,
 )
 
-SOLVERS: dict[str, dict[str, Algorithm]] = {
-    "rlmm": {
-        "newton": NEWTON,
-        "subgradient": SUBGRADIENT,
+ALGORITHMS: dict[str, dict[type | UnionType, Algorithm]] = {
+    "newton": {
+        HingeProblem | NeighborProblem | CoefficientProblem: NEWTON,
+        SemiSupervisedProblem: ALTERNATING_NEWTON,
+        DivergenceProblem: LOGDET_NEWTON,
     },
-    "srlmm": {
-        "newton": ALTERNATING_NEWTON,
-        "subgradient": SUBGRADIENT,
+    "admm": {CoefficientProblem: at_any_size(ADMM)},
+    "subgradient": {
+        HingeProblem | SemiSupervisedProblem: SUBGRADIENT,
+        CoefficientProblem: COEFFICIENT_SUBGRADIENT,
     },
-    "cdml": {
-        "newton": NEWTON,
-        "admm": at_any_size(ADMM),
-        "subgradient": COEFFICIENT_SUBGRADIENT,
-        "smoothed": at_any_size(SMOOTHED),
-    },
-    "scdml": {
-        "newton": NEWTON,
-        "admm": at_any_size(ADMM),
-        "subgradient": COEFFICIENT_SUBGRADIENT,
-        "smoothed": at_any_size(SMOOTHED),
-    },
-    "lmnn": {
-        "newton": NEWTON,
-    },
-    "rdml": {
-        "newton": NEWTON,
-        "subgradient": SUBGRADIENT,
-        "online": ONLINE,
-    },
-    "itml": {
-        "newton": LOGDET_NEWTON,
-        "bregman": BREGMAN,
-    },
-    "rca": {"eigen": EIGEN},
-    "ssmetric": {"eigen": EIGEN},
-    "dca": {"eigen": EIGEN},
-    "localrlmm": {"newton": NEWTON},
+    "smoothed": {CoefficientProblem: at_any_size(SMOOTHED)},
+    "online": {HingeProblem: ONLINE},
+    "bregman": {DivergenceProblem: BREGMAN},
+    "eigen": {VolumeProblem | DiscriminantProblem: EIGEN},
 }
+
+
+def algorithm_for(problem: Problem, solver: str) -> Algorithm:
+    """Return the algorithm that `solver` stands for on a problem of this structure."""
+    for structure, algorithm in ALGORITHMS[solver].items():
+        if isinstance(problem, structure):
+            return algorithm
+    raise ValueError(f"solver {solver!r} cannot take {problem!r}")

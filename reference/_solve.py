@@ -16,7 +16,7 @@ from certmetric._core import (
 )
 from certmetric._numerics import checks
 from certmetric.reference import _backends, _srlmm
-from certmetric.reference._table import RECIPES
+from certmetric.reference._table import recipe_for
 
 # An RLMM problem of 156 rows and 50 features has a size of about 19 million.
 MAX_SIZE = 25_000_000
@@ -108,7 +108,7 @@ def formulate(problem: Problem, *, max_size: float = MAX_SIZE) -> tuple[cp.Probl
     _refuse_if_large(problem, max_size)
     if isinstance(problem, SemiSupervisedProblem):
         raise ValueError("problem is S-RLMM, which is not convex, so CVXPY cannot express it")
-    formulation = RECIPES[problem.method].formulate(problem)
+    formulation = recipe_for(problem).formulate(problem)
     program = cp.Problem(cp.Minimize(formulation.objective), formulation.constraints)
     return program, formulation.variable
 
@@ -125,7 +125,7 @@ class _Run:
 
     def convex(self, ledger: Ledger) -> int:
         """Try the backends in turn until the gap closes. Return their count of iterations."""
-        formulation = RECIPES[ledger.problem.method].formulate(ledger.problem)
+        formulation = recipe_for(ledger.problem).formulate(ledger.problem)
         total = 0
         for attempt in self.attempts:
             self.backend = attempt.backend
@@ -157,7 +157,7 @@ def _refuse_if_large(problem: Problem, max_size: float) -> None:
     convex = problem
     if isinstance(problem, SemiSupervisedProblem):
         convex = problem.convex_step(problem.initial_point())
-    terms = RECIPES[problem.method].n_terms(convex)
+    terms = recipe_for(convex).n_terms(convex)
     unknowns = problem.n_features * (problem.n_features + 1) // 2
     if isinstance(problem, CoefficientProblem):
         terms += unknowns if problem.cone == "psd" else 0

@@ -1,18 +1,23 @@
-"""Each method's formulation."""
+"""The formulation for each structure of problem."""
 
+from certmetric import _core
 from certmetric.reference import _cdml, _hinge_form, _itml, _lmnn, _scatters
 from certmetric.reference._formulation import Recipe
 
-RECIPES: dict[str, Recipe] = {
-    "rlmm": _hinge_form.HINGE_FORM,
-    "srlmm": _hinge_form.HINGE_FORM,  # its convex steps
-    "cdml": _cdml.CDML,
-    "scdml": _cdml.CDML,
-    "lmnn": _lmnn.LMNN,
-    "rdml": _hinge_form.HINGE_FORM,
-    "itml": _itml.ITML,
-    "rca": _scatters.RCA,
-    "ssmetric": _scatters.SSMETRIC,
-    "dca": _scatters.DCA,
-    "localrlmm": _hinge_form.HINGE_FORM,
+RECIPES: dict[type, Recipe] = {
+    _core.HingeProblem: _hinge_form.HINGE_FORM,
+    _core.CoefficientProblem: _cdml.CDML,
+    _core.NeighborProblem: _lmnn.LMNN,
+    _core.DivergenceProblem: _itml.ITML,
+    _core.ChunkletProblem: _scatters.RCA,
+    _core.GraphProblem: _scatters.SSMETRIC,
+    _core.DiscriminantProblem: _scatters.DCA,
 }
+
+
+def recipe_for(problem: _core.Problem) -> Recipe:
+    """Return the most particular formulation of a convex problem."""
+    for structure in type(problem).__mro__:
+        if structure in RECIPES:
+            return RECIPES[structure]
+    raise ValueError(f"{problem!r} was read from a file that lacks what the reference needs")

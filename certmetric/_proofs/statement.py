@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from certmetric import problems
+from certmetric._catalog import spec_of
 from certmetric._core import Params
 from certmetric._distances import Rows
 from certmetric._numerics import checks
@@ -23,22 +23,14 @@ class Form(NamedTuple):
     read: Callable[..., Problem]
 
 
-_HINGE = Form(hinge_forms.write_hinge, hinge_forms.read_hinge)
-_COEFFICIENT = Form(hinge_forms.write_coefficient, hinge_forms.read_coefficient)
-_VOLUME = Form(matrix_forms.write_volume, matrix_forms.read_volume)
-
-FORMS: dict[str, Form] = {
-    "rlmm": _HINGE,
-    "srlmm": Form(hinge_forms.write_semi_supervised, hinge_forms.read_semi_supervised),
-    "cdml": _COEFFICIENT,
-    "scdml": _COEFFICIENT,
-    "lmnn": Form(hinge_forms.write_neighbor, hinge_forms.read_neighbor),
-    "itml": Form(matrix_forms.write_divergence, matrix_forms.read_divergence),
-    "rdml": _HINGE,
-    "rca": _VOLUME,
-    "ssmetric": _VOLUME,
-    "dca": Form(matrix_forms.write_discriminant, matrix_forms.read_discriminant),
-    "localrlmm": _HINGE,
+FORMS = {
+    "hinge": Form(hinge_forms.write_hinge, hinge_forms.read_hinge),
+    "semi_supervised": Form(hinge_forms.write_semi_supervised, hinge_forms.read_semi_supervised),
+    "coefficient": Form(hinge_forms.write_coefficient, hinge_forms.read_coefficient),
+    "neighbor": Form(hinge_forms.write_neighbor, hinge_forms.read_neighbor),
+    "divergence": Form(matrix_forms.write_divergence, matrix_forms.read_divergence),
+    "volume": Form(matrix_forms.write_volume, matrix_forms.read_volume),
+    "discriminant": Form(matrix_forms.write_discriminant, matrix_forms.read_discriminant),
 }
 
 # Stored only to show where a problem's matrices came from.
@@ -55,7 +47,7 @@ class Statement(NamedTuple):
 def write_statement(problem: Problem, *, listed: bool = False) -> Record:
     """Return the arrays that define `problem`. With `listed`, no rule stands in for hinges."""
     params = {name: value for name, value in problem.params.items() if value is not None}
-    own = FORMS[problem.method].write(problem, listed)
+    own = _form(problem.method).write(problem, listed)
     return {
         "method": problem.method,
         "X": problem.X,
@@ -66,21 +58,25 @@ def write_statement(problem: Problem, *, listed: bool = False) -> Record:
 
 
 def read_statement(fields: Fields) -> Statement:
-    method = checks.one_of("method", fields.text("method"), FORMS)
+    method = spec_of(fields.text("method")).name
     X = checks.data_matrix(fields.floats("X", None, None))
     names = filter(None, fields.text("parameters").split(","))
     params = Params(**{name: fields.scalar(name) for name in names})
-    stated = FORMS[method].read(fields, Rows.of(X), method=method, params=params)
+    stated = _form(method).read(fields, Rows.of(X), method=method, params=params)
     implied = _build_from_labels(stated, fields)
     if implied is not None and _agree(stated, implied):
         return Statement(implied, is_implied=True)
     return Statement(stated, is_implied=False)
 
 
+def _form(method: str) -> Form:
+    return FORMS[spec_of(method).form]
+
+
 def _build_from_labels(stated: Problem, fields: Fields) -> Problem | None:
     """Build the method's problem from the stored rows, labels or chunklets, and parameters."""
-    builder = getattr(problems, stated.method, None)
-    if builder is None or not ("labels" in fields or "chunks" in fields):
+    builder = spec_of(stated.method).builder
+    if not ("labels" in fields or "chunks" in fields):
         return None
     accepted = inspect.signature(builder).parameters
     arguments = {name: value for name, value in stated.params.items() if name in accepted}
@@ -102,7 +98,7 @@ def _build_from_labels(stated: Problem, fields: Fields) -> Problem | None:
 
 
 def _agree(stated: Problem, implied: Problem) -> bool:
-    write = FORMS[stated.method].write
+    write = _form(stated.method).write
     found, wanted = write(stated, False), write(implied, False)
     return set(wanted) - _NOT_DEFINING <= set(found) and all(
         _is_close(value, wanted[name])

@@ -64,11 +64,10 @@ def export(
 def _draw_suite(
     count: int, posing: ProblemOptions, parameters: MethodOptions, reading: ReaderOptions
 ) -> list["Problem"]:
-    from certmetric._verification.cases import design_of, random_cases
+    from certmetric._verification.cases import random_cases
 
     refuse_options("a suite draws its own data", replace(posing, method=None, seed=None), reading)
     method = (posing.method or "rlmm").lower()
-    design_of(method)
     fixed = builder_arguments(method, posing, parameters)
     return [case.problem for case in random_cases(method, count, posing.seed or 0, fixed)]
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from certmetric._catalog import CATALOG
 from certmetric.cli.cluster import Scheduler, connected
 from certmetric.cli.data import Data, ReaderOptions, read_data
 from certmetric.cli.errors import tell
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from certmetric.estimators import MetricLearner
     from certmetric.files.table import Table
 
-_METHODS = "localrlmm, rlmm, srlmm, cdml, scdml, lmnn, itml, rca, rdml, ssmetric or dca"
+_METHODS = ", ".join(CATALOG)
 
 
 class Scale(StrEnum):

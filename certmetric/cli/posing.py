@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from certmetric._catalog import spec_of
 from certmetric.cli.data import ReaderOptions, read_data
 from certmetric.cli.errors import tell
 from certmetric.cli.fit import Scale
@@ -45,9 +46,7 @@ def pose(
     default_scale: Scale = Scale.NONE,
 ) -> "Problem":
     """Read the problem in a file from `export`, or build one from a data set."""
-    from certmetric import problems
     from certmetric._proofs.problem_file import read_problem
-    from certmetric._verification.cases import design_of
 
     stored = read_problem(Path(data))
     if stored is not None:
@@ -56,14 +55,14 @@ def pose(
     method = posing.method or default_method
     if method is None:
         raise ValueError("give --method: the objective that the point is to be judged by")
-    takes_unlabeled = design_of(method.lower()).has_unlabeled
-    builder = getattr(problems, method.lower())
+    spec = spec_of(method.lower())
+    builder = spec.builder
     arguments = builder_arguments(method.lower(), posing, parameters)
     if "random_state" in inspect.signature(builder).parameters:
         arguments["random_state"] = posing.seed or 0
     table = read_data(data, reading)
     X, codes = table.features, table.codes
-    if not takes_unlabeled and (codes < 0).any() and (codes >= 0).any():
+    if not spec.has_unlabeled and (codes < 0).any() and (codes >= 0).any():
         tell(f"note: {method} leaves out the unlabelled rows: {(codes < 0).sum()} of {len(X)}")
         X, codes = X[codes >= 0], codes[codes >= 0]
     scale = posing.scale or default_scale
@@ -80,10 +79,9 @@ def builder_arguments(
     method: str, posing: ProblemOptions, parameters: MethodOptions
 ) -> dict[str, Any]:
     """Return the method's parameters that were given, with the bases from their file."""
-    from certmetric import problems
     from certmetric.files.matrix import read_matrix
 
-    builder = getattr(problems, method)
+    builder = spec_of(method).builder
     arguments = parameters.given_for(method, builder)
     if posing.bases_file is not None:
         if "bases" in arguments or "bases" not in inspect.signature(builder).parameters:

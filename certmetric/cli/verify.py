@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from certmetric._catalog import CATALOG
+
 if TYPE_CHECKING:
     from certmetric._verification.trial import Outcome
     from certmetric.problems import Solution
@@ -26,10 +28,10 @@ def verify(
     Each point must be feasible, each bound true, and each solver as near the
     optimum as it promises. The exit code is 1 on any disagreement.
     """
-    from certmetric._verification.cases import DESIGNS, random_cases
+    from certmetric._verification.cases import random_cases
     from certmetric._verification.trial import trial
 
-    names = [name.lower() for name in method or DESIGNS]
+    names = [name.lower() for name in method or CATALOG]
     cases = [case for name in names for case in random_cases(name, count, seed)]
     typer.echo(_LINE.format(*_HEADER, "").rstrip())
     n_solves = n_faults = 0

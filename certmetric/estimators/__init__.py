@@ -1,5 +1,6 @@
 """The methods as scikit-learn estimators. Import them from `certmetric`."""
 
+from certmetric._catalog import CATALOG
 from certmetric.estimators._base import MetricLearner
 from certmetric.estimators._baselines import DCA, ITML, RCA, SSMetric
 from certmetric.estimators._coefficients import CDML, SCDML
@@ -23,15 +24,5 @@ __all__ = [
 ]
 
 ESTIMATORS: dict[str, type[MetricLearner]] = {
-    "rlmm": RLMM,
-    "srlmm": SRLMM,
-    "cdml": CDML,
-    "scdml": SCDML,
-    "lmnn": LMNN,
-    "itml": ITML,
-    "rca": RCA,
-    "rdml": RDML,
-    "ssmetric": SSMetric,
-    "dca": DCA,
-    "localrlmm": LocalRLMM,
+    name: globals()[spec.estimator] for name, spec in CATALOG.items()
 }

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from certmetric import problems
+from certmetric._catalog import spec_of
 from certmetric._numerics import Array, Indices, checks
 from certmetric._verification.cases import (
     Case,
-    design_of,
     mean_squared_distance,
     near_unit_scale,
 )
@@ -55,9 +54,9 @@ def cases(method: str, *, scaling: str = "unit", **params: Any) -> st.SearchStra
     -------
     hypothesis.strategies.SearchStrategy of Case
     """
-    drawn = {name: st.sampled_from(values) for name, values in design_of(method).choices.items()}
+    drawn = {name: st.sampled_from(values) for name, values in spec_of(method).parameters.items()}
     checks.one_of("scaling", scaling, SCALINGS)
-    accepted = inspect.signature(getattr(problems, method)).parameters
+    accepted = inspect.signature(spec_of(method).builder).parameters
     for name, value in params.items():
         if name not in accepted or name in ("X", "y"):
             raise ValueError(f"{method} has no parameter {name!r} to fix")
@@ -69,9 +68,8 @@ def cases(method: str, *, scaling: str = "unit", **params: Any) -> st.SearchStra
 def _cases(
     draw: st.DrawFn, method: str, scaling: str, choices: dict[str, st.SearchStrategy[Any]]
 ) -> Case:
-    design = design_of(method)
     params = {name: draw(choice) for name, choice in choices.items()}
-    X, y = draw(_labeled_rows(design.has_unlabeled))
+    X, y = draw(_labeled_rows(spec_of(method).has_unlabeled))
     X = draw(_distorted(X)) if scaling == "any" else near_unit_scale(_balanced(X))
     if scaling == "well":
         X = X * 10.0 ** min(draw(_EXPONENTS), _largest_exponent(X, params.get("reg", 1.0)))

@@ -74,8 +74,8 @@ def test_nothing_that_a_broken_solver_proposes_is_believed(data, monkeypatch):
         yield Proposal(Metric(np.eye(13), -np.ones(13)), Multipliers(np.full(size, -1e3)))
         raise np.linalg.LinAlgError
 
-    monkeypatch.setitem(_table.SOLVERS["rlmm"], "broken", Algorithm(broken, 10))
-    solution = fast.solve(problem, "broken")
+    monkeypatch.setitem(_table.ALGORITHMS, "newton", {object: Algorithm(broken, 10)})
+    solution = fast.solve(problem)
     assert solution.status == "stalled"
     assert solution.lower_bound <= best.objective <= solution.objective < np.inf
     assert np.linalg.eigvalsh(solution.matrix)[0] >= 0

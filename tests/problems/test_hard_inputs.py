@@ -6,10 +6,11 @@ import pytest
 from sklearn.datasets import load_digits, load_iris, load_wine
 
 from certmetric import fast, problems
+from certmetric._catalog import CATALOG
 from certmetric._distances.points import Metric
-from certmetric._verification.cases import DESIGNS, near_unit_scale
+from certmetric._verification.cases import near_unit_scale
 
-SEMI_SUPERVISED = [name for name, design in DESIGNS.items() if design.has_unlabeled]
+SEMI_SUPERVISED = [name for name, spec in CATALOG.items() if spec.has_unlabeled]
 
 
 def wine(step=8):
@@ -41,7 +42,7 @@ def build(method, X, y, **params):
 
 
 @pytest.mark.parametrize(("X", "y"), hard_inputs().values(), ids=hard_inputs())
-@pytest.mark.parametrize("method", DESIGNS)
+@pytest.mark.parametrize("method", CATALOG)
 def test_every_solver_copes(method, X, y):
     problem = build(method, near_unit_scale(X), y)
     best = fast.solve(problem)
@@ -53,7 +54,7 @@ def test_every_solver_copes(method, X, y):
         assert other.lower_bound <= best.objective
 
 
-@pytest.mark.parametrize("method", DESIGNS)
+@pytest.mark.parametrize("method", CATALOG)
 def test_labels_may_be_text(method):
     X, y = wine()
     plain = fast.solve(build(method, near_unit_scale(X), y))
@@ -61,7 +62,7 @@ def test_labels_may_be_text(method):
     assert np.array_equal(named.matrix, plain.matrix)
 
 
-@pytest.mark.parametrize("method", [name for name in DESIGNS if name not in SEMI_SUPERVISED])
+@pytest.mark.parametrize("method", [name for name in CATALOG if name not in SEMI_SUPERVISED])
 def test_a_supervised_method_takes_minus_one_as_a_class(method):
     X, y = wine()
     zero_one = fast.solve(build(method, near_unit_scale(X), y > 0))
@@ -81,7 +82,7 @@ def test_every_marker_of_an_unlabelled_row_means_the_same(method, marker):
     assert np.array_equal(by_number.matrix, by_text.matrix)
 
 
-@pytest.mark.parametrize("method", DESIGNS)
+@pytest.mark.parametrize("method", CATALOG)
 def test_a_matrix_with_tiny_entries_factors_correctly(method):
     X, y = wine()
     X, small = 3e4 * near_unit_scale(X), {"bases": np.eye(13) / 1e4, "cone": "simplex"}
@@ -95,7 +96,7 @@ def test_a_matrix_with_tiny_entries_factors_correctly(method):
     assert found.factor.T @ found.factor == pytest.approx(found.matrix, abs=1e-10 * size)
 
 
-@pytest.mark.parametrize("method", DESIGNS)
+@pytest.mark.parametrize("method", CATALOG)
 def test_the_same_seed_gives_the_same_result(method):
     X, y = wine(5)
     for solver in fast.solvers(method):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from certmetric import fast, problems, reference
-from certmetric._verification.cases import DESIGNS
+from certmetric._catalog import CATALOG
 
 X = np.arange(12.0).reshape(6, 2) ** 2 / 100
 Y = [0, 0, 0, 1, 1, 1]
@@ -36,13 +36,13 @@ BAD_DATA = {
 
 NUMBERS = [
     (method, name)
-    for method in DESIGNS
+    for method in CATALOG
     for name, parameter in inspect.signature(getattr(problems, method)).parameters.items()
     if parameter.annotation in (float, int, float | None, int | None) and name != "random_state"
 ]
 
 
-@pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.parametrize("name", CATALOG)
 @pytest.mark.parametrize(("rows", "y", "message"), BAD_DATA.values(), ids=BAD_DATA)
 def test_bad_data(name, rows, y, message):
     with pytest.raises(ValueError, match=message):
@@ -83,10 +83,10 @@ def test_only_a_problem_can_be_solved(solve):
         solve(X)
 
 
-@pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.parametrize("name", CATALOG)
 def test_a_problem_is_not_changed_by_changing_its_input(name):
     rows, y = np.vstack([X, [[0.3, 0.1], [0.5, 0.9]]]), [*Y, 0, 1]
-    y[-2:] = [-1, -1] if DESIGNS[name].has_unlabeled else y[-2:]
+    y[-2:] = [-1, -1] if CATALOG[name].has_unlabeled else y[-2:]
     problem = getattr(problems, name)(rows, y)
     before = fast.solve(problem).objective
     rows[:] = 0

@@ -6,21 +6,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import certmetric
 from certmetric import fast, problems, reference
-from certmetric._proofs.statement import FORMS
-from certmetric._verification.cases import DESIGNS, promised_gap
-from certmetric.fast._table import SOLVERS
-from certmetric.reference._table import RECIPES
+from certmetric._catalog import CATALOG
+from certmetric._verification.cases import promised_gap
 from certmetric.testing import cases, check_answer, check_bounds, check_solver
 
 FEWER = settings(max_examples=settings().max_examples // 2)
 STOPS = st.sampled_from([1, 2, 3, 7, 20, 60])
 
 
-def test_every_method_is_in_every_table():
-    builders = {name for name in problems.__all__ if name in SOLVERS}
-    assert builders == set(DESIGNS)
-    assert set(SOLVERS) == set(RECIPES) <= set(FORMS)
+def test_every_builder_and_estimator_is_in_the_catalog():
+    functions = {name for name in problems.__all__ if name.islower()}
+    assert functions - {"bases_from_metrics"} == set(CATALOG)
+    classes = {name for name in certmetric.__all__ if name[0].isupper()}
+    assert classes == {spec.estimator for spec in CATALOG.values()}
 
 
 @FEWER

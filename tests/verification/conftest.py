@@ -2,15 +2,16 @@ import json
 
 import pytest
 
-from certmetric._verification.cases import DESIGNS, random_cases
+from certmetric._catalog import CATALOG
+from certmetric._verification.cases import random_cases
 from certmetric.cli import main
 
 
-@pytest.fixture(params=DESIGNS)
+@pytest.fixture(params=CATALOG)
 def problem(request):
     """A small problem of each method."""
     fixed = {"itml": {"n_pairs": None}, "dca": {"n_components": 1}}.get(request.param, {})
-    if "reg" in DESIGNS[request.param].choices:
+    if "reg" in CATALOG[request.param].parameters:
         fixed = {"reg": 0.1, "bases": 8} if "cdml" in request.param else {"reg": 0.1}
     return next(random_cases(request.param, 1, 5, fixed)).problem
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import certify, fast, problems
+from certmetric._catalog import CATALOG
 from certmetric._proofs.rounding import allowance
-from certmetric._verification.cases import DESIGNS
 from certmetric.testing import cases, check_answer
 
 FEWER = settings(max_examples=settings().max_examples // 3)
@@ -41,7 +41,7 @@ def test_a_poor_point_gets_its_true_gap(problem):
     assert certificate.distance == pytest.approx(norms[0] / norms[1:].max())
 
 
-@pytest.mark.parametrize("method", DESIGNS)
+@pytest.mark.parametrize("method", CATALOG)
 @FEWER
 @given(data=st.data(), seed=st.integers(0, 999), exponent=st.integers(-8, 8))
 def test_any_point_is_judged_at_a_feasible_one(method, data, seed, exponent):

@@ -5,10 +5,10 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from certmetric import fast, problems
+from certmetric._catalog import CATALOG
 from certmetric._proofs import problem_file
-from certmetric._verification.cases import DESIGNS
 from certmetric.fast._driver import Algorithm, Proposal
-from certmetric.fast._table import SOLVERS
+from certmetric.fast._table import ALGORITHMS
 
 RNG = np.random.default_rng(0)
 Y = np.arange(14) % 2
@@ -27,12 +27,12 @@ def _in_a_folder_with_data(tmp_path, monkeypatch):
 def test_verify_passes_for_every_method_and_solver(run):
     code, out, _ = run("verify", "--count", 1)
     assert code == 0, out
-    assert out.count(" ok\n") == sum(len(SOLVERS[method]) + 1 for method in DESIGNS)
+    assert out.count(" ok\n") == sum(len(spec.solvers) + 1 for spec in CATALOG.values())
 
 
 def test_verify_fails_a_solver_that_returns_its_starting_point(run, monkeypatch):
     idle = Algorithm(lambda problem, start: iter([Proposal(problem.initial_point())]), 1)
-    monkeypatch.setitem(SOLVERS["lmnn"], "newton", idle)
+    monkeypatch.setitem(ALGORITHMS, "newton", {object: idle})
     code, out, _ = run("verify", "--method", "lmnn", "--count", 1)
     assert code == 1
     assert "FAILED: the answer is not optimal" in out
@@ -76,7 +76,7 @@ def test_gap_takes_the_users_bases_and_coefficients(run):
 
 
 @pytest.mark.parametrize("suffix", ["npz", "mat"])
-@pytest.mark.parametrize("method", DESIGNS)
+@pytest.mark.parametrize("method", CATALOG)
 def test_an_exported_suite_accepts_its_own_optima(method, suffix, run, tmp_path):
     assert (
         run("export", "--suite", 3, "--method", method, "--format", suffix, "--out", "suite")[0]

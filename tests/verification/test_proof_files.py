@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import certify, fast, problems, reference
+from certmetric._catalog import CATALOG
 from certmetric._core.ledger import Ledger
 from certmetric._distances.points import ActiveRule, Multipliers
 from certmetric._proofs.check import check_proof
 from certmetric._proofs.proof import read_proof
 from certmetric._proofs.rounding import allowance
-from certmetric._verification.cases import DESIGNS, random_cases
+from certmetric._verification.cases import random_cases
 from certmetric.testing import cases
 
 FEWER = settings(max_examples=settings().max_examples // 2)
@@ -60,7 +61,7 @@ def assert_round_trip(solution, path):
     return proof
 
 
-@pytest.mark.parametrize("method", DESIGNS)
+@pytest.mark.parametrize("method", CATALOG)
 @FEWER
 @given(data=st.data(), max_iter=st.sampled_from([None, 1, 4]))
 def test_every_solution_survives_saving(method, path, data, max_iter):
@@ -127,7 +128,7 @@ def test_the_exact_interval_holds_an_optimum_known_by_hand(path, run):
     assert lower < Fraction(17, 12) < upper < lower + Fraction(1, 10**12)
 
 
-@pytest.mark.parametrize("method", DESIGNS)
+@pytest.mark.parametrize("method", CATALOG)
 @given(data=st.data(), exact=st.booleans())
 def test_an_altered_file_fails_or_gives_a_true_interval(method, path, data, exact):
     *_, case = random_cases(method, data.draw(st.integers(1, 3)), seed=1)

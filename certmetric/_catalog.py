@@ -1,0 +1,238 @@
+"""One entry for each method. Everything that lists methods reads this, and it imports nothing."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pkgutil import resolve_name
+from typing import Any
+
+Choices = Mapping[str, tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How `compare` searches: `grid` from the values in `start`, in the grid's order.
+
+    `rank` says what limits ``n_components``, "features" or "classes". A `pilot` is a simpler
+    method whose search settles the parameters that the two share. `estimator` names a stand-in.
+    """
+
+    grid: Choices
+    start: Mapping[str, Any]
+    rank: str | None = None
+    pilot: str | None = None
+    estimator: str | None = None
+
+
+@dataclass(frozen=True)
+class MethodSpec:
+    """A method. Code is named by strings, so that listing methods loads no solver.
+
+    Attributes
+    ----------
+    name, title : str
+        The builder's name in `certmetric.problems`, and what tables call the method.
+    estimator : str
+        Its class in `certmetric`.
+    supervision : tuple of str
+        What it learns from besides labels: "pairs", "triplets", "chunks" or "unlabeled" rows.
+    solvers : tuple of str
+        ``"auto"`` is the first. Each name finds its algorithm by the problem's structure.
+    parameters : mapping
+        The values that its parameters take in property tests, simplest first.
+    form : str
+        How files state its problems; "terms" serves any composition.
+    """
+
+    name: str
+    title: str
+    estimator: str
+    _: KW_ONLY
+    tuning: Tuning
+    supervision: tuple[str, ...] = ()
+    solvers: tuple[str, ...] = ("newton", "admm", "subgradient")
+    parameters: Choices = field(default_factory=dict)
+    form: str = "terms"
+
+    @property
+    def builder(self) -> Callable[..., Any]:
+        build: Callable[..., Any] = resolve_name(f"certmetric.problems:{self.name}")
+        return build
+
+    @property
+    def has_unlabeled(self) -> bool:
+        return "unlabeled" in self.supervision
+
+
+def _decades(lowest: int, highest: int) -> tuple[float, ...]:
+    return tuple(float(f"1e{power}") for power in range(lowest, highest + 1))
+
+
+# None is the most that the data allow.
+RANKS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 100, None)
+_WEIGHTS, _RIDGES = _decades(-4, 4), _decades(-8, 2)
+_RLMM_GRID = {"reg": _WEIGHTS, "triplet_weight": _WEIGHTS}
+_CDML_GRID = {"reg": _WEIGHTS, "bases": (10, 30, 100, 300)}
+
+TEST_WEIGHTS = (1.0, 0.1, 10.0, 0.01, 100.0, 1e-3, 1e3, 1e-4, 1e4)
+_MARGINS = (0.5, 0.1, 1.0)
+_TEST_RIDGES = (0.1, 1.0, 1e-2, 1e-4)
+_CDML = {"bases": (2, 1, 3, 5, 8, 20), "cone": ("free", "simplex", "psd"), "reg": TEST_WEIGHTS}
+_CDML_SOLVERS = ("newton", "admm", "subgradient", "smoothed")
+
+_METHODS = (
+    MethodSpec(
+        "rca",
+        "RCA",
+        "RCA",
+        supervision=("chunks",),
+        solvers=("eigen",),
+        parameters={"ridge": _TEST_RIDGES, "chunk_size": (None, 2)},
+        tuning=Tuning({"ridge": _RIDGES}, {"ridge": 0.01}),
+        form="volume",
+    ),
+    MethodSpec(
+        "dca",
+        "DCA",
+        "DCA",
+        supervision=("chunks",),
+        solvers=("eigen",),
+        parameters={"n_components": (None, 1), "ridge": _TEST_RIDGES},
+        tuning=Tuning({"ridge": _RIDGES, "n_components": RANKS}, {"ridge": 0.01}, rank="classes"),
+        form="discriminant",
+    ),
+    MethodSpec(
+        "itml",
+        "ITML",
+        "ITML",
+        supervision=("pairs",),
+        solvers=("newton", "bregman"),
+        parameters={"slack_weight": TEST_WEIGHTS, "n_pairs": (None, 1, 5)},
+        tuning=Tuning({"slack_weight": _WEIGHTS}, {"slack_weight": 1.0}),
+        form="divergence",
+    ),
+    MethodSpec(
+        "lmnn",
+        "LMNN",
+        "LMNN",
+        supervision=("triplets",),
+        solvers=("newton",),
+        parameters={"n_neighbors": (1, 2, 3), "push_weight": (0.5, 0.1, 0.9)},
+        tuning=Tuning(
+            {
+                "n_components": RANKS,
+                "n_neighbors": (1, 3, 5, 10),
+                "push_weight": (0.01, 0.1, 0.5, 0.9, 0.99),
+            },
+            {"n_neighbors": 3, "push_weight": 0.5},
+            rank="features",
+            estimator="certmetric.comparisons._engine:PrincipalLMNN",
+        ),
+        form="neighbor",
+    ),
+    MethodSpec(
+        "rdml",
+        "RDML",
+        "RDML",
+        supervision=("pairs",),
+        solvers=("newton", "subgradient", "online"),
+        parameters={"loss_weight": TEST_WEIGHTS, "max_trace": (None, 1.0, 0.1, 10.0)},
+        # RDML averages its losses, so its C plays the part of (number of pairs) / 2λ.
+        tuning=Tuning({"loss_weight": _decades(-3, 7)}, {"loss_weight": 1000.0}),
+        form="hinge",
+    ),
+    MethodSpec(
+        "ssmetric",
+        "SSmetric",
+        "SSMetric",
+        supervision=("pairs", "unlabeled"),
+        solvers=("eigen",),
+        parameters={
+            "dissimilar_weight": (0.01, 0.0, 1.0),
+            "n_neighbors": (1, 3),
+            "ridge": _TEST_RIDGES,
+        },
+        tuning=Tuning(
+            {
+                "ridge": _RIDGES,
+                "dissimilar_weight": _WEIGHTS,
+                "similar_weight": _WEIGHTS,
+                "n_neighbors": (1, 3, 6, 12, 24),
+            },
+            {"ridge": 0.01, "dissimilar_weight": 0.01, "similar_weight": 1.0, "n_neighbors": 6},
+        ),
+        form="volume",
+    ),
+    MethodSpec(
+        "rlmm",
+        "RLMM",
+        "RLMM",
+        supervision=("pairs", "triplets"),
+        solvers=("newton", "subgradient"),
+        parameters={
+            "reg": TEST_WEIGHTS,
+            "triplet_weight": (0.0, *TEST_WEIGHTS),
+            "margin": _MARGINS,
+        },
+        tuning=Tuning(_RLMM_GRID, {"reg": 1.0, "triplet_weight": 1.0}),
+        form="hinge",
+    ),
+    MethodSpec(
+        "srlmm",
+        "S-RLMM",
+        "SRLMM",
+        supervision=("pairs", "triplets", "unlabeled"),
+        solvers=("newton", "subgradient"),
+        parameters={
+            "reg": TEST_WEIGHTS,
+            "triplet_weight": (0.0, 1.0),
+            "unlabeled_weight": (1.0, 0.01, 0.0, 10.0),
+        },
+        tuning=Tuning(
+            {**_RLMM_GRID, "unlabeled_weight": _WEIGHTS}, {"unlabeled_weight": 0.01}, pilot="rlmm"
+        ),
+        form="semi_supervised",
+    ),
+    MethodSpec(
+        "cdml",
+        "CDML",
+        "CDML",
+        supervision=("pairs",),
+        solvers=_CDML_SOLVERS,
+        parameters={**_CDML, "margin": _MARGINS, "random_state": (0, 1, 2, 3)},
+        tuning=Tuning(_CDML_GRID, {"reg": 0.01, "bases": 100}),
+        form="coefficient",
+    ),
+    MethodSpec(
+        "scdml",
+        "S-CDML",
+        "SCDML",
+        supervision=("pairs", "unlabeled"),
+        solvers=_CDML_SOLVERS,
+        parameters={**_CDML, "unlabeled_weight": (1.0, 0.1, 10.0), "negative_margin": (0.1, 0.0)},
+        tuning=Tuning(
+            {**_CDML_GRID, "unlabeled_weight": _WEIGHTS, "negative_margin": (0.0, 0.1, 0.3)},
+            {"unlabeled_weight": 0.01, "negative_margin": 0.1},
+            pilot="cdml",
+        ),
+        form="coefficient",
+    ),
+    MethodSpec(
+        "localrlmm",
+        "LocalRLMM",
+        "LocalRLMM",
+        supervision=("triplets",),
+        solvers=("newton",),
+        parameters={"reg": TEST_WEIGHTS, "n_neighbors": (1, 2, 3)},
+        tuning=Tuning({"reg": (0.03, 0.3, 3.0, 30.0, 300.0)}, {"reg": 3.0}),
+        form="hinge",
+    ),
+)
+
+CATALOG = {spec.name: spec for spec in _METHODS}
+
+
+def spec_of(method: str) -> MethodSpec:
+    """Return a method's entry, or say which methods there are."""
+    if not isinstance(method, str) or method not in CATALOG:
+        raise ValueError(f"method must be one of {', '.join(map(repr, CATALOG))}, not {method!r}")
+    return CATALOG[method]
