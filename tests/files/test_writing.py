@@ -3,6 +3,10 @@
 import csv
 import io
 import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -23,6 +27,30 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         interrupted_write()
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]
+
+
+def test_the_draft_of_a_killed_writer_is_cleared_by_the_next_and_not_before(tmp_path):
+    script = (
+        "import sys; from certmetric._atomic import atomic_writer\n"
+        "with atomic_writer(sys.argv[1]): print(flush=True); input()"
+    )
+    out, pipes = tmp_path / "out[1]", {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, out], **pipes) as writer:
+        writer.stdout.readline()
+        (draft,) = tmp_path.iterdir()
+        write_text(out, "first")
+        assert draft.exists()
+        writer.kill()
+    (tmp_path / ".out[1].mine.tmp").touch()
+    write_text(out, "second")
+    assert {path.name for path in tmp_path.iterdir()} == {"out[1]", ".out[1].mine.tmp"}
+
+
+@posix_only
+def test_writers_of_one_file_do_not_clear_each_others_drafts(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(partial(write_text, tmp_path / "out"), ["whole"] * 200))
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "whole")]
 
 
 @posix_only
