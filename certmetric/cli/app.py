@@ -8,13 +8,33 @@ from importlib import import_module
 from typing import Annotated, Any, get_type_hints
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import certmetric
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
+
+
+def _bare_flags(parameters: list[Any]) -> list[Any]:
+    """Show no type after an option that takes no value, where Typer would show <bool>."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
 
 
 def build_app(commands: Iterable[str]) -> typer.Typer:
     """Return the application with the named commands, in that order."""
     app = typer.Typer(
+        cls=_Group,
         add_completion=False,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
@@ -22,7 +42,7 @@ def build_app(commands: Iterable[str]) -> typer.Typer:
     app.callback(invoke_without_command=True)(_root)
     for name in commands:
         command = getattr(import_module(f"certmetric.cli.{name}"), name)
-        app.command(name)(_expand_option_groups(command))
+        app.command(name, cls=_Command)(_expand_option_groups(command))
     return app
 
 

@@ -3,6 +3,7 @@
 import _thread
 import io
 import os
+import re
 import sys
 import threading
 import warnings
@@ -76,10 +77,22 @@ def _show_warnings_plainly() -> None:
     def show(message: Warning | str, *_where: object, **_more: object) -> None:
         if str(message) not in shown:
             shown.add(str(message))
-            tell(f"warning: {message}")
+            # By name, since importing scikit-learn would slow every command's start.
+            is_short = type(message).__name__ == "ConvergenceWarning"
+            tell(f"warning: {_with_flags(str(message)) if is_short else message}")
 
     warnings.showwarning = show
     warnings.simplefilter("always", UserWarning)
+
+
+def _with_flags(advice: str) -> str:
+    """Name the options in place of the solvers' arguments. No option gives a warm start."""
+    advice = re.sub(r", or [^,.]* with warm_start", "", advice)
+    return re.sub(
+        r'\b(max_iter|time_limit|tol|solver(?==))\b(?:="?([\w.+-]*\w)"?)?',
+        lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".rstrip(),
+        advice,
+    )
 
 
 def _describe(error: Exception) -> str | None:

@@ -1,6 +1,7 @@
 """What all commands share: exit codes, plain messages and a quick start."""
 
 import ctypes
+import re
 import signal
 import subprocess
 import sys
@@ -9,10 +10,12 @@ import warnings
 
 import pytest
 import typer
+from sklearn.exceptions import ConvergenceWarning
 
 import certmetric
 from certmetric.cli import COMMANDS, main
 from certmetric.cli.errors import run_guarded
+from certmetric.problems import Status
 
 
 def raising(error):
@@ -77,15 +80,25 @@ def test_a_warning_is_one_line_shown_once(capsys):
     assert capsys.readouterr().err == "warning: mind [this]\n"
 
 
+@pytest.mark.parametrize("status", sorted(set(Status) - {Status.OPTIMAL, Status.STATIONARY}))
+def test_no_advice_on_a_short_solve_names_a_python_argument(capsys, status):
+    run_guarded(lambda: warnings.warn(status.message, ConvergenceWarning, stacklevel=1))
+    advice = capsys.readouterr().err
+    assert " --" in advice
+    assert not re.search(r"[_=]| tol\b", advice)
+
+
 def test_version(capsys):
     assert main(["--version"]) == 0
     assert capsys.readouterr().out == f"certmetric {certmetric.__version__}\n"
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help(capsys, command):
-    assert main([command, "--help"]) == 0
-    assert f"certmetric {command}" in capsys.readouterr().out
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_every_command_has_help_that_gives_flags_no_value(capsys, command):
+    assert main([*command.split(), "--help"]) == 0
+    printed = capsys.readouterr().out
+    assert f"certmetric {command}" in printed
+    assert "bool" not in printed.lower()
 
 
 def test_help_imports_no_heavy_library():

@@ -196,3 +196,11 @@ def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     said = run("fit train.csv --out m.npz --scheduler anywhere", 2)
     assert "pip install 'certmetric[dask]'" in said.err
+
+
+def test_a_fit_that_stops_short_advises_options(run):
+    said = run("fit train.csv --method rlmm --solver subgradient --max-iter 1 --out m.npz").err
+    assert "above --tol 1e-06. " in said
+    assert "Raise --max-iter or --tol, or use --solver auto." in said
+    said = run("fit train.csv --method rlmm --time-limit 0 --tol 0 --out m.npz").err
+    assert "The time ran out. Raise --time-limit.\n" in said
