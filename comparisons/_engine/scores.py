@@ -47,14 +47,15 @@ def _mean_average_precision(known: "Part", held_out: "Part", k: int, seed: int) 
 
 
 class Score(NamedTuple):
-    """A score, of which more is better, computed from rows in the learned space."""
+    """A score, of which more is better, up to 1, computed from rows in the learned space."""
 
     title: str
     compute: Callable[["Part", "Part", int, int], float]
+    least: float = 0.0
 
 
 SCORES = {
     "accuracy": Score("accuracy", _accuracy),
-    "ari": Score("adjusted Rand index", _adjusted_rand_index),
+    "ari": Score("adjusted Rand index", _adjusted_rand_index, least=-0.5),
     "map": Score("mean average precision", _mean_average_precision),
 }

@@ -16,7 +16,7 @@ from scipy.linalg import orthogonal_procrustes
 from certmetric._numerics import Array
 from certmetric.comparisons._engine import SCORES, Cell
 from certmetric.comparisons._reports.markup import printable
-from certmetric.comparisons._reports.statistics import mean_score
+from certmetric.comparisons._reports.statistics import Estimate, mean_score
 
 _STYLE = {
     # The browser sets the text, in any script, and a dollar sign stays a dollar sign.
@@ -62,6 +62,12 @@ def _panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
+def _bars(means: Sequence[Estimate], score: str = "accuracy") -> Array:
+    """Return the intervals' reach down and up, × 100, shape (2, n), within the score's range."""
+    middle, half = np.array([(mean.mean, mean.half_width) for mean in means]).T
+    return np.asarray(100 * np.clip([middle - SCORES[score].least, 1 - middle], 0, half))
+
+
 def intervals(cells: Sequence[Cell]) -> str | None:
     """Draw each method's mean score with its 95% interval, over the single splits."""
     if not (cells := [cell for cell in cells if not cell.failures]):
@@ -72,7 +78,7 @@ def intervals(cells: Sequence[Cell]) -> str | None:
         for row, cell in enumerate(cells):
             values, mean = 100 * cell.scores(score), mean_score(cell, score)
             axes.plot(values, np.full(len(values), row), "|", color="#9aa5b1", markersize=9)
-            axes.errorbar(100 * mean.mean, row, xerr=100 * mean.half_width, fmt="o", color="C0")
+            axes.errorbar(100 * mean.mean, row, xerr=_bars([mean], score), fmt="o", color="C0")
         names = [_label(cell.recipe.title) if axes is panels[0] else "" for cell in cells]
         axes.set_yticks(range(len(cells)), names)
         axes.set(xlabel=f"{SCORES[score].title} × 100", ylim=(len(cells) - 0.5, -0.5))
@@ -89,7 +95,7 @@ def curves(lines: Mapping[str, Mapping[float, Cell]]) -> str:
         axes.errorbar(
             100 * np.array(list(cells)) + 0.25 * (number - len(lines) / 2),
             [100 * mean.mean for mean in means],
-            yerr=[100 * mean.half_width for mean in means],
+            yerr=_bars(means),
             marker=_MARKERS[number % len(_MARKERS)],
             markersize=4,
             elinewidth=0.6,

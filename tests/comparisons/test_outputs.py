@@ -3,6 +3,7 @@ import csv
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -14,6 +15,7 @@ from sklearn.decomposition import PCA
 from certmetric import fast
 from certmetric.comparisons import Method, compare, load_dataset
 from certmetric.comparisons._engine import illustrate, progress
+from certmetric.comparisons._reports import plots
 
 DATA_NAME = "=1+1 <i>my</i> 100% data_set"
 METHOD_NAME = r"[/b] $\x$ a|b & *c* #{~^}"
@@ -126,3 +128,14 @@ def test_progress_shows_the_time_remaining(iris, is_terminal, monkeypatch, capsy
     out, err = capsys.readouterr()
     assert (out, "about 0:00:00 left" in err) == ("", True)
     assert ("2/2" if is_terminal else "1 of 2 runs") in err
+
+
+@pytest.mark.parametrize("axis", [0, 1], ids=["intervals", "curves"])
+def test_a_plotted_interval_stays_within_the_scores_range(axis, iris, monkeypatch):
+    (cell,) = compare(*iris, methods="euclidean", splits=2)._study
+    runs = [replace(cell.runs[0], scores={"accuracy": value}) for value in (0.5, 1.0)]
+    cell = replace(cell, runs=tuple(runs))
+    monkeypatch.setattr(plots, "_svg", lambda figure: figure)
+    figure = plots.curves({"euclidean": {0.1: cell}}) if axis else plots.intervals([cell])
+    (bar,) = figure.axes[0].collections[0].get_segments()
+    assert bar[:, axis].tolist() == [0, 100]
