@@ -50,8 +50,11 @@ class LossProblem(Problem):
 
     @property
     def pair_labels(self) -> Indices:
-        anchor, _, far = self.loss.listed.index[self.loss.listed.is_pair].T
-        return frozen(np.where(far == anchor, 1, -1))
+        hinges = self.loss.listed
+        anchor, near, far = hinges.index.T
+        # For a row paired with itself, only the offset b − y tells the kind.
+        similar = np.where(near == far, hinges.offset < self.params.get("margin", 0), far == anchor)
+        return frozen(np.where(similar, 1, -1)[hinges.is_pair])
 
     @cached_property
     def triplets(self) -> Indices:

@@ -1,5 +1,7 @@
 """Turns labels, pairs and triplets into hinges."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -40,10 +42,23 @@ def given_pairs(
 
 
 def _per_pair(name: str, values: ArrayLike, n_pairs: int) -> Array:
+    if _is_column(values):
+        from sklearn.exceptions import DataConversionWarning
+
+        message = f"{name} is a column, and was flattened; give it the shape (n_pairs,)"
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        values = np.ravel(values)
     array = checks.finite_array(name, values, ndim=1)
     if len(array) != n_pairs:
         raise ValueError(f"pairs and {name} differ in length: {n_pairs} and {len(array)}")
     return array
+
+
+def _is_column(values: ArrayLike) -> bool:
+    try:
+        return np.shape(values)[1:] == (1,)
+    except ValueError:  # A ragged list, which is refused by name.
+        return False
 
 
 def pair_families(

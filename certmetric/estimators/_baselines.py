@@ -101,6 +101,7 @@ class _ChunkletLearner(MetricLearner):
 
     strength = "ridge"
     _grid = _RIDGES
+    _contrasts_chunklets = False
 
     def _supervision(self, training: Training) -> dict[str, Any]:
         if training.pairs is None or training.pair_labels is None:
@@ -115,6 +116,11 @@ class _ChunkletLearner(MetricLearner):
             raise ValueError("pairs has no similar pair to make a chunklet from")
         links = coo_array((np.ones(len(first)), (first, second)), shape=(len(training.X),) * 2)
         groups = connected_components(links, directed=False)[1]
+        if self._contrasts_chunklets and np.all(groups[first] == groups[first[0]]):
+            raise ValueError(
+                f"the similar pairs join their rows into one group, and {type(self).__name__} "
+                "needs two groups to tell apart; RCA can learn from one"
+            )
         chunks = np.where(np.isin(groups, groups[first]), groups, UNLABELED)
         return replace(training, pairs=None, pair_labels=None, chunks=chunks).supervision()
 
@@ -156,6 +162,7 @@ class DCA(_ChunkletLearner):
     """
 
     _builder = problems.dca
+    _contrasts_chunklets = True
 
     ridge: Strength = 0.1
 

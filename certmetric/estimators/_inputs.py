@@ -72,7 +72,7 @@ def read_points(name: str, values: Any, *, width: int, n_features: int | None) -
 def read_pair_labels(labels: ArrayLike | None, n_pairs: int) -> tuple[Array, Labels]:
     """Return the signs ±1, and the user's two labels for (dissimilar, similar)."""
     signs = given_pairs(np.zeros((n_pairs, 2)), labels, None, 1)[1]
-    given = np.asarray(labels)
+    given = np.asarray(labels).ravel()
     given = np.array(given.tolist()) if given.dtype == object else given
     dissimilar = given.min() if signs.min(initial=1) < 0 else -(given.dtype.kind in "if")
     return signs, np.array([dissimilar, 1], dtype=given.dtype)
@@ -121,7 +121,7 @@ def with_pairs(
         pair_labels=signs,
         pair_weights=None if weights is None else kept_weights,
     )
-    return training, read_pair_labels(labels, len(index))[1]
+    return training, read_pair_labels(np.asarray(labels).ravel(), len(index))[1]
 
 
 def read_chunks(chunks: ArrayLike, n_rows: int) -> Indices:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
+from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import fbeta_score
 from sklearn.model_selection import GridSearchCV
 
@@ -164,3 +165,25 @@ def test_points_as_x_take_their_labels_by_either_name_and_ignore_nothing(data):
     assert_same_metric(RLMM().fit(X[index], same), RLMM().fit(X[index], pair_labels=same), X)
     with pytest.raises(ValueError, match="y has no place"):
         RLMM().fit(X[triplets_of(data[1])], -np.ones(60))
+
+
+def test_pair_labels_in_a_column_are_flattened_with_one_warning(data):
+    X, y = data
+    pairs, same = pairs_of(y)
+    flat = RLMM().fit(X[pairs], same)
+    with pytest.warns(DataConversionWarning, match="pair_labels is a column") as warned:
+        model = RLMM().fit(X[pairs], same[:, None])
+    assert len(warned) == 1
+    np.testing.assert_array_equal(model.components_, flat.components_)
+    np.testing.assert_array_equal(model.predict(X[pairs]), flat.predict(X[pairs]), strict=True)
+    with pytest.warns(DataConversionWarning):
+        assert model.score(X[pairs], same[:, None].tolist()) == flat.score(X[pairs], same)
+    with pytest.warns(DataConversionWarning):
+        assert model.calibrate_threshold(X[pairs], same[:, None]).threshold_ > 0
+
+
+def test_dca_speaks_of_pairs_when_they_make_one_chunklet(data):
+    given = {"pairs": [[0, 3], [3, 6], [0, 1]], "pair_labels": [1, 1, -1]}
+    with pytest.raises(ValueError, match="similar pairs join their rows into one group"):
+        DCA().fit(data[0], **given)
+    assert RCA().fit(data[0], **given).status_ == "optimal"

@@ -105,3 +105,11 @@ def test_the_same_seed_gives_the_same_result(method):
         )
         assert np.array_equal(first.matrix, second.matrix)
         assert first.lower_bound == second.lower_bound
+
+
+@pytest.mark.parametrize("margin", [0.0, 0.5, 3.0])
+@pytest.mark.parametrize("build", [problems.rlmm, problems.rdml, problems.cdml])
+def test_a_pair_of_a_row_with_itself_keeps_its_label(build, margin):
+    pairs, labels = [[0, 0], [1, 1], [0, 1], [1, 2]], [-1, 1, 1, -1]
+    problem = build(np.eye(3), pairs=pairs, pair_labels=labels, margin=margin)
+    assert (problem.pairs.tolist(), problem.pair_labels.tolist()) == (pairs, labels)
