@@ -35,7 +35,11 @@ def count_threads(client: Any) -> int:
 
 
 def awaited(client: Any, work: Coroutine[Any, Any, _Result], patience: float = 0.0) -> _Result:
-    """Run `work` on the client's loop. Give up after `patience` seconds without any worker."""
+    """Run `work` on the client's loop. Give up after `patience` seconds without any worker.
+
+    The caller ends abandoned work by releasing its futures. Cancelling it would make Dask log
+    a traceback for each of them.
+    """
     pending = asyncio.run_coroutine_threadsafe(work, client.loop.asyncio_loop)
     staffed = time.perf_counter()
     try:
@@ -47,5 +51,3 @@ def awaited(client: Any, work: Coroutine[Any, Any, _Result], patience: float = 0
         return pending.result()
     except (OSError, CancelledError) as error:
         raise error if isinstance(error, ClusterLost) else ClusterLost(_NO_SCHEDULER) from None
-    finally:
-        pending.cancel()

@@ -129,6 +129,9 @@ class _Cluster:
             shares = awaited(self._client, self._client.gather(tasks, asynchronous=True))
         except KilledWorker:
             raise ClusterLost("the Dask workers keep dying, perhaps for want of memory") from None
+        finally:
+            for task in tasks:
+                task.release()
         return (shares[block % n_tasks][block // n_tasks] for block in range(len(starts)))
 
     def _submit(self, work: Callable[..., Any], *held: Any) -> Any:

@@ -1,5 +1,6 @@
 """The `--scheduler` option."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -20,13 +21,14 @@ def connected(address: str | None) -> Iterator[Any]:
         yield None
         return
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(f"--scheduler: cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        # Work that is sent to an empty cluster waits for ever.
+    # A loss is reported in one line, where Dask would log its attempts to reconnect as tracebacks.
+    with silence_logging_cmgr(logging.CRITICAL), client:
         if not client.nthreads():
             raise ValueError(f"--scheduler: the cluster at {address} has no workers")
         yield client
