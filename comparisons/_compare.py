@@ -36,6 +36,7 @@ def compare(
     splits: int | None = None,
     train_fraction: float | None = None,
     folds: int | None = None,
+    test: tuple[ArrayLike, ArrayLike] | None = None,
     k: int = 1,
     scores: Sequence[str] = ("accuracy",),
     scale: str | None = "minmax",
@@ -68,11 +69,15 @@ def compare(
         The share of the rows that train. The rest is halved into validation and test rows.
     folds : int, optional
         Use cross-validation with this many folds, in place of `splits` and `train_fraction`.
+    test : (X_test, y_test), optional
+        A given split, in place of those three. Methods are tuned within `X`, then fitted on all
+        of it and scored on these rows.
     k : int
         The number of neighbours that vote.
-    scores : sequence of {"accuracy", "ari", "map"}
-        k-NN accuracy, the adjusted Rand index of k-means, and mean average precision in
-        retrieval. The first one chooses the parameters. Accuracy is always reported.
+    scores : sequence of {"accuracy", "ari", "map", "map@r", "recall@k"}
+        k-NN accuracy, the adjusted Rand index of k-means, and three scores of retrieval. A number
+        may stand for k, as in "recall@10". The first score chooses the parameters. Accuracy is
+        always reported.
     scale : {"minmax", "standard", "global", None}
         How the features are scaled, once for all methods.
     pca : int, optional
@@ -105,7 +110,7 @@ def compare(
     """
     if not isinstance(name, str):
         raise ValueError(f"name must be text, not {name!r}")
-    n_splits, splitting = read_splitting(splits, train_fraction, folds)
+    n_splits, splitting = read_splitting(splits, train_fraction, folds, given=test is not None)
     protocol = Protocol(
         **splitting,
         k=k,
@@ -116,7 +121,7 @@ def compare(
         search=search,
         seed=seed,
     )
-    cases = [Case.of(name, X, y, protocol)]
+    cases = [Case.of(name, X, y, protocol, test)]
     executor = Executor(jobs, client)
     study = compare_cases(cases, read_methods(methods), n_splits, executor, out, progress=progress)
     for cell in study:
@@ -126,9 +131,13 @@ def compare(
 
 
 def read_splitting(
-    splits: int | None, train_fraction: float | None, folds: int | None
+    splits: int | None, train_fraction: float | None, folds: int | None, *, given: bool = False
 ) -> tuple[int, dict[str, Any]]:
     """Return the number of splits, and the protocol's fields that say how to draw them."""
+    if given:
+        if (splits, train_fraction, folds) != (None, None, None):
+            raise ValueError("test sets the split; give it without splits, folds or a fraction")
+        return 1, {}
     if folds is None:
         count = checks.count("splits", DEFAULT_SPLITS if splits is None else splits)
         return count, {} if train_fraction is None else {"train_fraction": train_fraction}

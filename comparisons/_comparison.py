@@ -23,7 +23,7 @@ class Comparison:
         import pandas as pd
 
         self._study = study
-        figures = ("accuracy", "ari", "map", "objective", "lower_bound", "gap", "step_gap")
+        figures = (*records.score_columns(study), "objective", "lower_bound", "gap", "step_gap")
         self.runs: pd.DataFrame = pd.DataFrame(records.rows(study)).astype(
             dict.fromkeys(figures, float)
         )

@@ -61,6 +61,7 @@ def class_codes(y: ArrayLike, n_rows: int, *, allow_unlabeled: bool = False) -> 
     """
     if isinstance(y, PartlyLabeled):
         return y.codes
+    one_label_each(y)
     # As objects, a list that mixes text with -1 or NaN keeps those as they are.
     labels = np.asarray(y, dtype=object)
     if labels.ndim != 1:
@@ -81,6 +82,22 @@ def class_codes(y: ArrayLike, n_rows: int, *, allow_unlabeled: bool = False) -> 
         found = "only one class" if numbers else "no labelled row"
         raise ValueError(f"y has {found}; at least two classes are needed")
     return codes
+
+
+def one_label_each(y: Any) -> None:
+    """Refuse a `y` with several labels a row: a matrix of them, or a list or set for each row."""
+    y = y if hasattr(y, "shape") else np.asarray(y, dtype=object)
+    if y.ndim == 1 and y.dtype == np.dtype(object):
+        several = any(isinstance(labels, list | set | np.ndarray) for labels in y)
+    else:
+        several = y.ndim == 2 and y.shape[1] > 1
+    if several:
+        raise ValueError(
+            "y must be 1-dimensional, with one label a row, but it has several. Say instead which "
+            "pairs of rows share a label. With Y a 0/1 array of rows by labels, as from "
+            "MultiLabelBinarizer: `i, j = np.triu_indices(len(Y), 1); "
+            "RLMM().fit(X, pairs=np.c_[i, j], pair_labels=(Y @ Y.T)[i, j] > 0)`"
+        )
 
 
 def _is_missing(label: Any) -> bool:

@@ -11,6 +11,7 @@ COMMANDS: tuple[str, ...] = (
     "fit",
     "transform",
     "predict",
+    "search",
     "inspect",
     # Comparing methods
     "compare",

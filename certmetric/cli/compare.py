@@ -13,6 +13,7 @@ from certmetric.cli.studies import RunningOptions, conclude, executing
 
 if TYPE_CHECKING:
     from certmetric.comparisons._engine import Case, Protocol
+    from certmetric.files.table import Table
 
 
 def _option(metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
@@ -42,12 +43,16 @@ def compare(
     folds: Annotated[
         int | None, _option("N", "Cross-validate with N folds, in place of random splits.", min=2)
     ] = None,
+    test: Annotated[
+        str | None, _option("FILE", "Score on these rows, after tuning and fitting on DATA.")
+    ] = None,
     k: Annotated[int, typer.Option("--k", metavar="K", min=1, help="Neighbours that vote.")] = 1,
     scores: Annotated[
         str,
         typer.Option(
             metavar="A,B",
-            help="Any of accuracy, ari (clustering), map (retrieval). The first one tunes.",
+            help="Any of accuracy; ari (clustering); map, map@r, recall@k, recall@10 and the "
+            "like (retrieval). The first one tunes.",
         ),
     ] = "accuracy",
     scale: Annotated[
@@ -70,18 +75,20 @@ def compare(
     from certmetric.comparisons._reports import case_table
 
     recipes = read_methods(_items(methods))
-    n_splits, splitting = read_splitting(splits, train_fraction, folds)
+    n_splits, splitting = read_splitting(splits, train_fraction, folds, given=test is not None)
+    if test is not None and len(data) > 1:
+        raise ValueError("--test goes with one DATA, its training rows")
     protocol = Protocol(
         **splitting,
         k=k,
-        scores=_items(scores),
+        scores=_items(scores.lower()),
         scale=None if scale is Scale.NONE else (scale or Scale.MINMAX).value,
         pca=pca,
         transductive=transductive,
         search=running.search.value,
         seed=running.seed,
     )
-    cases, unavailable = _read_cases(data, reading, protocol, as_published=not (scale or pca))
+    cases, unavailable = _read_cases(data, test, reading, protocol, as_published=not (scale or pca))
     with executing(running, out, jobs=1) as executor:
         study = compare_cases(
             cases, recipes, n_splits, executor, out, progress=True, unavailable=unavailable
@@ -94,7 +101,12 @@ def _items(text: str) -> tuple[str, ...]:
 
 
 def _read_cases(
-    sources: list[str], reading: ReaderOptions, protocol: "Protocol", *, as_published: bool
+    sources: list[str],
+    test: str | None,
+    reading: ReaderOptions,
+    protocol: "Protocol",
+    *,
+    as_published: bool,
 ) -> tuple[list["Case"], dict[str, str]]:
     """Read every source. A named set that cannot be had is left out, if any other remains."""
     from certmetric.comparisons._datasets import DATASET_NAMES, ISOLET
@@ -121,5 +133,21 @@ def _read_cases(
         title = printable(name if short.count(name) == 1 else source)
         if len(table.classes) < 2:
             raise ValueError(f"{source}: a comparison needs two classes or more; check --label")
-        cases.append(Case.of(title, table.features, table.labels, own))
+        held_out = None if test is None else _read_test(test, reading, table)
+        cases.append(Case.of(title, table.features, table.labels, own, held_out))
     return cases, unavailable
+
+
+def _read_test(source: str, reading: ReaderOptions, training: "Table") -> tuple[Any, Any]:
+    """Read the test rows, matching their columns to those of the training rows."""
+    from certmetric.files.matching import Expected
+
+    expected = Expected(
+        training.feature_names,
+        training.has_header,
+        training.label_name,
+        training.file_columns,
+        training.features.mean(axis=0),
+    )
+    table = read_data(source, reading, expected)
+    return table.features, table.labels

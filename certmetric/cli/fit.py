@@ -108,14 +108,15 @@ def _learn(model: "MetricLearner", table: "Table", client: Any) -> None:
     if len(table.classes) < 2:
         found = f"every label is {table.classes[0]!r}" if table.classes else "no row has a label"
         raise ValueError(f"{found}, and fitting needs two classes or more; check --label")
-    rows, codes = table.features, table.codes
+    rows, codes, numbers = table.features, table.codes, table.row_numbers
     if not model.semi_supervised and (codes < 0).any():
         left_out = counted(int((codes < 0).sum()), "unlabelled row")
         tell(f"note: left out {left_out}; srlmm, scdml and ssmetric can learn from them")
-        rows, codes = rows[codes >= 0], codes[codes >= 0]
+        rows, codes, numbers = rows[codes >= 0], codes[codes >= 0], numbers[codes >= 0]
     with live_gap(type(model).__name__) as callback:
         model.fit(rows, codes, client=client, callback=callback)
     model.classes_ = _classes(table.classes, minus_one_is_unlabelled=model.semi_supervised)
+    model.row_numbers_ = numbers
     remember_columns(model, table)
 
 

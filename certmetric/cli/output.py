@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -26,12 +26,15 @@ def check_output(out: Path, *inputs: str) -> None:
         raise ValueError(f"--out {out} is also an input, and would be overwritten; choose another")
 
 
-def check_csv_output(out: Path | None, *inputs: str) -> None:
-    """As `check_output`, and refuse a name that promises another format than CSV."""
+def check_csv_output(out: Path | None, *inputs: str, also: Sequence[str] = ()) -> None:
+    """As `check_output`, and refuse a name that promises a format other than CSV or `also`."""
     if out is not None:
         check_output(out, *inputs)
-        if out.suffix.lower() in _NOT_CSV:
-            raise ValueError(f"--out {out}: the output is CSV, so give a name ending in .csv")
+        if out.suffix.lower() in _NOT_CSV and out.suffix.lower() not in also:
+            others = f", unless it ends in {' or '.join(also)}" if also else ""
+            raise ValueError(
+                f"--out {out}: the output is CSV{others}, so give a name ending in .csv"
+            )
 
 
 def emit_csv(out: Path | None, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

@@ -1,24 +1,52 @@
 """`certmetric transform`."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
+import typer
+
+from certmetric._atomic import atomic_writer
 from certmetric.cli.data import Data, Missing, ReaderOptions
+from certmetric.cli.errors import tell
 from certmetric.cli.models import Model, read_rows
-from certmetric.cli.output import CsvOut, check_csv_output, emit_csv
+from certmetric.cli.output import check_csv_output, emit_csv
 
 
-def transform(model: Model, data: Data, reading: ReaderOptions, out: CsvOut = None) -> None:
+def transform(
+    model: Model,
+    data: Data,
+    reading: ReaderOptions,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .csv, .parquet or .npy file, not standard output."),
+    ] = None,
+) -> None:
     """Map rows to where the learned distance is the Euclidean one."""
+    import numpy as np
+    import pyarrow as pa
+    from pyarrow import parquet
+
     from certmetric import load
 
-    check_csv_output(out, model, data)
+    check_csv_output(out, model, data, also=(".parquet", ".npy"))
+    kind = "" if out is None else out.suffix.lower()
+    if kind == ".npy" and reading.missing is Missing.DROP:
+        raise ValueError("an .npy file cannot say which rows --missing drop kept; write .parquet")
     learner = load(model)
     table, rows = read_rows(learner, data, reading)
-    components = learner.transform(rows).T.tolist()
-    columns: list[tuple[str, Any]] = [(f"component_{i}", c) for i, c in enumerate(components, 1)]
+    mapped = np.asarray(learner.transform(rows))
+    columns: list[tuple[str, Any]] = [(f"component_{i}", c) for i, c in enumerate(mapped.T, 1)]
     if reading.missing is Missing.DROP:
         columns.insert(0, ("row", table.row_numbers))
     if table.label_name is not None:
         columns.append((table.label_name if table.has_header else "label", table.labels))
     names, cells = zip(*columns, strict=True)
-    emit_csv(out, names, zip(*cells, strict=True))
+    if out is None or kind not in (".parquet", ".npy"):
+        emit_csv(out, names, zip(*(column.tolist() for column in cells), strict=True))
+        return
+    with atomic_writer(out) as stream:
+        if kind == ".npy":
+            np.save(stream, mapped)
+        else:
+            parquet.write_table(pa.table(list(cells), names=list(names)), stream)
+    tell(f"wrote {out}")

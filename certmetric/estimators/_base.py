@@ -72,9 +72,10 @@ class MetricLearner(FittedMetric):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.required = True
+        tags.classifier_tags = ClassifierTags()
         # A classifier must learn -1 as a class, which a semi-supervised method does not.
         if not self.semi_supervised:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+            tags.estimator_type = "classifier"
         return tags
 
     def fit(
@@ -239,9 +240,9 @@ class MetricLearner(FittedMetric):
         self.components_ = components * scaling.factor
         self.scale_offset_, self.scale_factor_ = scaling.offset, scaling.factor
         self.feature_spread_ = training.X.std(axis=0)
-        if training.y is not None:
-            self.neighbors_ = training.X[training.labeled] @ self.components_.T
-            self.neighbor_codes_ = training.y[training.labeled]
+        given = slice(len(training.X) - training.n_appended)
+        codes = None if training.y is None else training.y[given]
+        self._keep_rows(training.X[given] @ self.components_.T, codes)
         if training.pairs is None or training.pair_labels is None:
             return
         if training.y is None:

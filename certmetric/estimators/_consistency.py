@@ -30,10 +30,17 @@ def check_attributes(fitted: dict[str, Any]) -> None:
         n_rows = len(_array(fitted, "neighbors_", (None, n_components), "f"))
         codes = _array(fitted, "neighbor_codes_", (n_rows,), "i")
         _require(codes.min() >= 0 and codes.max() < n_classes, "neighbor_codes_")
+    if "is_labeled_" in fitted or "unlabeled_rows_" in fitted:
+        labeled = _array(fitted, "is_labeled_", (None,), "b")
+        _require(labeled.sum() == len(fitted.get("neighbors_", ())), "is_labeled_")
+        if "unlabeled_rows_" in fitted or not labeled.all():
+            _array(fitted, "unlabeled_rows_", (np.sum(~labeled), n_components), "f")
     if "threshold_" in fitted:
         _array(fitted, "pair_classes_", (2,))
     if "columns_" in fitted:
         _check_columns(fitted["columns_"], n_features)
+    if "row_numbers_" in fitted:
+        _array(fitted, "row_numbers_", _array(fitted, "is_labeled_", (None,)).shape, "i")
 
 
 def _check_columns(columns: Any, n_features: Any) -> None:

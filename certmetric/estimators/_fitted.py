@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from certmetric._numerics import Array, Indices, checks, require_memory, symmetric
+from certmetric._numerics import Array, Indices, Mask, checks, require_memory, symmetric
 from certmetric.estimators import _inputs, _labels, _plots
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._threshold import best_threshold
-from certmetric.estimators._voting import DEFAULT_VOTERS, vote
+from certmetric.estimators._voting import DEFAULT_VOTERS, nearest, vote, vote_shares
 from certmetric.problems import Solution
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     classes_: Labels
     neighbors_: Array
     neighbor_codes_: Indices
+    is_labeled_: Mask
+    unlabeled_rows_: Array
     pair_classes_: Labels
     threshold_: float
     solution_: Solution
@@ -184,6 +186,90 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             raise ValueError("the model was fitted without class labels, so it has none to predict")
         voters = checks.count("n_neighbors", n_neighbors)
         return self.classes_[vote(self.neighbors_, self.neighbor_codes_, embedded, voters)]
+
+    @available_if(lambda self: hasattr(self, "neighbors_") or not hasattr(self, "components_"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: ArrayLike, *, n_neighbors: int = DEFAULT_VOTERS) -> Array:
+        """Return each class's share of the votes behind `predict`, after a fit on class labels.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+        n_neighbors : int
+            How many neighbours vote. More give finer shares.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`. The largest share is always the class that `predict`
+            gives, since the winner of a tie gets a millionth of a vote more.
+        """
+        embedded, voters = self._embed(X), checks.count("n_neighbors", n_neighbors)
+        n_classes = len(self.classes_)
+        return vote_shares(self.neighbors_, self.neighbor_codes_, embedded, voters, n_classes)
+
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int = DEFAULT_VOTERS,
+        return_distance: bool = True,
+    ) -> tuple[Array, Indices] | Indices:
+        """Find each row's nearest training rows under the learned distance, labelled or not.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_queries, n_features), optional
+            By default the training rows, none of which is then its own neighbour.
+        n_neighbors : int
+        return_distance : bool
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Not squared, and rising along each row. Only with `return_distance`.
+        rows : ndarray of shape (n_queries, n_neighbors)
+            Positions, from 0, in the `X` that `fit` was given.
+        """
+        known, k = self._training_rows(), checks.count("n_neighbors", n_neighbors)
+        if k > (most := len(known) - (X is None)):
+            raise ValueError(f"n_neighbors is {k}, but there are only {most} rows to choose from")
+        if X is not None:
+            distances, rows = nearest(known, self._embed(X), k)
+        else:
+            distances, rows = nearest(known, known, k + 1)
+            others = rows != np.arange(len(known))[:, None]
+            # Among many copies of itself, a row may not have been found.
+            others[others.all(axis=1), -1] = False
+            distances, rows = distances[others].reshape(-1, k), rows[others].reshape(-1, k)
+        return (distances, rows) if return_distance else rows
+
+    def _training_rows(self) -> Array:
+        """Return the rows of the `X` that `fit` was given, transformed and in their order."""
+        check_is_fitted(self)
+        if hasattr(self, "unlabeled_rows_"):
+            rows = np.empty((len(self.is_labeled_), len(self.components_)))
+            rows[~self.is_labeled_] = self.unlabeled_rows_
+            rows[self.is_labeled_] = getattr(self, "neighbors_", 0.0)
+            return rows
+        # Release 0.1.0 kept the labelled rows alone, and not their places among the others.
+        if hasattr(self, "neighbors_") and (
+            hasattr(self, "is_labeled_") or not self.semi_supervised
+        ):
+            return self.neighbors_
+        raise ValueError(
+            "the model holds no numbered training rows: it was fitted on pairs or triplets of "
+            "points, or by certmetric 0.1.0 with rows that may lack a class. Fit it again on rows, "
+            "or search the output of transform"
+        )
+
+    def _keep_rows(self, rows: Array, codes: Indices | None) -> None:
+        """Keep the transformed rows of `X`, with their class codes, to predict and search by."""
+        labeled = np.zeros(len(rows), bool) if codes is None else codes != checks.UNLABELED
+        if len(rows):
+            self.is_labeled_ = labeled
+        if codes is not None:
+            self.neighbors_, self.neighbor_codes_ = rows[labeled], codes[labeled]
+        if not labeled.all():
+            self.unlabeled_rows_ = rows[~labeled]
 
     def _order(self, triplets: ArrayLike) -> Labels:
         points = _inputs.read_points("X", triplets, width=3, n_features=self.n_features_in_)

@@ -84,6 +84,7 @@ def with_unlabeled(training: Training, rows: Array) -> Training:
     return replace(
         training,
         X=np.vstack([training.X, rows]),
+        n_appended=training.n_appended + len(rows),
         y=None if training.y is None else np.append(training.y, none),
         chunks=None if training.chunks is None else np.append(training.chunks, none),
     )

@@ -9,13 +9,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import column_or_1d
 
-from certmetric._numerics import UNLABELED, Indices, Mask
+from certmetric._numerics import UNLABELED, Indices, Mask, checks
 
 Labels = NDArray[Any]
 
 
 def label_array(y: ArrayLike, n_rows: int) -> Labels:
     """Return `y` with shape (n_rows,). Text mixed with -1 or NaN keeps those as they are."""
+    checks.one_label_each(y)
     labels = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = column_or_1d(labels, warn=True)

@@ -12,7 +12,8 @@ from certmetric._numerics import UNLABELED, Array, Indices, Mask
 class Training:
     """Checked rows, shape (n, d), with each kind of supervision or None.
 
-    `y` holds class codes, with `UNLABELED` for none, and `pair_labels` holds ±1.
+    `y` holds class codes, with `UNLABELED` for none, and `pair_labels` holds ±1. The last
+    `n_appended` rows are not from the user's X: they are points of constraints, or `X_unlabeled`.
     """
 
     X: Array
@@ -22,10 +23,12 @@ class Training:
     pair_weights: Array | None = None
     triplets: Indices | None = None
     chunks: Indices | None = None
+    n_appended: int = 0
 
     def supervision(self) -> dict[str, Any]:
         """Return the supervision that is present, by the names that problem builders use."""
-        return {k: v for k, v in vars(self).items() if k != "X" and v is not None}
+        present = {name: value for name, value in vars(self).items() if value is not None}
+        return {name: value for name, value in present.items() if name not in ("X", "n_appended")}
 
     @property
     def labeled(self) -> Indices:
@@ -53,6 +56,7 @@ class Training:
         return replace(
             part,
             X=self.X[kept],
+            n_appended=int(kept[len(kept) - self.n_appended :].sum()),
             y=None if self.y is None else self.y[kept],
             chunks=None if self.chunks is None else self.chunks[kept],
             pairs=None if part.pairs is None else renumbered[part.pairs],

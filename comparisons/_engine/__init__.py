@@ -13,7 +13,7 @@ from certmetric.comparisons._engine.protocol import (
 )
 from certmetric.comparisons._engine.recipe import Grid, Method, Recipe
 from certmetric.comparisons._engine.run import plain
-from certmetric.comparisons._engine.scores import SCORES
+from certmetric.comparisons._engine.scores import score_named
 from certmetric.comparisons._engine.store import Store
 from certmetric.comparisons._engine.study import Cell, Study, conduct
 from certmetric.comparisons._engine.tuning import (
@@ -27,7 +27,6 @@ from certmetric.comparisons._engine.tuning import (
 __all__ = [
     "ALTERNATING_SEARCH_TOL",
     "ISOLET_PREPARATION",
-    "SCORES",
     "SEARCH_TOL",
     "TRACE_SECONDS",
     "TRIAL_ABOVE_ROWS",
@@ -47,5 +46,6 @@ __all__ = [
     "conduct",
     "plain",
     "prepare",
+    "score_named",
     "versions",
 ]

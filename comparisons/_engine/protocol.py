@@ -1,17 +1,18 @@
 """How rows are split, prepared and scored: everything that all methods share."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
-from certmetric._numerics import Array, Indices, checks
+from certmetric._numerics import Array, Indices, Mask, checks
 from certmetric.comparisons._engine.fingerprint import fingerprint
-from certmetric.comparisons._engine.scores import SCORES
+from certmetric.comparisons._engine.scores import SCORES, score_named
 from certmetric.estimators._scaling import Scaling
 
 SCALES = ("minmax", "standard", "global")
@@ -19,7 +20,7 @@ SEARCHES = ("staged", "full")
 # Isolet's features share one unit, and the RLMM paper reduces them.
 ISOLET_PREPARATION: dict[str, Any] = {"scale": "global", "pca": 50}
 
-# With folds, this share of the rows outside the test fold trains while parameters are chosen.
+# With folds or a given split, this share of the known rows trains while parameters are chosen.
 _TUNING_SHARE = 0.75
 
 
@@ -29,6 +30,8 @@ class Protocol:
 
     train_fraction: float = 0.1
     folds: int | None = None
+    # With a given split, the case's last so many rows are its test rows.
+    n_test: int = 0
     k: int = 1
     scale: str | None = "minmax"
     pca: int | None = None
@@ -52,7 +55,7 @@ class Protocol:
         if not self.scores:
             raise ValueError(f"scores is empty; choose among {', '.join(SCORES)}")
         for score in self.scores:
-            checks.one_of("scores", score, SCORES)
+            score_named(score)
 
     @property
     def reported(self) -> tuple[str, ...]:
@@ -79,10 +82,21 @@ class Case:
     protocol: Protocol
 
     @classmethod
-    def of(cls, name: str, X: ArrayLike, y: ArrayLike, protocol: Protocol) -> "Case":
+    def of(
+        cls,
+        name: str,
+        X: ArrayLike,
+        y: ArrayLike,
+        protocol: Protocol,
+        test: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> "Case":
         """Check the data. None and NaN mark unlabelled rows; -1 is a class like any other."""
-        rows = checks.data_matrix(X)
-        labels = np.asarray(y, dtype=object)
+        checks.one_label_each(y)
+        rows, labels = checks.data_matrix(X), np.asarray(y, dtype=object)
+        if test is not None:
+            n_known = len(rows)
+            rows, labels = _with_test_rows(rows, labels, test)
+            protocol = replace(protocol, n_test=len(rows) - n_known)
         if labels.ndim == 1:
             labels = np.array([_shielded(label) for label in labels], dtype=object)
         codes = checks.class_codes(labels, len(rows), allow_unlabeled=True)
@@ -99,9 +113,10 @@ class Case:
         split, protocol = self.split(0), self.protocol
         if min(len(split.validation), len(split.test)) < 2:
             setting = "folds" if protocol.folds else "train_fraction"
+            remedy = "give more rows" if protocol.n_test else f"lower {setting}"
             raise ValueError(
                 f"{self.name}: {self.n_labeled} labelled rows in {len(self.classes)} classes leave "
-                f"too few to validate and test on; lower {setting}, or check the label column"
+                f"too few to validate and test on; {remedy}, or check the label column"
             )
         if protocol.k > len(split.train):
             raise ValueError(
@@ -134,15 +149,36 @@ class Case:
         """Draw split `index`. It depends on the labels and the seed, never on the features."""
         protocol, labeled = self.protocol, np.flatnonzero(self.codes >= 0)
         rng = np.random.default_rng([protocol.seed, index, 0])
-        if protocol.folds is None:
+        if protocol.n_test:
+            test = labeled[labeled >= len(self.X) - protocol.n_test]
+        elif protocol.folds:
+            order = np.random.default_rng([protocol.seed, 0, 2]).permutation(labeled)
+            test = order[np.argsort(self.codes[order], kind="stable")][index :: protocol.folds]
+        else:
             train, rest = _take(labeled, self.codes, protocol.train_fraction, rng, at_least=1)
             return Split(train, *_take(rest, self.codes, 0.5, rng, at_least=0))
-        order = np.random.default_rng([protocol.seed, 0, 2]).permutation(labeled)
-        test = order[np.argsort(self.codes[order], kind="stable")][index :: protocol.folds]
         known = np.setdiff1d(labeled, test)
         return Split(
             *_take(known, self.codes, _TUNING_SHARE, rng, at_least=1), rng.permutation(test)
         )
+
+
+def _with_test_rows(rows: Array, labels: NDArray[Any], test: Any) -> tuple[Array, NDArray[Any]]:
+    """Put the given test rows and their labels after the others."""
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise ValueError("test must be a pair of rows and labels: test=(X_test, y_test)")
+    checks.one_label_each(test[1])
+    held, answers = checks.data_matrix(test[0], "test[0]"), np.asarray(test[1], dtype=object)
+    if held.shape[1] != rows.shape[1]:
+        raise ValueError(f"the test rows have {held.shape[1]} features, and X has {rows.shape[1]}")
+    for what, given, n_rows in (("y", labels, len(rows)), ("test[1]", answers, len(held))):
+        if given.shape != (n_rows,):
+            raise ValueError(f"{what} must have shape ({n_rows},), not {given.shape}")
+    if (missing := pd.isna(answers)).any():
+        raise ValueError(f"test row {missing.argmax() + 1} has no label; every test row needs one")
+    if set(answers).isdisjoint(labels):
+        raise ValueError("the test rows share no class with the training rows")
+    return np.vstack([rows, held]), np.concatenate([labels, answers])
 
 
 def _shielded(label: object) -> object:
@@ -172,6 +208,9 @@ class Part(NamedTuple):
     X: Array
     codes: Indices
 
+    def rows(self, chosen: slice | Mask) -> "Part":
+        return Part(self.X[chosen], self.codes[chosen])
+
 
 class Prepared(NamedTuple):
     """One split's rows as the methods see them.
@@ -197,7 +236,7 @@ def prepare(case: Case, split: Split) -> Prepared:
     X = _preprocess(case.X, np.concatenate([known, extra]), protocol)
     final, pool = (
         (known, extra)
-        if protocol.folds
+        if protocol.folds or protocol.n_test
         else (split.train, np.concatenate([split.validation, extra]))
     )
     parts = (split.train, split.validation, final, split.test)

@@ -12,7 +12,7 @@ from certmetric.comparisons._engine import illustrate, tuning
 from certmetric.comparisons._engine.fingerprint import fingerprint, versions
 from certmetric.comparisons._engine.protocol import Case, Prepared, prepare
 from certmetric.comparisons._engine.recipe import Recipe
-from certmetric.comparisons._engine.scores import SCORES
+from certmetric.comparisons._engine.scores import score_named
 from certmetric.comparisons._engine.search import at_edge
 from certmetric.estimators import MetricLearner
 
@@ -93,7 +93,7 @@ def _perform(task: Task) -> Run:
     k, scores = case.protocol.k, case.protocol.reported
     return Run(
         **_proof(model),
-        scores={name: SCORES[name].compute(known, test, k, seed) for name in scores},
+        scores={name: score_named(name).compute(known, test, k, seed) for name in scores},
         validation_score=choice.score,
         params={name: plain(value) for name, value in choice.params.items()},
         at_edge=at_edge(recipe.grid, choice.params),

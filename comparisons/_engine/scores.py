@@ -1,16 +1,21 @@
 """How good a metric is for classifying, clustering and retrieving."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from sklearn.utils import gen_batches
 
-from certmetric.estimators._voting import vote
+from certmetric._numerics import Mask, checks
+from certmetric.estimators._voting import nearest, vote
 
 if TYPE_CHECKING:
     from certmetric.comparisons._engine.protocol import Part
 
 _QUERIES_PER_BLOCK = 256
+_RANKS_PER_BLOCK = 2**21
 
 
 def _accuracy(known: "Part", held_out: "Part", k: int, seed: int) -> float:
@@ -46,16 +51,58 @@ def _mean_average_precision(known: "Part", held_out: "Part", k: int, seed: int) 
     return total / len(queries)
 
 
+def _hits(known: "Part", queries: "Part", depth: int) -> Mask:
+    """Tell which of each query's nearest known rows are of its class."""
+    return np.asarray(known.codes[nearest(known.X, queries.X, depth)[1]] == queries.codes[:, None])
+
+
+def _answerable(known: "Part", held_out: "Part") -> "Part":
+    """Leave out the queries whose class has no known row: no metric could find them one."""
+    kept = np.isin(held_out.codes, known.codes)
+    if not kept.any():
+        raise ValueError("retrieval needs a held-out row of a class that the training rows have")
+    return held_out.rows(kept)
+
+
+def _map_at_r(known: "Part", held_out: "Part", k: int, seed: int) -> float:
+    """The mean of Σ_{r ≤ R} precision(r)·hit(r) / R, with R the known rows of a query's class."""
+    queries = _answerable(known, held_out)
+    sizes = np.bincount(known.codes)[queries.codes]
+    total = 0.0
+    for block in gen_batches(len(sizes), max(1, _RANKS_PER_BLOCK // int(sizes.max()))):
+        size = sizes[block]
+        ranks = np.arange(1, size.max() + 1)
+        hits = _hits(known, queries.rows(block), len(ranks))
+        hits &= ranks <= size[:, None]
+        total += float(np.sum((hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / size))
+    return total / len(sizes)
+
+
+def _recall(depth: int | None, known: "Part", held_out: "Part", k: int, seed: int) -> float:
+    """The share of queries with a row of their class among their nearest known rows."""
+    return float(_hits(known, _answerable(known, held_out), depth or k).any(axis=1).mean())
+
+
 class Score(NamedTuple):
     """A score, of which more is better, up to 1, computed from rows in the learned space."""
 
     title: str
+    heading: str
     compute: Callable[["Part", "Part", int, int], float]
     least: float = 0.0
 
 
 SCORES = {
-    "accuracy": Score("accuracy", _accuracy),
-    "ari": Score("adjusted Rand index", _adjusted_rand_index, least=-0.5),
-    "map": Score("mean average precision", _mean_average_precision),
+    "accuracy": Score("accuracy", "accuracy %", _accuracy),
+    "ari": Score("adjusted Rand index", "ARI × 100", _adjusted_rand_index, least=-0.5),
+    "map": Score("mean average precision", "mAP %", _mean_average_precision),
+    "map@r": Score("MAP@R", "MAP@R %", _map_at_r),
+    "recall@k": Score("recall@k", "recall@k %", partial(_recall, None)),
 }
+
+
+def score_named(name: str) -> Score:
+    """Return one of `SCORES`, or recall at a given number of rows, such as "recall@10"."""
+    if isinstance(name, str) and (found := re.fullmatch(r"recall@([1-9][0-9]{0,8})", name)):
+        return Score(name, f"{name} %", partial(_recall, int(found[1])))
+    return SCORES[checks.one_of("scores", name, SCORES)]

@@ -10,7 +10,7 @@ import numpy as np
 from certmetric._numerics import Array, checks
 from certmetric.comparisons._engine.protocol import Part, Prepared, Protocol
 from certmetric.comparisons._engine.recipe import Recipe
-from certmetric.comparisons._engine.scores import SCORES
+from certmetric.comparisons._engine.scores import score_named
 from certmetric.comparisons._engine.search import Search
 from certmetric.problems import Status
 
@@ -95,7 +95,7 @@ class _Judge:
         rows, protocol = self._rows, self._protocol
         fit(self._recipe, model, rows.train, rows.pool)
         known, held_out = mapped(model, rows.train), mapped(model, rows.validation)
-        return SCORES[protocol.scores[0]].compute(known, held_out, protocol.k, self._seed)
+        return score_named(protocol.scores[0]).compute(known, held_out, protocol.k, self._seed)
 
 
 def fit(recipe: Recipe, model: Any, known: Part, pool: Array) -> None:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy.linalg import orthogonal_procrustes
 
 from certmetric._numerics import Array
-from certmetric.comparisons._engine import SCORES, Cell
+from certmetric.comparisons._engine import Cell, score_named
 from certmetric.comparisons._reports.markup import printable
 from certmetric.comparisons._reports.statistics import Estimate, mean_score
 
@@ -65,7 +65,7 @@ def _panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]
 def _bars(means: Sequence[Estimate], score: str = "accuracy") -> Array:
     """Return the intervals' reach down and up, × 100, shape (2, n), within the score's range."""
     middle, half = np.array([(mean.mean, mean.half_width) for mean in means]).T
-    return np.asarray(100 * np.clip([middle - SCORES[score].least, 1 - middle], 0, half))
+    return np.asarray(100 * np.clip([middle - score_named(score).least, 1 - middle], 0, half))
 
 
 def intervals(cells: Sequence[Cell]) -> str | None:
@@ -81,7 +81,7 @@ def intervals(cells: Sequence[Cell]) -> str | None:
             axes.errorbar(100 * mean.mean, row, xerr=_bars([mean], score), fmt="o", color="C0")
         names = [_label(cell.recipe.title) if axes is panels[0] else "" for cell in cells]
         axes.set_yticks(range(len(cells)), names)
-        axes.set(xlabel=f"{SCORES[score].title} × 100", ylim=(len(cells) - 0.5, -0.5))
+        axes.set(xlabel=f"{score_named(score).title} × 100", ylim=(len(cells) - 0.5, -0.5))
         axes.set_xlim(right=min(axes.get_xlim()[1], 100.5))
         axes.grid(axis="x")
     return _svg(figure)

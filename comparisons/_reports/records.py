@@ -6,10 +6,17 @@ import platform
 from dataclasses import asdict
 from typing import Any
 
-from certmetric.comparisons._engine import SCORES, Study, plain, versions
+from certmetric.comparisons._engine import Study, plain, versions
 
+_ALWAYS_LISTED = ("accuracy", "ari", "map")
 _COPIED = ("objective", "lower_bound", "gap", "step_gap", "status", "seconds", "cpu_seconds")
 _TUNING = ("validation_score", "tuning_fits", "tuning_seconds")
+
+
+def score_columns(study: Study) -> list[str]:
+    """Return the scores that every runs.csv has a column for, and any others that were taken."""
+    taken = (score for cell in study for score in cell.case.protocol.scores)
+    return list(dict.fromkeys([*_ALWAYS_LISTED, *taken]))
 
 
 def rows(study: Study) -> list[dict[str, Any]]:
@@ -19,7 +26,7 @@ def rows(study: Study) -> list[dict[str, Any]]:
             "dataset": cell.case.name,
             "method": cell.recipe.name,
             "split": split,
-            **{score: run.scores.get(score) for score in SCORES},
+            **{score: run.scores.get(score) for score in score_columns(study)},
             **{name: getattr(run, name) for name in _COPIED},
             "params": json.dumps(run.params, ensure_ascii=False),
             "at_edge": " ".join(run.at_edge),

@@ -10,7 +10,6 @@ import numpy as np
 from certmetric._numerics import Array
 from certmetric.comparisons._engine import (
     ALTERNATING_SEARCH_TOL,
-    SCORES,
     SEARCH_TOL,
     TRIAL_ABOVE_ROWS,
     TRIAL_MARGIN,
@@ -21,12 +20,12 @@ from certmetric.comparisons._engine import (
     Recipe,
     Study,
     plain,
+    score_named,
 )
 from certmetric.comparisons._reports.markup import Strong, Table
 from certmetric.comparisons._reports.statistics import LEVEL, Estimate, advantage, holm
 from certmetric.files.raw import counted
 
-_HEADINGS = {"accuracy": "accuracy %", "ari": "ARI × 100", "map": "mAP %"}
 _SCALINGS = {
     "minmax": "min-max scaling",
     "standard": "standard scaling",
@@ -74,11 +73,20 @@ def describe(case: Case, n_splits: int) -> str:
     """Say in a sentence how a case was split and prepared."""
     protocol = case.protocol
     train, validation, test = map(len, case.split(0))
+    if protocol.folds:
+        splits = f"{protocol.folds}-fold cross-validation, tuned on a quarter of each training set"
+    elif protocol.n_test:
+        splits = (
+            f"The given split of {train + validation:,} training and {test:,} test rows, "
+            "tuned on a quarter of the former"
+        )
+    else:
+        splits = (
+            f"{counted(n_splits, 'split')} of {train:,} training, {validation:,} validation, "
+            f"{test:,} test rows"
+        )
     parts = [
-        f"{protocol.folds}-fold cross-validation, tuned on a quarter of each training set"
-        if protocol.folds
-        else f"{counted(n_splits, 'split')} of {train:,} training, {validation:,} validation, "
-        f"{test:,} test rows",
+        splits,
         _SCALINGS[protocol.scale],
         *([f"PCA to {protocol.pca}"] if protocol.pca else []),
         f"{protocol.k}-NN",
@@ -86,7 +94,7 @@ def describe(case: Case, n_splits: int) -> str:
     if unlabeled := len(case.X) - case.n_labeled:
         parts.append(f"{counted(unlabeled, 'unlabelled row')} for semi-supervised methods")
     if protocol.scores[0] != "accuracy":
-        parts.append(f"tuned for {SCORES[protocol.scores[0]].title}")
+        parts.append(f"tuned for {score_named(protocol.scores[0]).title}")
     if protocol.transductive:
         parts.append("TRANSDUCTIVE: the test rows were seen, without labels")
     return "; ".join(parts) + "."
@@ -102,6 +110,7 @@ def case_table(case: Case, cells: Sequence[Cell]) -> Table:
         [mean_seconds(cell) for cell in cells],
         [mean_seconds(cell, "tuning_seconds") for cell in cells],
     ]
+    headings = [score_named(score).heading for score in scores]
     n_rows, n_features = case.X.shape
     sizes = (
         counted(n_rows, "row"),
@@ -113,7 +122,7 @@ def case_table(case: Case, cells: Sequence[Cell]) -> Table:
         legend += " (step): not convex, so the gap is that of the last convex step."
     return Table(
         title=f"{case.name}: {', '.join(sizes)}",
-        header=["method", *map(_HEADINGS.__getitem__, scores), "worst gap", "fit s", "tuning s"],
+        header=["method", *headings, "worst gap", "fit s", "tuning s"],
         rows=list(zip(*columns, strict=True)),
         notes=[
             describe(case, max(cell.n_splits for cell in cells)),
@@ -175,7 +184,7 @@ def baseline_table(case: Case, cells: Sequence[Cell]) -> Table | None:
         for cell, lead, p in zip(others, leads, holm([lead.p_value for lead in leads]), strict=True)
     ]
     return Table(
-        f"{case.name}: {SCORES[score].title} against {first.recipe.title}",
+        f"{case.name}: {score_named(score).title} against {first.recipe.title}",
         ["method", "verdict", "points", "95% interval", "p"],
         rows,
         ["Paired t-tests, corrected for the overlap between splits. p has Holm's adjustment."],

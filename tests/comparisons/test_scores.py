@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from certmetric.comparisons._engine.protocol import Part
-from certmetric.comparisons._engine.scores import SCORES
+from certmetric.comparisons._engine.scores import SCORES, score_named
 
 
 def part(places, codes):
@@ -32,3 +32,14 @@ def test_retrieval_matches_a_plain_loop_with_ties_and_a_lone_row():
         for i in range(269)
     ]
     assert SCORES["map"].compute(None, Part(X, codes), 1, 0) == pytest.approx(np.mean(precisions))
+
+
+def test_map_at_r_and_recall_by_hand(monkeypatch):
+    monkeypatch.setattr("certmetric.comparisons._engine.scores._RANKS_PER_BLOCK", 3)
+    known = part([0, 1, 2, 3, 4], [0, 1, 0, 1, 0])
+    # The first query finds hit, miss, hit; the second miss, hit; the third has nothing to find.
+    queries = part([0, 4, 2], [0, 1, 2])
+    expected = ((1 + 2 / 3) / 3 + (1 / 2) / 2) / 2
+    assert SCORES["map@r"].compute(known, queries, 1, 0) == pytest.approx(expected)
+    assert SCORES["recall@k"].compute(known, queries, 1, 0) == 0.5
+    assert score_named("recall@2").compute(known, queries, 1, 0) == 1

@@ -1,0 +1,123 @@
+"""`certmetric search`."""
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from certmetric.cli.data import ReaderOptions
+from certmetric.cli.errors import tell
+from certmetric.cli.models import Model, expected_columns, label_text, read_rows
+from certmetric.cli.output import CsvOut, check_csv_output, emit_csv
+
+if TYPE_CHECKING:
+    from certmetric.estimators import MetricLearner
+    from certmetric.files.raw import Column
+
+
+class _Rows(NamedTuple):
+    """Transformed rows, and for each what to write of it: "row", and perhaps "id" and "label"."""
+
+    points: Any
+    about: dict[str, Any]
+
+
+def search(
+    model: Model,
+    queries: Annotated[str, typer.Argument(metavar="QUERIES", help="The rows to search for.")],
+    reading: ReaderOptions,
+    corpus: Annotated[
+        str | None,
+        typer.Option("--in", metavar="CORPUS", help="Search these rows, not the training rows."),
+    ] = None,
+    k: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to find.")] = 10,
+    id_column: Annotated[
+        str | None,
+        typer.Option("--id", metavar="COLUMN", help="A column of either file that names its rows."),
+    ] = None,
+    out: CsvOut = None,
+) -> None:
+    """Write each query's nearest rows under the learned distance."""
+    import numpy as np
+
+    from certmetric import load
+    from certmetric.estimators._voting import nearest
+
+    check_csv_output(out, model, queries, corpus or queries)
+    learner = load(model)
+    asked = _read(learner, queries, reading, id_column)
+    known = _remembered(learner) if corpus is None else _read(learner, corpus, reading, id_column)
+    if id_column is not None and "id" not in known.about:
+        hint = "" if corpus else "; for the training rows' ids, give their file with --in"
+        if "id" not in asked.about:
+            files = " or ".join(filter(None, [queries, corpus]))
+            raise ValueError(f"--id: there is no column {id_column!r} in {files}{hint}")
+        tell(f"note: only the queries have the column {id_column!r}{hint}")
+    if k > len(known.points):
+        tell(f"note: --k is {k}, but there are only {len(known.points):,} rows to find")
+    distances, found = nearest(known.points, asked.points, k)
+    query, rank = np.indices(found.shape)
+    columns = {
+        **{f"query_{name}": values[query] for name, values in asked.about.items()},
+        "rank": rank + 1,
+        **{name: values[found] for name, values in known.about.items()},
+        "distance": distances,
+    }
+    emit_csv(out, columns, zip(*(c.ravel().tolist() for c in columns.values()), strict=True))
+
+
+def _remembered(learner: "MetricLearner") -> _Rows:
+    """Return the training rows, numbered as in their file if `certmetric fit` read one."""
+    import numpy as np
+
+    try:
+        points = learner._training_rows()
+    except ValueError:
+        raise ValueError("the model holds no numbered training rows; give some with --in") from None
+    about = {"row": getattr(learner, "row_numbers_", np.arange(1, len(points) + 1))}
+    if hasattr(learner, "neighbors_"):
+        names = np.array([label_text(label) for label in learner.classes_], dtype=object)
+        about["label"] = np.full(len(points), None)
+        about["label"][getattr(learner, "is_labeled_", ...)] = names[learner.neighbor_codes_]
+    return _Rows(points, about)
+
+
+def _read(learner: "MetricLearner", data: str, reading: ReaderOptions, name: str | None) -> _Rows:
+    import numpy as np
+
+    from certmetric.files.cells import clean_text
+
+    ids, is_apart = (None, True) if name is None else _find_ids(data, reading, name)
+    expected = expected_columns(learner)
+    if ids and not is_apart and not (expected.named and ids.name in expected.feature_names):
+        reading = replace(reading, drop=[*(reading.drop or ()), ids.name])
+    table, rows = read_rows(learner, data, reading)
+    about: dict[str, Any] = {"row": table.row_numbers}
+    if ids:
+        cells = ids.cells[table.row_numbers - 1].tolist()
+        texts = [clean_text(cell) if isinstance(cell, float) else str(cell) for cell in cells]
+        about["id"] = np.array(texts, dtype=object)
+    if table.label_name is not None:
+        about["label"] = table.labels
+    return _Rows(np.asarray(learner.transform(rows)), about)
+
+
+def _find_ids(data: str, reading: ReaderOptions, name: str) -> tuple["Column | None", bool]:
+    """Return the column as it stands in the file, and whether the format keeps it apart."""
+    from certmetric.files.formats import Layout, parse_table
+    from certmetric.files.roles import find_column
+    from certmetric.files.source import errors_naming, read_bytes
+
+    if not os.path.isfile(data):
+        return None, True
+    layout = Layout(
+        reading.header, reading.separator, reading.encoding, reading.skip_rows, reading.sheet
+    )
+    with errors_naming(data):
+        raw = parse_table(read_bytes(data), data, layout, name)
+    try:
+        column = find_column(raw, name, "--id")
+    except ValueError:
+        return None, True
+    return column, column is raw.label
