@@ -18,7 +18,7 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A file (CSV, text, xlsx, Parquet, ARFF, KEEL, LIBSVM, .npz, .mat) "
+        help="A file (CSV, text, xlsx, xls, ods, Parquet, ARFF, KEEL, LIBSVM, .npz, .mat) "
         "or a named data set, such as wine.",
     ),
 ]
@@ -52,6 +52,10 @@ class ReaderOptions:
         Missing,
         _option(help="Refuse missing cells (the default), drop their rows, or fill in the mean."),
     ] = Missing.REFUSE
+    missing_value: Annotated[
+        list[str] | None,
+        _option(metavar="TEXT", help="A further marker of a missing label or cell; repeatable."),
+    ] = None
     header: Annotated[
         bool | None,
         _option("--header/--no-header", help="Whether the first row holds the columns' names."),
@@ -84,7 +88,8 @@ def read_data(data: str, reading: ReaderOptions, expected: "Expected | None" = N
 
     drop = reading.drop or ()
     if os.path.exists(data) and not (os.path.isdir(data) and data in _dataset_names()):
-        table = read_table(data, **{**vars(reading), "drop": drop}, expected=expected)
+        lists: dict[str, Any] = {"drop": drop, "missing_value": reading.missing_value or ()}
+        table = read_table(data, **(vars(reading) | lists), expected=expected)
     else:
         table = select(_named_dataset(data), label=reading.label, drop=drop, expected=expected)
     summary, *others = table.notes

@@ -1,10 +1,9 @@
 """Read ARFF, dense or sparse, and its dialect KEEL.
 
 SciPy's reader takes neither KEEL, string attributes, sparse rows nor accented labels, and ignores
-surplus cells. So the declarations are read here, and the rows by the csv module.
+surplus cells. The csv module takes only one of ARFF's two quotation marks.
 """
 
-import csv
 import re
 
 import numpy as np
@@ -36,7 +35,8 @@ def parse_arff(lines: list[str]) -> RawTable:
     body = numbered[at + 1 :]
     check_text_cells(len(body) * len(names))
     # A sparse row leaves out zeros, and zero stands for a nominal attribute's first value.
-    defaults = [_split(kind.strip("{} ") or "0")[0] if kind[0] == "{" else "0" for kind in kinds]
+    values = [_split(kind.strip("{} ")) if kind[0] == "{" else [] for kind in kinds]
+    defaults = [declared[0] if declared else "0" for declared in values]
     grid = np.empty((len(body), len(names)), dtype=object)
     for index, (number, line) in enumerate(body):
         cells = _sparse_row(number, line, defaults) if line[0] == "{" else _split(line)
@@ -49,16 +49,17 @@ def parse_arff(lines: list[str]) -> RawTable:
             )
         grid[index] = cells
     columns = named_columns(names, grid.T)
-    nominal = [c for c, kind in zip(columns, kinds, strict=True) if kind[0] == "{"]
+    for column, own in zip(columns, values, strict=True):
+        column.declared = [clean_text(value) for value in own if value not in ("", "?")]
+    nominal = [column for column in columns if column.declared]
     declared = [column for column in columns if column.name == output]
     if not declared and nominal in ([columns[0]], [columns[-1]]):
         declared = nominal
     coded = [column.name for column in nominal if column not in (*declared, columns[-1])]
-    notes = (
-        [f"as features, the nominal attributes {listed(coded)} count as numbers"] if coded else []
-    )
-    label = declared[0] if declared else None
-    return RawTable(columns, [number for number, _ in body], label=label, notes=notes)
+    table = RawTable(columns, [number for number, _ in body], label=next(iter(declared), None))
+    if coded:
+        table.notes.append(f"as features, the nominal attributes {listed(coded)} count as numbers")
+    return table
 
 
 def _content(line: str) -> str:
@@ -84,21 +85,11 @@ def _declarations(header: list[tuple[int, str]]) -> tuple[list[str], list[str], 
 
 
 def _split(line: str) -> list[str]:
-    quote = re.search(r"(?:^|[,\s])(['\"])", line)
-    if quote is None:
+    if "'" not in line and '"' not in line:
         return [cell.strip() for cell in line.split("," if "," in line else None)]
-    separator = "," if "," in re.sub(_QUOTED, "", line) else " "
-    reader = csv.reader(
-        [line.replace("\t", " ")],
-        delimiter=separator,
-        quotechar=quote[1],
-        escapechar="\\",
-        skipinitialspace=True,
-    )
-    try:
-        return [_unquoted(cell) for cell in next(reader)]
-    except csv.Error as error:
-        raise ValueError(f"cannot split {quoted(line)}: {error}") from None
+    gap = "," if "," in re.sub(_QUOTED, "", line) else r"\s"
+    cells = re.findall(rf"(?:^|{gap})\s*((?:{_QUOTED})?[^{gap}]*)", line)
+    return [_unquoted(cell) for cell in cells]
 
 
 def _sparse_row(number: int, line: str, defaults: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Pick the matrix and the labels among the named arrays of an .npz or .mat file."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,35 +8,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certmetric.files.cells import clean_text
-from certmetric.files.raw import RawTable, as_cells, listed, named_columns, quoted
+from certmetric.files.raw import RawTable, as_cells, listed, named_columns, quoted, warn
 
 Arrays = dict[str, NDArray[Any]]
 _MATRIX_NAMES = ("x", "data", "features", "fea", "samples")
 _LABEL_NAMES = ("y", "label", "labels", "target", "targets", "gnd", "class", "classes")
+_COLUMNS = re.compile(r"(?i)(feature|col|column|var|variable)_?(names|headers)$|columns$")
+_CLASSES = re.compile(r"(?i)target|class|categor|label_?names")
 
 
 def table_from_arrays(arrays: Arrays, name: str | None, label: str | None) -> RawTable:
     """Return the matrix called ``name`` as a table, with the vector of labels as a last column."""
     name = choose_array(arrays, name, _MATRIX_NAMES, "--sheet")
     matrix = arrays[name]
-    if (
-        matrix.dtype.names
-        and matrix.ndim == 1
-        and not any(matrix[f].ndim > 1 for f in matrix.dtype.names)
-    ):
-        fields = matrix.dtype.names
+    if (fields := matrix.dtype.names) and all(matrix[field].ndim == 1 for field in fields):
         return RawTable(named_columns(fields, [as_cells(matrix[field]) for field in fields]))
     if matrix.ndim != 2:
         raise ValueError(f"{describe({name: matrix})} is not a matrix of one row for each sample")
     notes = [f"took the array {quoted(name)}"] if len(arrays) > 1 else []
-    others = {key: value for key, value in arrays.items() if key not in (name, "feature_names")}
-    label = _choose_labels(others, label, matrix.shape)
+    others = {key: a for key, a in arrays.items() if key != name}
+    headings = [key for key in others if key != label and _holds_names(key, others[key])]
+    label = _choose_labels({k: others[k] for k in others if k not in headings}, label, matrix.shape)
     if label is not None and others[label].size != len(matrix):
         matrix = matrix.T
         notes.append(f"took each column of {quoted(name)} as a sample, to match {quoted(label)}")
-    given = arrays.get("feature_names", np.empty(0)).ravel()
-    has_names = len(given) == matrix.shape[1]
-    names = [clean_text(cell) for cell in as_cells(given)] if has_names else [""] * matrix.shape[1]
+    fitting = [k for k in headings if others[k].size == matrix.shape[1] and not _CLASSES.search(k)]
+    heading = max(fitting, key=lambda key: bool(_COLUMNS.search(key)), default=None)
+    given = [""] * matrix.shape[1] if heading is None else as_cells(others[heading].ravel())
+    names, has_names = [clean_text(cell) for cell in given], heading is not None
     cells = [as_cells(column) for column in matrix.T]
     if label is None:
         return RawTable(named_columns(names, cells), has_header=has_names, notes=notes)
@@ -70,10 +70,19 @@ def _with_names(arrays: Arrays, names: Sequence[str]) -> list[str]:
     return []
 
 
+def _holds_names(key: str, array: NDArray[Any]) -> bool:
+    """Tell names of columns, rows or classes from labels, which repeat or are called so."""
+    is_distinct_text = array.dtype.kind in "SU" and len(np.unique(array)) == array.size
+    is_label = key.rpartition(".")[2].lower() in _LABEL_NAMES
+    return not is_label and (is_distinct_text or _COLUMNS.search(key) is not None)
+
+
 def _choose_labels(arrays: Arrays, label: str | None, shape: tuple[int, ...]) -> str | None:
     vectors = [key for key, a in arrays.items() if a.size in shape and a.size in a.shape]
     named = [label] if label is not None and label in arrays else _with_names(arrays, _LABEL_NAMES)
-    found = named or [key for key in vectors if arrays[key].size == shape[0]] or vectors
+    # One distinct number for each column is a wavelength or a mean, and no ground to transpose.
+    repeating = [key for key in vectors if len(np.unique(arrays[key])) < arrays[key].size]
+    found = named or [key for key in vectors if arrays[key].size == shape[0]] or repeating
     if not found or (label is not None and not named):
         return None
     if len(found) > 1:
@@ -83,4 +92,7 @@ def _choose_labels(arrays: Arrays, label: str | None, shape: tuple[int, ...]) ->
             f"the labels {describe({found[0]: arrays[found[0]]})} are not a vector with one entry "
             f"for each of the {shape[0]} rows"
         )
+    rivals = [k for k in repeating if k != found[0] and _with_names({k: arrays[k]}, _LABEL_NAMES)]
+    if rivals and label is None:
+        warn(f"took {found[0]} as the labels, but {listed(rivals)} could be them; give --label")
     return found[0]

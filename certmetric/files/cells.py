@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from certmetric.files.raw import Cell
 
-_MISSING = frozenset(
-    ["", "?", "-", "--", ".", "—", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "missing"]
-) | frozenset(["<na>", "<null>", "\\n"])
-_SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|div/0!|value!|wert!|ref!|num!|name\?|null!)")
+# As pandas and databases write a null. Other markers of a missing cell could name a class.
+_NULLS = frozenset(["", "?", "nan", "<na>", "<null>", "(null)", "[null]", "\\n"])
+_MISSING = _NULLS | {"-", "--", ".", "—", "na", "n/a", "n.a.", "-nan", "null", "none", "missing"}
+# In every language, errors are spelled like #VALUE!, #NAME? or #N/A, or like Calc's Err:502.
+_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w./ ]*[!?]|#\w/[^\W\d]|#nv|(err|fehler):[57]\d\d")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff"))
 _NUMBER_SIGNS = str.maketrans(
     {"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "}
@@ -56,11 +57,13 @@ def is_missing(cell: Cell) -> bool:
     if not isinstance(cell, str):
         return math.isnan(cell)
     text = cell.strip().casefold()
-    return text in _MISSING or is_spreadsheet_error(text)
+    return text in _MISSING or _SPREADSHEET_ERROR.fullmatch(text) is not None
 
 
-def is_spreadsheet_error(text: str) -> bool:
-    return _SPREADSHEET_ERROR.fullmatch(text.casefold()) is not None
+def is_null(text: str) -> bool:
+    """Tell whether a text marks a missing value and cannot well be the name of a class."""
+    folded = text.casefold()
+    return text == "NULL" or folded in _NULLS or _SPREADSHEET_ERROR.fullmatch(folded) is not None
 
 
 def is_number(cell: Cell) -> bool:

@@ -2,14 +2,13 @@
 
 import csv
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import cast
 
 from certmetric.files.cells import is_number, is_text
-from certmetric.files.limits import check_text_cells
 from certmetric.files.raw import Cell, Row, quoted
 
 WHITESPACE = " "
@@ -22,39 +21,50 @@ _DECORATION = re.compile(r"\s*```\w*\s*|(?=.*(---|===))[-=|+: ]+")
 _GAP = re.compile(r"\s{2,}|\t")
 _SAMPLE_LINES = 80
 _SAMPLE_CELLS = 30
+_SAMPLE_BYTES = 2**14
 
 
 def split_rows(lines: list[str], separator: str | None) -> tuple[list[Row], str]:
-    """Return the rows and the separator."""
-    # Lines to ignore are emptied, so that the others keep their numbers.
-    lines = list(lines)
+    """Return the rows and the separator. Lines to ignore are emptied, to keep the numbering."""
     for index, line in enumerate(lines):
         if index == 0 and (declared := _DECLARATION.fullmatch(line)):
             separator, lines[0] = separator or declared[1], ""
         elif _DECORATION.fullmatch(line):
             lines[index] = ""
     separator = _named_separator(separator) if separator else _find_separator(lines)
-    if separator != WHITESPACE:
-        check_text_cells(sum(line.count(separator) + 1 for line in lines))
-    elif _is_aligned(lines):
+    if separator == WHITESPACE and _is_aligned(lines):
         return list(_parse_lines([_GAP.sub("\t", line.strip()) for line in lines], "\t")), separator
     return list(_parse_lines(lines, separator)), separator
+
+
+def count_cells(chunk: bytes, separator: str | None) -> int:
+    """Count the cells in a piece of a file, undecoded: ASCII is the same but for zero bytes."""
+    chunk = chunk.translate(None, b"\0") if b"\0" in chunk else chunk
+    lines = chunk[:_SAMPLE_BYTES].decode("latin-1").splitlines()
+    separator = _named_separator(separator) if separator else _find_separator(lines)
+    if separator == WHITESPACE:
+        return len(chunk.split())
+    return chunk.count(separator.encode()) + (chunk.count(b"\n") or chunk.count(b"\r"))
 
 
 def _parse_lines(lines: list[str], separator: str) -> Iterator[Row]:
     """Split lines into rows with the csv module. A quoted cell may span lines."""
     if separator == WHITESPACE:
         lines = [line.replace("\t", " ").replace("\xa0", " ").strip() for line in lines]
-    # Padding is otherwise kept, so that labels which differ only in it can be pointed out.
-    skip_padding = separator == WHITESPACE or any(' "' in line for line in lines)
-    ended = (f"{line}\n" for line in lines)
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=skip_padding)
-    start, n_cells = 1, 0
+    quote = _quotation_mark(lines, separator)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines),
+        delimiter=separator,
+        quotechar=quote,
+        escapechar="\\" if quote == "'" and any("\\'" in line for line in lines) else None,
+        # Padding is otherwise kept, so that labels which differ only in it can be pointed out.
+        skipinitialspace=separator == WHITESPACE or any(f" {quote}" in line for line in lines),
+    )
+    start = 1
     try:
         for cells in reader:
             if reader.line_num > start and _swallows_rows(cells, separator):
                 raise csv.Error
-            check_text_cells(n_cells := n_cells + len(cells))
             yield Row(start, cast(list[Cell], cells))
             start = reader.line_num + 1
     except csv.Error:
@@ -62,6 +72,14 @@ def _parse_lines(lines: list[str], separator: str) -> Iterator[Row]:
             f"line {start} opens a quotation mark that it does not close, or has a cell of more "
             f"than {csv.field_size_limit():,} characters"
         ) from None
+
+
+def _quotation_mark(lines: list[str], separator: str) -> str:
+    """Return Weka's ' if it encloses every cell that starts with a quotation mark."""
+    edge = re.escape(separator)
+    cell = re.compile(rf"""(?:^|{edge}) *("|'(?:\\.|''|[^'])*'(?= *(?:{edge}|$))|')""")
+    quoted_cells = (c for line in lines if "'" in line or '"' in line for c in cell.findall(line))
+    return "'" if min(map(len, quoted_cells), default=0) > 1 else '"'
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:
@@ -79,25 +97,31 @@ def _named_separator(name: str) -> str:
 
 
 def _find_separator(lines: list[str]) -> str:
+    """Among the separators that give regular rows, take the one that leaves most in numbers."""
     sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
-    scores = {separator: _count_regular_rows(sample, separator) for separator in _SEPARATORS}
-    if best := max(scores.values()):
-        return next(separator for separator, score in scores.items() if score >= 0.8 * best)
-    in_most = (
-        s for s in _SEPARATORS if 2 * sum(s in line.strip() for line in sample) > len(sample)
-    )
-    return next(in_most, ",")
+    rows = {separator: _regular_rows(sample, separator) for separator in _SEPARATORS}
+    if not (most := max(map(len, rows.values()))):
+        counts = {s: sum(s in line.strip() for line in sample) for s in _SEPARATORS}
+        return next((s for s in _SEPARATORS if 2 * counts[s] > len(sample)), ",")
+
+    def merit(separator: str) -> tuple[float, bool]:
+        runs = len(re.findall(r"\d+", " ".join(rows[separator]))) / len(rows[separator])
+        # Spaces count half, since labels such as "Group 2" hold them.
+        return runs / (2 if separator == WHITESPACE else 1), separator in sample[0]
+
+    return max((s for s in _SEPARATORS if len(rows[s]) >= 0.8 * most), key=merit)
 
 
-def _count_regular_rows(lines: list[str], separator: str) -> int:
-    """Count the rows that ``separator`` splits into equally many cells, with numbers among them."""
-    widths: Counter[int] = Counter()
+def _regular_rows(lines: list[str], separator: str) -> list[str]:
+    """Return the numbers of each row, for the rows of the commonest width that have any."""
+    by_width = defaultdict(list)
     with suppress(ValueError):
         for _, cells in _parse_lines(lines, separator):
-            ends = cells[:_SAMPLE_CELLS] + cells[-_SAMPLE_CELLS:]
-            if len(cells) > 1 and any(map(is_number, ends)) and not any(map(_is_unsplit, ends)):
-                widths[len(cells)] += 1
-    return max(widths.values(), default=0)
+            ends = cells[:_SAMPLE_CELLS] + cells[_SAMPLE_CELLS:][-_SAMPLE_CELLS:]
+            numbers = " ".join(map(str, filter(is_number, ends)))
+            if len(cells) > 1 and numbers and not any(map(_is_unsplit, ends)):
+                by_width[len(cells)].append(numbers)
+    return max(by_width.values(), key=len, default=[])
 
 
 def _is_unsplit(cell: Cell) -> bool:

@@ -13,12 +13,12 @@ from certmetric.files.mat import MAT_SIGNATURE, parse_mat
 from certmetric.files.npz import NPY_SIGNATURE, parse_npy, parse_npz
 from certmetric.files.parquet import PARQUET_SIGNATURE, parse_parquet
 from certmetric.files.raw import RawTable
-from certmetric.files.workbook import is_workbook, read_sheet
+from certmetric.files.workbook import WORKBOOK, read_sheet
 
 _ZIP = re.compile(rb"PK(\x03\x04|\x05\x06)")
 _UNREAD = {
-    rb"\xd0\xcf\x11\xe0": "an old .xls or a password-protected workbook; save it as plain .xlsx",
-    rb"(?s)PK\x03\x04.{26}mimetype": "an OpenDocument file; save it as .xlsx or CSV",
+    rb"(?s)\xd0\xcf.*E\0n\0c\0r\0y\0p\0t\0e\0d\0P": "a workbook with a password; save it without",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it, and give the table's file",
     rb"\x89HDF": "an HDF5 file; save it as .npz, Parquet or CSV",
     rb"\x80[\x02-\x05]": "a pickle, and files are never unpickled; save it as .npz or Parquet",
     rb"%PDF-": "a PDF; export the table as CSV",
@@ -47,7 +47,7 @@ def parse_arrays(content: bytes, filename: str) -> Arrays | None:
             raise ValueError(f"this is {kind}")
     if content.startswith(NPY_SIGNATURE):
         return {"array": parse_npy(content)}
-    if _ZIP.match(content) and not is_workbook(content):
+    if _ZIP.match(content) and not WORKBOOK.match(content):
         return parse_npz(content, ".npz file or workbook")
     # Version 4 has no signature, and `save -ascii` writes text under the same extension.
     is_version_4 = filename.lower().endswith(".mat") and b"\0" in content[:4]
@@ -63,14 +63,11 @@ def parse_table(content: bytes, filename: str, layout: Layout, label: str | None
     if content.startswith(PARQUET_SIGNATURE) and b"\0" in content[:1000]:
         return parse_parquet(content)
     notes: list[str] = []
-    if is_workbook(content):
+    if WORKBOOK.match(content):
         rows = read_sheet(content, layout.sheet, notes)
-        table = find_table(
-            [row for row in rows if row.number > (layout.skip_rows or 0)],
-            header=layout.header,
-            starts_at_top=layout.skip_rows is not None,
-            word="sheet row",
-        )
+        rows = [row for row in rows if row.number > (layout.skip_rows or 0)]
+        table = find_table(rows, layout.header, layout.skip_rows is not None, "sheet row")
+        table.separator = "\t"
     else:
         table = _parse_text(decode(content, layout.encoding, notes), layout)
     table.notes[:0] = notes
@@ -85,6 +82,6 @@ def _parse_text(text: str, layout: Layout) -> RawTable:
     if layout.separator is None and is_libsvm(lines):
         return parse_libsvm(lines)
     rows, separator = split_rows(lines, layout.separator)
-    table = find_table(rows, header=layout.header, starts_at_top=layout.skip_rows is not None)
-    table.points_may_group = separator == ";"
+    table = find_table(rows, layout.header, layout.skip_rows is not None, "line")
+    table.separator = separator
     return table

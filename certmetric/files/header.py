@@ -5,9 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from certmetric.files.cells import clean_text, is_missing, is_number, is_text, rough_value
 from certmetric.files.names import is_id_name, is_label_name
-from certmetric.files.raw import Cell, Row
+from certmetric.files.raw import Row, warn
 
 _SAMPLE_ROWS = 60
 _UNIT = re.compile(r"[(\[].*[)\]]|[%°µ].{0,2}|[mck]?[mgls](/\w+)?")
@@ -97,47 +99,60 @@ def _best_header(rows: list[Row], candidates: list[int], word: str) -> int:
     return best
 
 
+def numbers_in(rows: list[Row], index: int) -> list[float]:
+    """Return the numbers in one column."""
+    return [rough_value(c) for row in rows for c in row.cells[index : index + 1] if is_number(c)]
+
+
 def _numbers_are_names(first: Row, body: list[Row], shape: Shape, word: str) -> bool:
-    """Recognise names such as wavelengths or years, and the 0, 1, 2, … that pandas writes."""
+    """Recognise names such as years, wavelengths or the 0, 1, 2, … of pandas by what no row has."""
     body = [row for row in body if len(row.cells) >= shape.width]
-    others = [i for i in range(shape.width) if i not in shape.numeric]
-    unseen = [i for i in others if all(row.cells[i] != first.cells[i] for row in body)]
+    sample = body[:: max(1, len(body) // _SAMPLE_ROWS)]
+    outer = {0, shape.width - 1} | set(range(shape.width)) - set(shape.numeric)
+    unseen = [i for i in outer if all(row.cells[i] != first.cells[i] for row in body)]
     if any(is_label_name(first.cells[i]) or is_id_name(first.cells[i]) for i in unseen):
         return True
-    filled = [clean_text(cell) for cell in first.cells if clean_text(cell)]
-    if len(filled) >= 3 and filled == [str(i) for i in range(len(filled))]:
-        sample = [cell for row in body[:_SAMPLE_ROWS] for cell in row.cells]
-        if is_missing(first.cells[0]) or not all(map(_is_whole, sample)):
+    kinds = [{type(row.cells[i]) is str for i in shape.numeric} for row in (first, *sample)]
+    if kinds[0] == {True} and set().union(*kinds[1:]) == {False}:
+        return True  # A sheet stores them as text, above numbers.
+    columns = [(first.cells[i], below) for i in shape.numeric if (below := numbers_in(sample, i))]
+    far = [max(min(v) - rough_value(c), rough_value(c) - max(v)) > np.ptp(v) for c, v in columns]
+    whole = [clean_text(c).isdecimal() and all(x % 1 for x in v[:5]) for c, v in columns]
+    is_unlike = len(body) >= 5 and 2 * max(sum(far), sum(whole)) > len(columns)
+    if _counts_columns(first, to=1 if is_unlike else 2):
+        cells = (cell for row in sample for cell in row.cells)
+        if is_missing(first.cells[0]) or any(is_text(c) or rough_value(c) % 1 for c in cells):
             return True
         raise _ambiguous(first, word, "counts 0, 1, 2, …, as pandas names columns")
-    values = [rough_value(first.cells[i]) for i in shape.numeric]
-    if len(values) < 3 or len(body) < 5 or not _is_ordered(values):
+    if len(body) < 5:
         return False
-    ranges = [_range(body, index) for index in shape.numeric]
-    beyond = [(max(a - v, v - b), b - a) for v, (a, b) in zip(values, ranges, strict=True)]
-    far = sum(distance > spread for distance, spread in beyond)
-    if unseen and 2 * far > len(values):
+    order = _order(first, shape)
+    is_rare = 10 * sum(_order(row, shape) >= order for row in sample) < len(sample)
+    strangers = [i for i in unseen if 2 * len({row.cells[i] for row in sample}) <= len(sample)]
+    has_name = any(i not in shape.numeric for i in unseen)
+    if has_name and ((order and is_unlike) or (order == 2 and is_rare and strangers)):
         return True
-    if far == len(values):
-        raise _ambiguous(first, word, "has ordered numbers unlike those below it")
+    if (order and all(far)) or is_rare + is_unlike + bool(strangers) > 1:
+        raise _ambiguous(first, word, "has numbers unlike those below it")
+    if order == 2 and is_rare:
+        warn(f"{word} {first.number} was read as data, but looks like names; see --header")
     return False
 
 
-def _is_ordered(values: list[float]) -> bool:
-    return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
+def _counts_columns(row: Row, to: int) -> bool:
+    """Tell whether a row counts from 0, starting again for each of up to three joined frames."""
+    values = [float(t) if t.isdecimal() else -1 for t in map(clean_text, row.cells) if t]
+    counts = values[:1] == [0] and all(b in (0, a + 1) for a, b in pairwise(values))
+    return counts and to in values and len(values) >= 3 and values.count(0) <= 3
 
 
-def _range(body: list[Row], index: int) -> tuple[float, float]:
-    sample = body[:: max(1, len(body) // _SAMPLE_ROWS)]
-    values = [rough_value(row.cells[index]) for row in sample if is_number(row.cells[index])]
-    return min(values, default=0.0), max(values, default=0.0)
-
-
-def _is_whole(cell: Cell) -> bool:
-    return not is_text(cell) and rough_value(cell).is_integer()
+def _order(row: Row, shape: Shape) -> int:
+    """Return 1 if the numbers rise or fall, and 2 if they do so evenly or too long for chance."""
+    steps = np.diff([rough_value(row.cells[i]) for i in shape.numeric])
+    if len(steps) < 2 or not ((steps > 0).all() or (steps < 0).all()):
+        return 0
+    return 2 if len(steps) > 5 or np.allclose(steps, steps[0]) else 1
 
 
 def _ambiguous(row: Row, word: str, cause: str) -> ValueError:
-    return ValueError(
-        f"{word} {row.number} {cause}, so it may be names or data; give --header or --no-header"
-    )
+    return ValueError(f"{word} {row.number} {cause}; give --header for names, --no-header for data")

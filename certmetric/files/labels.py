@@ -1,51 +1,63 @@
 """Turn the label column into text, and warn of labels that are probably slips."""
 
 import re
-import warnings
-from collections import defaultdict
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from certmetric.files.cells import clean_text, is_number, is_spreadsheet_error
-from certmetric.files.raw import Cell, Column
+from certmetric.files.cells import clean_text, is_missing, is_null, is_number, is_text
+from certmetric.files.raw import Column, RawTable, counted, listed, quoted, warn
 
-_UNLABELLED = frozenset(["", "?", "nan", "<na>", "<null>"])
-# Among words these may be classes: North America, or no symptoms.
-_UNLABELLED_AMONG_NUMBERS = frozenset(["na", "n/a", "null", "none", "-", "."])
 _WHOLE_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)([.,]0*)?|[+-]?\d(\.\d+)?[eE][+-]\d\d")
 
 
 def label_texts(column: Column) -> NDArray[np.object_]:
     """Return each row's label without padding, or None. 1, 1.0 and +1 are one label."""
     cells = column.cells.tolist()
-    texts: dict[Cell, str | None] = {}
-    for cell in dict.fromkeys(cell for cell in cells if cell == cell):
-        text = clean_text(cell)
-        texts[cell] = None if text.lower() in _UNLABELLED or is_spreadsheet_error(text) else text
-    words = {text for text in texts.values() if text and not is_number(text)}
-    if {word.lower() for word in words} <= _UNLABELLED_AMONG_NUMBERS and any(map(is_number, texts)):
-        texts = {
-            cell: _whole(text) if text and text not in words else None
-            for cell, text in texts.items()
-        }
-    return np.array([texts.get(cell) for cell in cells], dtype=object)
+    texts = {cell: clean_text(cell) for cell in set(cells) if cell == cell}
+    # Among words, NA and none may be classes: North America, or no symptoms.
+    numeric = any(map(is_number, texts.values())) and not any(map(is_text, texts.values()))
+    unlabelled = is_missing if numeric else is_null
+    labels = {
+        cell: _whole(text) if numeric else text
+        for cell, text in texts.items()
+        if text in column.declared or not unlabelled(text)
+    }
+    return np.array([labels.get(cell) for cell in cells], dtype=object)
 
 
-def warn_of_doubtful_labels(column: Column, labels: NDArray[np.object_]) -> None:
-    """Warn of labels that differ only in padding or case, or that may mean "unlabelled"."""
-    classes = sorted({label for label in labels if label is not None})
-    written = sorted({c for c, label in zip(column.cells, labels, strict=True) if label}, key=str)
-    if padded := _alike([cell for cell in written if isinstance(cell, str)], str.strip):
-        _warn(f"the labels {padded} differ only in padding, and were taken as one class")
+def report_doubtful_labels(raw: RawTable, column: Column, labels: NDArray[np.object_]) -> None:
+    """Point out labels that differ only in padding or case, or that may mean "unlabelled"."""
+    classes = sorted(set(labels) - {None})
+    written = {c: label for c, label in zip(column.cells, labels, strict=True) if type(c) is str}
+    if padded := _alike(sorted(cell for cell in written if written[cell]), str.strip):
+        warn(f"the labels {padded} differ only in padding, and were taken as one class")
     if cased := _alike(classes, lambda label: " ".join(label.casefold().split())):
-        _warn(f"the labels {cased} differ only in case or spacing, and were kept as two classes")
-    doubtful = [label for label in classes if label.lower() in ("na", "n/a", "null")]
+        warn(f"the labels {cased} differ only in case or spacing, and were kept as two classes")
+    if markers := {cell.strip() for cell in written if not written[cell]} - {"", "?"}:
+        raw.notes.append(f"took {listed([*map(quoted, sorted(markers))])} to mean no label")
+    odd = [c for c in classes if (is_missing(c) and c != "none") or re.match(r"#[^\W\d_a-z]", c)]
     if "-1" in classes and not set(classes) <= {"-1", "0", "1"}:
-        doubtful.append("-1")
-    if doubtful:
-        _warn(f"the label {doubtful[0]!r} was taken as a class; an unlabelled row's label is empty")
+        odd.append("-1")
+    odd = [label for label in odd if label not in column.declared]
+    if odd and not all(label.startswith("#") for label in classes):
+        warn(
+            f"the label {odd[0]!r} was taken as a class; "
+            f"if it means no label, give --missing-value {shlex.quote(odd[0])}"
+        )
+
+
+def warn_of_single_rows(raw: RawTable, labels: NDArray[np.object_]) -> None:
+    """Warn of classes with one row: a misread header, total or marker usually ends as one."""
+    sizes = Counter(labels)
+    if rows := [row for row, label in enumerate(labels) if label and sizes[label] == 1]:
+        places = "; ".join(f"{quoted(labels[row])} in {raw.place(row)}" for row in rows[:3])
+        is_first = rows[0] == 0 and raw.lines and not raw.has_header
+        option = "--header if it holds names" if is_first else "--missing-value if it is no label"
+        warn(f"{counted(len(rows), 'class')} with a single row: {places}; give {option}")
 
 
 def _whole(text: str) -> str:
@@ -63,7 +75,3 @@ def _alike(labels: Iterable[str], key: Callable[[str], str]) -> str:
         groups[key(label)].append(label)
     clashes = [" and ".join(map(repr, group)) for group in groups.values() if len(group) > 1]
     return ", ".join(clashes[:3]) + (", …" if clashes[3:] else "")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=2)

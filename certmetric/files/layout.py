@@ -5,20 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from certmetric.files.cells import clean_text, is_blank, is_missing, is_number, is_text, rough_value
-from certmetric.files.header import Shape, find_header
-from certmetric.files.raw import Cell, Column, RawTable, Row, counted, listed, named_columns
+from certmetric.files.cells import clean_text, is_blank, is_missing, is_number, is_text
+from certmetric.files.header import Shape, find_header, numbers_in
+from certmetric.files.raw import Column, RawTable, Row, counted, listed, named_columns, warn
 
 _COMMENT = re.compile(r"\s*(#|%|//)")
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|somme):?", re.IGNORECASE)
-_MEAN = re.compile(r"(mean|average|avg|mittelwert|moyenne):?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"(?i)(?:(?P<total>(grand )?totals?|sum|summe|gesamt|totale|somme)"
+    r"|mean|average|avg|mittelwert|moyenne):?"
+)
+_CHECKED_COLUMNS = 8
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 _INDEX_NAMES = ("index", "level_0", "rownames", "row.names")
 
 
-def find_table(
-    rows: list[Row], *, header: bool | None, starts_at_top: bool, word: str = "line"
-) -> RawTable:
+def find_table(rows: list[Row], header: bool | None, starts_at_top: bool, word: str) -> RawTable:
     """Arrange rows as columns.
 
     ``header`` says whether there is a row of names, if known; ``starts_at_top`` that no title
@@ -27,7 +28,12 @@ def find_table(
     filled = [row for row in rows if not all(map(is_blank, row.cells))]
     if not filled:
         raise ValueError("there are no rows to read")
-    shape = Shape.of([row for row in filled if not _is_marked(row)] or filled)
+    plain = [row for row in filled if not _is_marked(row)]
+    if plain and not any(is_number(cell) for row in plain[1:] for cell in row.cells):
+        # Only a header is left, so marked rows as wide as it are data: they start with ids like #1.
+        width = len(plain[-1].cells)
+        plain += [r for r in filled if len(r.cells) == width and len(str(r.cells[0]).strip()) > 1]
+    shape = Shape.of(plain or filled)
     rows = _without_comments(filled, shape)
     if not rows:
         raise ValueError("there are only comments, and no rows to read")
@@ -38,7 +44,7 @@ def find_table(
     else:
         at = find_header(rows, shape, bool(header), word)
     head = None if at is None else rows[at]
-    body = _data_rows(rows[0 if at is None else at + 1 :], head, shape)
+    body = _data_rows(rows[0 if at is None else at + 1 :], head, shape, word)
     if not body:
         raise ValueError("there is a header, but no data rows")
     table = _arrange(head, body, shape.width, word)
@@ -68,7 +74,7 @@ def _without_comments(rows: list[Row], shape: Shape) -> list[Row]:
     return kept
 
 
-def _data_rows(rows: list[Row], head: Row | None, shape: Shape) -> list[Row]:
+def _data_rows(rows: list[Row], head: Row | None, shape: Shape, word: str) -> list[Row]:
     """Leave out titles or units above the data, repeats of the header, and a footer."""
     if head is not None:
         rows = [row for row in rows if row.cells != head.cells]
@@ -78,7 +84,7 @@ def _data_rows(rows: list[Row], head: Row | None, shape: Shape) -> list[Row]:
     start, stop = 0, len(rows)
     while start < stop - 1 and is_extra(rows[start], rows[start + 1 :], shape):
         start += 1
-    while start < stop - 1 and _is_footer(rows[stop - 1], rows[start : stop - 1], shape):
+    while start < stop - 1 and _is_footer(rows[stop - 1], rows[start : stop - 1], shape, word):
         stop -= 1
     return rows[start:stop]
 
@@ -105,30 +111,27 @@ def _is_units(row: Row, others: list[Row], shape: Shape) -> bool:
     return described and not any(map(is_number, row.cells)) and not _shares_text(row, others)
 
 
-def _is_footer(row: Row, others: list[Row], shape: Shape) -> bool:
-    if _says(row, _TOTAL) or (_says(row, _MEAN) and _holds_mean(row, others, shape)):
-        return not _shares_text(row, others)
-    return _is_title(row, others, shape)
-
-
-def _says(row: Row, word: re.Pattern[str]) -> bool:
-    return any(isinstance(cell, str) and word.fullmatch(cell.strip()) for cell in row.cells)
-
-
-def _holds_mean(row: Row, others: list[Row], shape: Shape) -> bool:
-    """Tell a row of means from a last row whose class is called "average"."""
-    data = [other.cells for other in others if shape.fits(other) and not _says(other, _TOTAL)]
-    for index in shape.numeric if data and len(row.cells) >= shape.width else ():
-        values = [rough_value(cells[index]) for cells in data if is_number(cells[index])]
-        cell = row.cells[index]
-        tolerance = 0.05 * (max(values, default=0) - min(values, default=0))
-        if (
-            values
-            and is_number(cell)
-            and abs(rough_value(cell) - sum(values) / len(values)) > tolerance
-        ):
-            return False
-    return len(data) > 2
+def _is_footer(row: Row, others: list[Row], shape: Shape, word: str) -> bool:
+    """Tell whether a last row is a note, or holds totals or means and not a class called so."""
+    said = {i: m for i, c in enumerate(row.cells) if (m := _SUMMARY.fullmatch(str(c).strip()))}
+    if not said or _shares_text(row, others):
+        return _is_title(row, others, shape)
+    at, summary = min(said.items())
+    data = [o for o in others if not _SUMMARY.fullmatch("".join(map(str, o.cells[at : at + 1])))]
+    misfit = 0.0
+    for index in shape.numeric[:_CHECKED_COLUMNS]:
+        if (given := numbers_in([row], index)) and (values := numbers_in(data, index)):
+            true = sum(values) / (1 if summary["total"] else len(values))
+            scale = max(np.ptp(values), abs(true) if summary["total"] else 0)
+            misfit = max(misfit, abs(given[0] - true) / (scale or 1e-9))
+    if not summary["total"] and (misfit > 0.05 or len(data) < 3):
+        return _is_title(row, others, shape)
+    if misfit > 0.01 and at not in shape.numeric:
+        warn(
+            f"{word} {row.number} was dropped as a summary, but its numbers do not add up; "
+            f"if {summary[0]!r} is a class, move the row up"
+        )
+    return True
 
 
 def _shares_text(row: Row, others: list[Row]) -> bool:
@@ -179,13 +182,12 @@ def _index_columns(columns: Sequence[Column], names: Sequence[str]) -> list[Colu
     """Return the leading columns that a data frame's export has added."""
     found = []
     for column, name in zip(columns[:-1], names, strict=False):
-        cells: list[Cell] = column.cells.tolist()
-        counts = all(clean_text(cell).isdecimal() for cell in cells)
-        distinct = len(set(cells)) == len(cells)
+        if name and name not in _INDEX_NAMES:
+            break
+        counts = all(clean_text(cell).isdecimal() for cell in column.cells)
+        share = len(set(column.cells)) / len(column.cells)
         # Frames that were joined repeat their row numbers, though not as often as a label would.
-        repeats_little = 5 * len(set(cells)) > len(cells)
-        is_unnamed_index = (counts and repeats_little) or (distinct and all(map(is_text, cells)))
-        if not (name in _INDEX_NAMES and counts and distinct if name else is_unnamed_index):
+        if not (counts and share == 1 if name else share == 1 or (counts and share > 0.2)):
             break
         found.append(column)
     return found

@@ -3,7 +3,6 @@
 import io
 import re
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +22,8 @@ def is_libsvm(lines: list[str]) -> bool:
 
 def parse_libsvm(lines: list[str]) -> RawTable:
     """Return the table. A feature's name is its index in the file, be that from 0 or from 1."""
+    from sklearn.datasets import load_svmlight_file
+
     numbers, labels, entries = [], [], []
     for number, line in enumerate(map(_content, lines), 1):
         if line:
@@ -30,14 +31,17 @@ def parse_libsvm(lines: list[str]) -> RawTable:
             numbers.append(number)
             # Labels are kept aside, because scikit-learn takes neither text nor none.
             labels.append("" if ":" in first else first)
-            entries.append(line if ":" in first else "".join(rest))
-    matrix = _parse(entries)
-    if matrix is None:
-        at = _first_fault(entries)
+            entries.append(f"0 {line if ':' in first else ''.join(rest)}\n")
+    stream = io.BytesIO("".join(entries).replace("−", "-").replace("\xa0", " ").encode())
+    try:
+        matrix = load_svmlight_file(stream, zero_based=True)[0]
+    except (ValueError, OverflowError):
+        # scikit-learn does not name the line, but has read no further.
+        number = numbers[stream.getvalue().count(b"\n", 0, stream.tell()) - 1]
         raise ValueError(
-            f"line {numbers[at]} is not LIBSVM's 'label index:value …' with rising indices: "
-            f"{quoted(lines[numbers[at] - 1])}"
-        )
+            f"line {number} is not LIBSVM's 'label index:value …' with rising indices: "
+            f"{quoted(lines[number - 1])}"
+        ) from None
     check_array_bytes(8 * matrix.shape[0] * matrix.shape[1])
     if matrix.shape[1] > _MAX_COLUMNS:
         raise ValueError(f"it has {matrix.shape[1] - 1:,} features; the limit is {_MAX_COLUMNS:,}")
@@ -50,22 +54,3 @@ def parse_libsvm(lines: list[str]) -> RawTable:
 
 def _content(line: str) -> str:
     return "" if line.startswith("```") else line.partition("#")[0].strip()
-
-
-def _parse(entries: list[str]) -> Any:
-    from sklearn.datasets import load_svmlight_file
-
-    text = "".join(f"0 {line}\n" for line in entries).replace("−", "-").replace("\xa0", " ")
-    try:
-        return load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0]
-    except (ValueError, OverflowError):
-        return None
-
-
-def _first_fault(entries: list[str]) -> int:
-    """Find by bisection the line that scikit-learn refuses but does not name."""
-    low, high = 0, len(entries)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if _parse(entries[low:middle]) is None else (middle, high)
-    return low

@@ -77,8 +77,7 @@ def _named_label(columns: list[Column], expected: Expected) -> Column | None:
 
 def _by_name(columns: list[Column], names: tuple[str, ...]) -> list[Column]:
     exact = {column.name: column for column in columns}
-    rest = _not_named(columns, names)
-    respelled = name_finder(rest)
+    respelled = name_finder(_not_named(columns, names))
     found = {name: exact.get(name) or respelled(name) for name in names}
     features = list(dict.fromkeys(column for column in found.values() if column is not None))
     if len(features) < len(names):

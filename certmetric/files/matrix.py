@@ -1,15 +1,13 @@
 """Read one matrix of numbers, such as another solver's answer."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certmetric.files.arrays import choose_array, describe
-from certmetric.files.cells import is_blank
-from certmetric.files.decoding import decode
-from certmetric.files.delimited import split_rows
 from certmetric.files.formats import Layout, parse_arrays, parse_table
 from certmetric.files.numeric import to_numbers
 from certmetric.files.source import errors_naming, read_bytes
@@ -29,7 +27,7 @@ def read_matrix(
         content = read_bytes(path)
         arrays = parse_arrays(content, filename)
         if arrays is None:
-            matrix = _parse_cells(content, filename)
+            matrix = _parse_text(content, filename)
         else:
             name = choose_array(arrays, name, _USUAL_NAMES, option)
             matrix = _as_real_matrix(name, arrays[name])
@@ -47,17 +45,18 @@ def _as_real_matrix(name: str, array: NDArray[Any]) -> NDArray[np.float64]:
     return np.atleast_2d(array).astype(np.float64)
 
 
-def _parse_cells(content: bytes, filename: str) -> NDArray[np.float64]:
-    raw = parse_table(content, filename, Layout(header=_header_by_shape(content)), None)
+def _parse_cells(content: bytes, filename: str, header: bool | None) -> NDArray[np.float64]:
+    raw = parse_table(content, filename, Layout(header=header), None)
+    # Programs write matrices, and without points between thousands.
+    raw.separator = ";" if raw.separator == ";" else ","
     return to_numbers(raw, [column for column in raw.columns if column not in raw.index], None)
 
 
-def _header_by_shape(content: bytes) -> bool | None:
-    """Settle whether a first row of 0, 1, 2, … is a header: it is if the rest is square."""
-    if not content.isascii():
-        return None
-    rows, _ = split_rows(decode(content, None, []).split("\n"), None)
-    filled = [row.cells for row in rows if not all(map(is_blank, row.cells))]
-    if not filled or filled[0] != [str(i) for i in range(len(filled[0]))] or len(filled[0]) < 2:
-        return None
-    return {0: False, 1: True}.get(len(filled) - len(filled[0]))
+def _parse_text(content: bytes, filename: str) -> NDArray[np.float64]:
+    """A square of numbers has no header, and a row of 0, 1, 2, … above one is a header."""
+    with suppress(ValueError):
+        matrix = _parse_cells(content, filename, header=False)
+        n = matrix.shape[1]
+        if 1 < n <= len(matrix) and matrix[:-n].tolist() in ([], [list(range(n))]):
+            return np.asarray_chkfinite(matrix[-n:])
+    return _parse_cells(content, filename, header=None)

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from certmetric.files.limits import check_array_bytes
 from certmetric.files.source import damage_reported, errors_naming, read_bytes
 
-ZIP_SIGNATURE = b"PK"
 NPY_SIGNATURE = b"\x93NUMPY"
 
 
@@ -28,7 +27,7 @@ def read_npz(path: str | os.PathLike[str], *, kind: str = ".npz file") -> dict[s
 
 def parse_npz(content: bytes, kind: str = ".npz file") -> dict[str, NDArray[Any]]:
     """Return the arrays of an .npz file's contents."""
-    if not content.startswith(ZIP_SIGNATURE):
+    if not content.startswith(b"PK"):
         raise ValueError(f"this is no {kind}: it is not a NumPy .npz archive")
     with damage_reported(kind):
         archive = zipfile.ZipFile(io.BytesIO(content))

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from certmetric.files.cells import clean_text
 from certmetric.files.limits import check_array_bytes
-from certmetric.files.raw import RawTable, named_columns, quoted
+from certmetric.files.names import is_label_name
+from certmetric.files.raw import RawTable, named_columns
 from certmetric.files.source import damage_reported
 
 PARQUET_SIGNATURE = b"PAR1"
@@ -27,24 +28,23 @@ def parse_parquet(content: bytes) -> RawTable:
         table = file.read(use_threads=False)
         table.validate(full=True)
         names = table.column_names
+        index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     pairs = [
         pair
         for name, values in zip(names, table.columns, strict=True)
         for pair in _spread(clean_text(name), values.combine_chunks())
     ]
     columns = named_columns([name for name, _ in pairs], [cells for _, cells in pairs])
-    return RawTable(columns, index=[c for c in columns if c.name.startswith("__index_level_")])
+    # An index that is named as a label is still the label.
+    index = [clean_text(name) for name in index if type(name) is str and not is_label_name(name)]
+    return RawTable(columns, index=[c for c in columns if c.name in index or "__index_" in c.name])
 
 
 def _spread(name: str, values: Any) -> list[tuple[str, NDArray[Any]]]:
-    if not hasattr(values, "value_lengths"):
+    is_list = "list" in str(values.type).partition("<")[0] and not values.null_count
+    if not is_list or len(values.value_lengths().unique()) != 1:
+        # Maps, structs and uneven lists become text, so that they are named and can be dropped.
         return [(name, _cells(values))]
-    lengths = set(values.value_lengths().to_pylist())
-    if len(lengths) > 1 or None in lengths:
-        # Left as text, so that the column is named, and can be dropped.
-        return [(name, _cells(values))]
-    if not len(values):
-        raise ValueError(f"there are no rows in column {quoted(name)}")
     matrix = _cells(values.flatten()).reshape(len(values), -1)
     return [(f"{name}_{index}", cells) for index, cells in enumerate(matrix.T)]
 

@@ -1,5 +1,6 @@
 """A file's cells as its format gives them, before any column has a role."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -18,13 +19,14 @@ class Row(NamedTuple):
     cells: list[Cell]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Column:
-    """A name, a position from 1, and a numeric array or an object array of `Cell`."""
+    """A name, a position from 1, a numeric array or one of `Cell`, and any declared values."""
 
     name: str
     position: int
     cells: NDArray[Any]
+    declared: Sequence[str] = ()
 
     @property
     def title(self) -> str:
@@ -51,8 +53,8 @@ class RawTable:
         The columns that number or name the rows, as data frames export them.
     sparse : bool
         Whether a column that the file does not mention is all zeros.
-    points_may_group : bool
-        Whether the file looks to be from a locale where 1.234 is a whole number.
+    separator : str
+        What parts the cells. Where that is not a comma, 1.234 may be a whole number.
     """
 
     columns: list[Column]
@@ -62,18 +64,17 @@ class RawTable:
     label: Column | None = None
     index: list[Column] = field(default_factory=list)
     sparse: bool = False
-    points_may_group: bool = False
+    separator: str = ","
     notes: list[str] = field(default_factory=list)
 
     @property
     def n_rows(self) -> int:
         return len(self.columns[0].cells) if self.columns else 0
 
-    def place(self, row: int, column: Column) -> str:
-        """Name the cell in the ``row``-th data row, from 0, so that a user can find it."""
-        if self.lines is None or self.lines[row] == row + 1:
-            return f"row {row + 1}, {column.title}"
-        return f"row {row + 1} ({self.line_word} {self.lines[row]}), {column.title}"
+    def place(self, row: int) -> str:
+        """Name the ``row``-th data row, from 0, so that a user can find it."""
+        line = row + 1 if self.lines is None else self.lines[row]
+        return f"row {row + 1}" + (f" ({self.line_word} {line})" if line != row + 1 else "")
 
 
 def named_columns(names: Sequence[str], cells: Iterable[NDArray[Any]]) -> list[Column]:
@@ -114,3 +115,7 @@ def listed(names: Sequence[str], limit: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """Return "1 row" or "2 rows"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, UserWarning, stacklevel=2)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certmetric.files.formats import Layout, parse_table
-from certmetric.files.labels import label_texts, warn_of_doubtful_labels
+from certmetric.files.labels import label_texts, report_doubtful_labels, warn_of_single_rows
 from certmetric.files.matching import Expected, match_columns
-from certmetric.files.numeric import to_numbers
+from certmetric.files.numeric import mark_missing, to_numbers
 from certmetric.files.raw import Column, RawTable, counted, listed, quoted
 from certmetric.files.roles import find_column, find_dropped, guess_label, warn_of_ids, with_name
 from certmetric.files.source import errors_naming, read_bytes
@@ -29,6 +29,7 @@ def read_table(
     encoding: str | None = None,
     skip_rows: int | None = None,
     sheet: str | None = None,
+    missing_value: Sequence[str] = (),
     expected: Expected | None = None,
 ) -> Table:
     """Read features and labels from a file in any supported format.
@@ -39,7 +40,8 @@ def read_table(
     """
     with errors_naming(path):
         layout = Layout(header, separator, encoding, skip_rows, sheet)
-        raw = parse_table(read_bytes(path), os.fspath(path), layout, label)
+        raw = parse_table(read_bytes(path, separator), os.fspath(path), layout, label)
+        mark_missing(raw, missing_value)
         return select(
             raw, label=label, drop=drop, missing=missing, decimal=decimal, expected=expected
         )
@@ -63,18 +65,18 @@ def select(
     labels = np.full(raw.n_rows, None, dtype=object)
     if label_column is not None:
         labels = label_texts(label_column)
-        warn_of_doubtful_labels(label_column, labels)
-    values, labels = values[kept], labels[kept]
+        report_doubtful_labels(raw, label_column, labels)
     if expected is None:
-        warn_of_ids(features, values)
+        warn_of_single_rows(raw, np.where(kept, labels, ""))
+        warn_of_ids(features, values[kept])
     return Table(
-        features=values,
-        labels=labels,
+        features=values[kept],
+        labels=labels[kept],
         feature_names=tuple(column.name for column in features),
         label_name=None if label_column is None else label_column.name,
-        row_numbers=kept + 1,
+        row_numbers=np.flatnonzero(kept) + 1,
         has_header=raw.has_header and not raw.sparse,
-        notes=(_summary(features, label_column, labels), *raw.notes),
+        notes=(_summary(features, label_column, labels[kept]), *raw.notes),
         file_columns=tuple(column.name for column in raw.columns if column not in raw.index),
     )
 
@@ -115,13 +117,14 @@ def _handle_missing(
     values: NDArray[np.float64],
     policy: str,
     means: NDArray[np.float64] | None,
-) -> NDArray[np.intp]:
-    """Apply ``policy`` to the NaNs of ``values``, in place, and return the rows to keep."""
+) -> NDArray[np.bool_]:
+    """Apply ``policy`` to the NaNs of ``values``, in place, and mark the rows to keep."""
     if policy not in ("refuse", "drop", "mean"):
         raise ValueError(f"--missing must be refuse, drop or mean, not {quoted(policy)}")
     holes = np.isnan(values)
-    if not holes.any():
-        return np.arange(len(values))
+    complete = np.asarray(~holes.any(axis=1))
+    if complete.all():
+        return complete
     if holes.all(axis=0).any() and (means is None or policy != "mean"):
         empty = columns[holes.all(axis=0).argmax()]
         remedy = (
@@ -131,8 +134,9 @@ def _handle_missing(
     if policy == "refuse":
         row, index = np.argwhere(holes)[0]
         cell = str(columns[index].cells[row]).strip()
+        state = {"": "empty", "nan": "missing"}.get(cell, f"missing ({cell})")
         raise ValueError(
-            f"{raw.place(row, columns[index])} is {f'missing ({cell})' if cell else 'empty'}; "
+            f"{raw.place(row)}, {columns[index].title} is {state}; "
             f"for {counted(holes.sum(), 'missing cell')} in all, give --missing drop or "
             "--missing mean, or --drop the column"
         )
@@ -140,12 +144,11 @@ def _handle_missing(
         np.copyto(values, np.nanmean(values, axis=0) if means is None else means, where=holes)
         source = "column's" if means is None else "training"
         raw.notes.append(f"filled {counted(holes.sum(), 'missing cell')} with the {source} mean")
-        return np.arange(len(values))
-    incomplete = holes.any(axis=1)
-    if incomplete.all():
+        return np.ones_like(complete)
+    if not complete.any():
         raise ValueError("every row has a missing cell; give --missing mean, or --drop columns")
-    raw.notes.append(f"dropped {counted(incomplete.sum(), 'row')} with missing cells")
-    return np.flatnonzero(~incomplete)
+    raw.notes.append(f"dropped {counted((~complete).sum(), 'row')} with missing cells")
+    return complete
 
 
 def _summary(features: list[Column], label: Column | None, labels: NDArray[np.object_]) -> str:

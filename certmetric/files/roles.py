@@ -2,20 +2,21 @@
 
 import re
 import shlex
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certmetric.files.cells import clean_text
 from certmetric.files.labels import label_texts
-from certmetric.files.names import LABEL_NAMES, is_id_name, simplified
+from certmetric.files.names import LABEL_NAMES, is_id_name, is_label_name, simplified
 from certmetric.files.numeric import holds_text
-from certmetric.files.raw import Column, RawTable, listed, quoted
+from certmetric.files.raw import Column, RawTable, listed, quoted, warn
 
 _FEW_ROWS = 10
+_FEW_CLASSES = 30
 _SPELLINGS: tuple[Callable[[str], str], ...] = (clean_text, str.casefold, simplified)
 
 
@@ -80,20 +81,24 @@ def guess_label(raw: RawTable, columns: list[Column]) -> Column:
         if len(named) > 1:
             raise _undecided(f"{listed([c.name for c in named])} could each be the label")
         if named and (names[named[0]] != "y" or _has_classes(named[0])):
-            return named[0]
-    # A first column that is so only because others were dropped is less likely to be the label.
-    first = next(column for column in raw.columns if column not in raw.index)
+            return _guessed(named[0], [c for c in columns if is_label_name(c.name)])
     ends = [c for c in dict.fromkeys([columns[-1], columns[0]]) if _has_classes(c)]
     texts = [column for column in columns if holds_text(column) and _has_classes(column)]
     if len(texts) > 1:
         raise _undecided(f"the text columns {listed([c.name for c in texts])} could be the label")
-    if texts and (texts[0] in ends or not ends):
-        return texts[0]
-    if not ends:
+    if not texts and not ends:
         raise _undecided("no column is named as a label, and neither first nor last has classes")
-    if ends[1:] == [first]:
-        _warn(f"took the last column as the label, but {first.title} could be it; give --label")
-    return ends[0]
+    coded = [c for c in columns[1:-1] if len(set(c.cells[:1000])) <= _FEW_CLASSES]
+    chosen = texts[0] if texts and (texts[0] in ends or not ends) else ends[0]
+    rivals = [*ends, *texts, *islice(filter(_has_classes, coded), 4)]
+    return _guessed(chosen, [c for c in rivals if len(set(c.cells)) < raw.n_rows])
+
+
+def _guessed(chosen: Column, candidates: list[Column]) -> Column:
+    if rivals := [column.title for column in dict.fromkeys(candidates) if column is not chosen]:
+        others = " or ".join(rivals[:3])
+        warn(f"took {chosen.title} as the label, but {others} could be it; give --label")
+    return chosen
 
 
 def _has_classes(column: Column) -> bool:
@@ -114,7 +119,7 @@ def warn_of_ids(columns: Sequence[Column], values: NDArray[np.float64]) -> None:
     """Warn of features that look like row numbers or keys, which can give the class away."""
     for column, numbers in zip(columns, values.T, strict=True):
         if _looks_like_id(column.name, numbers):
-            _warn(
+            warn(
                 f"{column.title} looks like an id, which can give the class away; "
                 f"leave it out with --drop {shlex.quote(column.name)}"
             )
@@ -133,7 +138,3 @@ def _looks_like_id(name: str, values: NDArray[np.float64]) -> bool:
     # Long codes are of much the same length, as measurements in the millions seldom are.
     low, high = np.quantile(values, [0.25, 0.75])
     return bool(counts_rows or rises or (low >= 1e5 and high < 2 * low))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=2)

@@ -6,43 +6,63 @@ import io
 import lzma
 import os
 import re
+import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import IO, Any, cast
 
-from certmetric.files.limits import check_file_bytes
+from certmetric.files.delimited import count_cells
+from certmetric.files.limits import check_file_bytes, check_text_cells
 
 _CHUNK_BYTES = 2**24
-_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]1AY&SY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
+_BINARY = re.compile(rb"PK\x03\x04|PAR1|\x93NUMPY|MATLAB |\xd0\xcf\x11\xe0")
 
 
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    """Return the contents of a file or a pipe, with gzip, bzip2 or xz undone."""
+def read_bytes(path: str | os.PathLike[str], separator: str | None = None) -> bytes:
+    """Return the unpacked contents of a file or a pipe. ``separator`` helps to count its cells."""
     if os.path.isdir(path):
         raise ValueError("it is a folder; give a file")
-    with open(path, "rb") as stream:
-        check_file_bytes(os.fstat(stream.fileno()).st_size)
-        content = _read_bounded(stream.read)
-    for signature, decompressor in _DECOMPRESSORS.items():
-        if re.match(signature, content):
-            with decompressor(io.BytesIO(content)) as unpacked:
-                content = _read_bounded(damage_reported("compressed file")(unpacked.read))
-            break
+    with open(path, "rb") as file, damage_reported("zip archive")(_unpacked)(file) as stream:
+        check_file_bytes(os.fstat(file.fileno()).st_size)
+        if file.seekable():
+            # Measured first, so that a file past a limit takes no memory.
+            size = sum(map(len, _checked_chunks(stream, separator)))
+            stream.seek(0)
+            content = stream.read(size)
+        else:
+            content = b"".join(_checked_chunks(stream, separator))
     if not content:
         raise ValueError("the file is empty")
     return content
 
 
-def _read_bounded(read: Callable[[int], bytes]) -> bytes:
-    gathered = io.BytesIO()
-    while chunk := read(_CHUNK_BYTES):
-        check_file_bytes(gathered.tell() + len(chunk))
-        gathered.write(chunk)
-    return gathered.getvalue()
+def _unpacked(file: io.BufferedReader) -> IO[bytes]:
+    """Undo gzip, bzip2 or xz, or open a zip archive's only file unless that is an .npz's array."""
+    for signature, decompressor in _DECOMPRESSORS.items():
+        if re.match(signature, file.peek()):
+            return cast(IO[bytes], decompressor(file))
+    if file.peek().startswith(b"PK\x03\x04") and file.seekable():
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+            # Folders do not count, nor the hidden files that macOS adds.
+            names = [name for name in archive.namelist() if not re.search(r"(^|/)(\.|$)", name)]
+            if len(names) == 1 and not names[0].endswith(".npy"):
+                return archive.open(names[0])
+        file.seek(0)
+    return file
+
+
+def _checked_chunks(stream: IO[bytes], separator: str | None) -> Iterator[bytes]:
+    size, n_cells, is_text = 0, 0, True
+    while chunk := damage_reported("file")(stream.read)(_CHUNK_BYTES):
+        is_text = is_text if size else not _BINARY.match(chunk)
+        check_file_bytes(size := size + len(chunk))
+        check_text_cells(n_cells := n_cells + (count_cells(chunk, separator) if is_text else 0))
+        yield chunk
 
 
 @contextmanager
@@ -59,8 +79,8 @@ def damage_reported(kind: str) -> Iterator[None]:
     """Turn a parsing library's failure, which can be of any type, into a ValueError."""
     try:
         yield
-    except (MemoryError, ImportError):
+    except (MemoryError, ImportError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:
+    except BaseException as error:  # A panic in Rust is no Exception.
         cause = str(error).partition("\n")[0][:120] or type(error).__name__
         raise ValueError(f"the {kind} is damaged or cut short ({cause})") from error

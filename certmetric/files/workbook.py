@@ -1,104 +1,72 @@
-"""Read a sheet of an xlsx workbook through openpyxl."""
+"""Read a sheet of an .xlsx, .xls or .ods workbook through calamine."""
 
 import io
-import warnings
+import re
 import zipfile
-from contextlib import closing
-from typing import Any
+
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from certmetric.files.cells import is_number
 from certmetric.files.limits import check_array_bytes, check_text_cells
-from certmetric.files.raw import Cell, Row, listed, quoted
+from certmetric.files.raw import Cell, Row, listed, quoted, warn
 from certmetric.files.source import damage_reported
 
-
-def is_workbook(content: bytes) -> bool:
-    # A zip archive stores its members' names uncompressed.
-    return content.startswith(b"PK") and b"xl/workbook.xml" in content
+# A zip archive stores its members' names uncompressed.
+WORKBOOK = re.compile(rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.*?(xl/workbook\.xml|META-INF/manifest)")
 
 
 def read_sheet(content: bytes, name: str | None, notes: list[str]) -> list[Row]:
     """Return the rows of the named sheet, or of the only visible one that holds a table."""
-    with warnings.catch_warnings():
-        # openpyxl warns of styles and extensions that it drops; only values matter here.
-        warnings.filterwarnings("ignore", module="openpyxl")
-        with closing(_open(content)) as book:
-            sheets = {sheet.title: _rows(sheet) for sheet in _candidates(book, name)}
-            n_sheets = len(book.worksheets)
+    if content.startswith(b"PK"):
+        _check_parts(content)
+    with damage_reported("workbook"):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    load = damage_reported("workbook")(book.get_sheet_by_name)
+    sheets = {title: _rows(load(title)) for title in _candidates(book, name)}
     tables = [title for title, rows in sheets.items() if _holds_table(rows)]
     if len(tables) > 1:
         raise ValueError(f"several sheets hold tables ({listed(tables)}); choose one with --sheet")
     title = tables[0] if tables else max(sheets, key=lambda title: len(sheets[title]))
-    if n_sheets > 1:
+    if len(book.sheet_names) > 1:
         notes.append(f"took the sheet {quoted(title)}")
     return sheets[title]
 
 
-def _open(content: bytes) -> Any:
-    import openpyxl
-
-    with damage_reported("workbook"):
-        archive = zipfile.ZipFile(io.BytesIO(content))
+def _check_parts(content: bytes) -> None:
+    archive = damage_reported("workbook")(zipfile.ZipFile)(io.BytesIO(content))
     check_array_bytes(sum(member.file_size for member in archive.infolist()))
-    with damage_reported("workbook"):
-        parts = (part for part in archive.namelist() if part.startswith("xl/worksheets/"))
-        # The quick, read-only mode does not tell which cells are merged.
-        merged = any(b"mergeCell " in archive.read(part) for part in parts)
-        return openpyxl.load_workbook(
-            io.BytesIO(content), read_only=not merged, data_only=True, keep_links=False
-        )
+    if "content.xml" in archive.namelist():
+        cells = damage_reported("workbook")(archive.read)("content.xml")
+        if re.search(rb'number-rows-spanned="(?!1")', cells):
+            warn("in .ods, a merged cell counts in its first row only; save the file as .xlsx")
 
 
-def _candidates(book: Any, name: str | None) -> list[Any]:
-    sheets = list(book.worksheets)
-    if not sheets:
+def _candidates(book: CalamineWorkbook, name: str | None) -> list[str]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    titles = [sheet.name for sheet in sheets]
+    if not titles:
         raise ValueError("the workbook has no sheet of cells")
     if name is None:
-        return [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    named = [sheet for sheet in sheets if sheet.title.casefold() == name.casefold()]
-    if not named and name.isdecimal() and 1 <= int(name) <= len(sheets):
-        return [sheets[int(name) - 1]]
-    if not named:
-        titles = listed([sheet.title for sheet in sheets])
-        raise ValueError(f"--sheet: there is no sheet {quoted(name)}; there are {titles}")
-    return named
+        return [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible] or titles
+    known = {str(i): t for i, t in enumerate(titles, 1)} | {t.casefold(): t for t in titles}
+    if name.casefold() not in known:
+        raise ValueError(f"--sheet: there is no sheet {quoted(name)}; there are {listed(titles)}")
+    return [known[name.casefold()]]
 
 
-def _rows(sheet: Any) -> list[Row]:
-    if hasattr(sheet, "reset_dimensions"):
-        # Some programs declare a wrong extent, which would cut the table short.
-        sheet.reset_dimensions()
-    else:
-        check_text_cells(sheet.max_row * sheet.max_column)
-        _fill_merged_cells(sheet)
-    rows: list[Row] = []
-    width = 0
-    read_row = damage_reported("workbook")(next)
-    numbered = enumerate(sheet.iter_rows(values_only=True), 1)
-    while entry := read_row(numbered, None):
-        cells = [_cell(value) for value in entry[1]]
-        while cells and cells[-1] == "":
-            cells.pop()
-        if cells:
-            rows.append(Row(entry[0], cells))
-            width = max(width, len(cells))
-            check_text_cells(len(rows) * width)
-    return [Row(number, cells + [""] * (width - len(cells))) for number, cells in rows]
-
-
-def _fill_merged_cells(sheet: Any) -> None:
-    """Repeat a value that spans several rows, as a label often does, in each of them."""
-    for span in list(sheet.merged_cells.ranges):
-        if span.min_col == span.max_col:
-            sheet.unmerge_cells(span.coord)
-            for row in range(span.min_row + 1, span.max_row + 1):
-                sheet.cell(row, span.min_col).value = sheet.cell(span.min_row, span.min_col).value
+def _rows(sheet: CalamineSheet) -> list[Row]:
+    check_text_cells((sheet.total_height + 1) * (sheet.total_width + 1))
+    grid = damage_reported("workbook")(sheet.to_python)(skip_empty_area=False)
+    # A value that spans several rows, as a label often does, counts in each of them.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for cells in grid[top + 1 : bottom + 1] if left == right else ():
+            cells[left : left + 1] = grid[top][left : left + 1]
+    filled = ((n, cells) for n, cells in enumerate(grid, 1) if cells.count("") < len(cells))
+    return [Row(number, list(map(_cell, cells))) for number, cells in filled]
 
 
 def _cell(value: object) -> Cell:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return value
-    return "" if value is None else str(value)
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else str(value)
 
 
 def _holds_table(rows: list[Row]) -> bool:

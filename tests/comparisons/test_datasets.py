@@ -73,6 +73,7 @@ def test_openml_rows_with_missing_cells_are_dropped(monkeypatch):
         ("ionosphere", [[1.5, 2], [3, 4], [0.5, 1]], ["a", "b", "a"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:1 class with a single row")
 def test_a_copy_in_the_folder_is_cleaned_as_the_download_is(name, X, y, tmp_path, monkeypatch):
     raw = np.array([[1.5, 0, 2], [np.nan, 0, 1], [3, 0, 4], [0.5, 0, 1]])
     serve(monkeypatch, raw, np.array(["a", "b", "b", "a"]))

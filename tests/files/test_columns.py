@@ -5,6 +5,9 @@ import pytest
 
 from certmetric.files.matching import Expected
 
+# Many tables here have only two or three rows.
+pytestmark = pytest.mark.filterwarnings("ignore:.* with a single row")
+
 
 def rows(*columns, header=""):
     body = "".join(",".join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
@@ -20,19 +23,30 @@ CLASSES = [1, 2] * 6
     [
         (rows(SIZES, CLASSES), "2"),
         (rows(CLASSES, SIZES), "1"),
-        (rows("ab" * 6, SIZES, CLASSES), "1"),
+        (rows("ab" * 6, SIZES, SIZES), "1"),
         (rows(SIZES, CLASSES, CLASSES, header="a,Target,b"), "Target"),
         (rows(SIZES, CLASSES, SIZES, header="a,y,b"), "y"),
-        (rows(SIZES, CLASSES, CLASSES, header="x,y,group"), "group"),
     ],
 )
 def test_the_label_is_found(read, content, label_name):
     assert read(content).label_name == label_name
 
 
-def test_a_guess_between_two_columns_draws_a_warning(read):
-    with pytest.warns(UserWarning, match="column 1 could be it; give --label"):
-        assert read(rows(CLASSES, SIZES, CLASSES)).label_name == "3"
+@pytest.mark.parametrize(
+    ("content", "drop", "label_name", "rival"),
+    [
+        (rows(CLASSES, SIZES, CLASSES), [], "3", "1"),
+        (rows("ab" * 6, SIZES, CLASSES), [], "1", "3"),
+        (rows(SIZES, CLASSES, CLASSES, header="x,y,group"), [], "group", "y"),
+        (rows(SIZES, CLASSES, SIZES, CLASSES, header="id,won,age,kids"), ["id"], "kids", "won"),
+        (rows(SIZES, CLASSES, "ab" * 6, header="age,won,port"), [], "port", "won"),
+        (rows(SIZES, CLASSES, CLASSES, header="age,class,outcome"), [], "class", "outcome"),
+    ],
+)
+def test_a_guess_among_columns_draws_a_warning(read, content, drop, label_name, rival):
+    with pytest.warns(UserWarning, match=f"but column '?{rival}'? could be it; give --label"):
+        assert read(content, drop=drop).label_name == label_name
+    assert read(content, drop=drop, label=label_name).label_name == label_name
 
 
 @pytest.mark.parametrize("label", ["kind", "KIND", "3", "last", "-1"])

@@ -4,22 +4,30 @@ import gzip
 import io
 import itertools
 import os
+import tarfile
+import tracemalloc
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 import scipy.io
 import scipy.sparse
+import xlwt
 from sklearn.datasets import dump_svmlight_file
 
-from certmetric.files import limits
+from certmetric.files import limits, source
 from certmetric.files.mat import parse_mat
 from certmetric.files.matrix import read_matrix
 from certmetric.files.npz import read_npz
 from certmetric.files.reader import read_table
+
+# Many tables here have only two or three rows.
+pytestmark = pytest.mark.filterwarnings("ignore:.* with a single row")
 
 X = np.array([[1.5, 0, 3], [0, 2.25, 6], [7, 8, 0], [1, 0, 0.125]])
 Y = np.array([1, 2, 2, 1])
@@ -73,6 +81,35 @@ def xlsx(merge=None, **sheets):
     return saved(book.save)
 
 
+def xls(rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for (row, column), cell in np.ndenumerate(np.array(rows, dtype=object)):
+        sheet.write(row, column, cell)
+    return saved(book.save)
+
+
+def zipped(members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def rezipped(content, changes):
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    members = {name: archive.read(name) for name in archive.namelist()}
+    for old, new in changes.items():
+        assert any(old in part for part in members.values())
+        members = {name: part.replace(old, new) for name, part in members.items()}
+    return zipped(members)
+
+
+STRICT = {
+    b"schemas.openxmlformats.org/spreadsheetml/2006": b"purl.oclc.org/ooxml/spreadsheetml",
+    b"schemas.openxmlformats.org/officeDocument/2006": b"purl.oclc.org/ooxml/officeDocument",
+}
 LIBSVM = saved(lambda stream: dump_svmlight_file(X, Y, stream, zero_based=False))
 FILES = {
     "plain.xlsx": xlsx(data=CELLS),
@@ -82,9 +119,18 @@ FILES = {
     "text.xlsx": xlsx(data=[[str(cell).replace(".", ",") for cell in row] for row in CELLS]),
     "merged.xlsx": xlsx(data=CELLS, merge="D3:D4"),
     "index.xlsx": saved(FRAME.to_excel),
+    "strict.xlsx": rezipped(xlsx(data=CELLS), STRICT),
+    "huge-merge.xlsx": rezipped(xlsx(data=CELLS, merge="F1:G2"), {b"F1:G2": b"F1:XFD1048576"}),
+    "long-merge.xlsx": rezipped(xlsx(data=CELLS, merge="F1:G2"), {b"F1:G2": b"F1:F1048576"}),
+    "offset-merged.xlsx": xlsx(data=[[], *([None, *row] for row in CELLS)], merge="E4:E5"),
+    "plain.xls": xls(CELLS),
+    "plain.ods": saved(lambda stream: FRAME.to_excel(stream, engine="odf")),
     "misnamed.csv": xlsx(data=CELLS),
     "plain.parquet": saved(FRAME.to_parquet),
     "index.parquet": saved(FRAME.set_axis([9, 3, 5, 1]).to_parquet),
+    "named-index.parquet": saved(FRAME.set_index(pd.Index(list("sstt"), name="who")).to_parquet),
+    "two-indexes.parquet": saved(FRAME.assign(u=Y + 5, v=0.5).set_index(["u", "v"]).to_parquet),
+    "label-index.parquet": saved(FRAME.set_index("kind").rename_axis("class").to_parquet),
     "lists.parquet": saved(pd.DataFrame({"e": list(X), "kind": pd.Categorical(Y)}).to_parquet),
     "plain.arff": ARFF + FRAME.to_csv(header=False, index=False),
     "quoted.arff": ARFF + FRAME.to_csv(header=False, index=False, quoting=1, quotechar="'"),
@@ -97,6 +143,9 @@ FILES = {
     "packed.gz": gzip.compress(LIBSVM),
     "plain.npz": npz(X=X, y=Y),
     "other-names.npz": npz(arr_0=X, arr_1=Y.astype("S")),
+    "class-names.npz": npz(X=X, y=Y, target_names=["u", "v", "w"]),
+    "zipped.npz.zip": zipped({"a.npz": npz(X=X, y=Y)}),
+    "table.csv.zip": zipped({"d/": "", "d/t.csv": FRAME.to_csv(), "__MACOSX/d/._t.csv": "x"}),
     "one-matrix.npz": npz(table=FRAME.to_numpy()),
     "records.npy": saved(lambda stream: np.save(stream, FRAME.to_records(index=False))),
     "plain.mat": mat(fea=X, gnd=Y[:, None]),
@@ -169,6 +218,11 @@ FAULTY = [
     (xlsx(one=CELLS, two=CELLS), r"several sheets hold tables \(one, two\).*--sheet"),
     (xlsx(data=[*CELLS, [1, None, 3, 1]]), r"row 5 \(sheet row 6\), column 'b' is empty"),
     (xlsx(data=[]), "no rows"),
+    (rezipped(xlsx(data=CELLS), {b'r="D5"': b'r="XFD1048576"'}), "(?i)limit"),
+    (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "with a password"),
+    (zipped({"a.csv": "1,a", "b.csv": "2,b"}), "zip archive of other files"),
+    (tarfile.TarInfo("a.csv").tobuf() + b"1,a", "a tar archive"),
+    (gzip.compress(tarfile.TarInfo("a.csv").tobuf(tarfile.GNU_FORMAT)), "archive; unpack it"),
     (b"MATLAB 7.3 MAT-file" + bytes(200), "save the file with -v7"),
 ]
 
@@ -179,13 +233,80 @@ def test_a_fault_is_named(read, content, message):
         read(content)
 
 
+def test_a_declared_class_is_a_class_whatever_it_spells(read):
+    table = read("@attribute a real\n@attribute c {none,1,NA}\n@data\n1,none\n2,1\n3,NA\n4,?\n")
+    assert list(table.labels) == ["none", "1", "NA", None]
+
+
+def test_arff_rows_may_mix_quotation_marks(read):
+    table = read("@attribute a real\n@attribute class string\n@data\n'1',\"x, y\"\n2 'x, y'\n")
+    assert list(table.labels) == ["x, y", "x, y"]
+
+
+TALL = np.tile(np.column_stack([X + 0.5, Y]), (2, 1))
+NAMES = np.array(["a", "b", "c", "kind"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        mat(data=TALL, colheaders=NAMES.astype(object)),
+        mat(s={"data": TALL, "textdata": NAMES.astype(object), "colheaders": NAMES.astype(object)}),
+        mat(M=TALL, names=NAMES),
+        npz(arr_0=TALL, arr_1=NAMES),
+        npz(X=TALL, columns=NAMES.astype("S"), ids=list("stuvwxyz")),
+        npz(X=TALL[:, :3], kind=TALL[:, 3], header=NAMES[:3]),
+        npz(X=TALL[:, :3].T, kind=TALL[:, 3], header=NAMES[:3]),
+    ],
+    ids=range(7),
+)
+def test_an_array_of_names_names_the_columns(read, content):
+    table = read(content)
+    assert (table.feature_names, table.classes) == (("a", "b", "c"), ("1", "2"))
+    np.testing.assert_array_equal(table.features, TALL[:, :3])
+
+
+def test_a_number_for_each_column_is_no_ground_to_transpose(read):
+    table = read(npz(X=TALL, means=TALL.mean(axis=0)))
+    assert (table.features.shape, table.classes) == ((8, 3), ("1", "2"))
+
+
+def test_a_guess_among_arrays_draws_a_warning(read):
+    with pytest.warns(UserWarning, match="took y as the labels, but target could be.*--label"):
+        read(npz(X=X, y=Y, target=Y + 1))
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        pa.array([[("k", 1)]] * 4, pa.map_(pa.string(), pa.int8())),
+        pa.array([{"k": 1}] * 4),
+        pa.array([[1], [1, 2], [], None]),
+    ],
+    ids=["map", "struct", "uneven"],
+)
+def test_a_nested_parquet_column_is_named_and_can_be_dropped(read, nested):
+    content = saved(lambda s: pa.parquet.write_table(pa.table({"tags": nested, **FRAME}), s))
+    with pytest.raises(ValueError, match=r"column 'tags' holds text.*--drop tags"):
+        read(content, label="kind")
+    np.testing.assert_array_equal(read(content, drop=["tags"]).features, X)
+
+
+def test_a_merged_cell_in_ods_draws_a_warning(read):
+    frame = FRAME.sort_values("kind").set_index(["kind", "a"])
+    with pytest.warns(UserWarning, match="a merged cell counts in its first row only"):
+        read(saved(lambda stream: frame.to_excel(stream, engine="odf")), label="kind")
+
+
 def test_a_sheet_or_an_array_can_be_chosen(read):
     assert len(read(xlsx(one=CELLS, two=CELLS[:4]), sheet="Two").features) == 3
     table = read(npz(train=X, test=2 * X, p=Y, q=Y + 1), sheet="test", label="q")
     assert (table.features[0, 0], table.classes) == (3, ("2", "3"))
 
 
-@pytest.mark.parametrize("name", ["plain.xlsx", "plain.parquet", "plain.npz", "plain.mat"])
+@pytest.mark.parametrize(
+    "name", [f"plain.{e}" for e in ("xlsx", "xls", "ods", "parquet", "npz", "mat")]
+)
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.95])
 def test_a_truncated_file_is_called_damaged(read, name, share):
     with pytest.raises(ValueError, match="damaged or cut short"):
@@ -219,6 +340,42 @@ def test_the_limits_hold(read, monkeypatch, limit, content):
     monkeypatch.setattr(limits, limit, 50)
     with pytest.raises(ValueError, match="limit"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("pack", "line"),
+    [
+        (bytes, b"1,2,a\n"),
+        (gzip.compress, b"1 2 a\r"),
+        (lambda text: zipped({"a.csv": text}), "1\t2\ta\n".encode("utf-16-le")),
+    ],
+)
+@pytest.mark.parametrize(("limit", "value"), [("MAX_FILE_BYTES", 5e6), ("MAX_TEXT_CELLS", 2.9e6)])
+def test_a_file_past_a_limit_is_never_held(tmp_path, monkeypatch, pack, line, limit, value):
+    (tmp_path / "a").write_bytes(pack(line * 10**6))
+    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(source, "_CHUNK_BYTES", 2**18)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="limit"):
+            read_table(tmp_path / "a")
+        assert tracemalloc.get_traced_memory()[1] < 3e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("row", ["1,5;2,5;a, b\n", "  1   2   a\n", "1,2,a b c\n"])
+def test_only_the_separator_counts_toward_the_limit(read, monkeypatch, row):
+    monkeypatch.setattr(limits, "MAX_TEXT_CELLS", 60)
+    assert read(row * 20, label="3").features.shape == (20, 2)
+
+
+def test_a_compressed_pipe_is_read():
+    out, into = os.pipe()
+    with open(out, "rb"), open(into, "wb") as stream:
+        stream.write(FILES["packed.gz"])
+        stream.close()
+        np.testing.assert_array_equal(read_table(f"/dev/fd/{out}").features, X)
 
 
 SQUARE = np.arange(9.0).reshape(3, 3)
@@ -270,6 +427,7 @@ PUBLISHED = Path(os.environ.get("CERTMETRIC_DATA", "absent/data")).parent / "fil
         ("wine.data", [], (178, 13), 3),
     ],
 )
+@pytest.mark.filterwarnings("ignore:took column")
 def test_files_as_their_publishers_wrote_them(name, drop, shape, n_classes):
     table = read_table(PUBLISHED / name, drop=drop)
     assert (table.features.shape, len(table.classes)) == (shape, n_classes)

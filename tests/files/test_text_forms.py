@@ -19,6 +19,9 @@ from hypothesis.extra.numpy import arrays
 from certmetric.files.formats import Layout, parse_table
 from certmetric.files.reader import select
 
+# Many tables here have only two or three rows.
+pytestmark = pytest.mark.filterwarnings("ignore:.* with a single row")
+
 HEADER = "width,mass,drift,kind\n"
 BODY = """\
 1.5,1200.25,-0.5,Côte
@@ -74,7 +77,13 @@ WITH_HEADER = {
     "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
     "UTF-32": CLEAN.encode("utf-32"),
     "Windows-1252": CLEAN.encode("cp1252"),
-    "two encodings": "".join(LINES[:3]).encode() + "".join(LINES[3:]).encode("cp1252"),
+    "UTF-32 without a mark": CLEAN.encode("utf-32-le"),
+    "Weka's quotes": each_cell("'{}'"),
+    "R's sampled row names": FRAME.set_axis(["68", "71", "71.1", "5", "5.1", "9"]).to_csv(
+        quoting=2
+    ),
+    "index of times": FRAME.set_axis(np.arange(6) / 4).to_csv(),
+    "ids like comments": FRAME.set_axis([f"#{i}" for i in range(6)]).to_csv(),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -150,7 +159,7 @@ def test_forms_without_words_for_names(read, form):
 
 
 def test_what_was_taken_and_skipped_is_said(read):
-    table = read("Harvest\n" + FRAME.to_csv() + ",1,2,3,Total\n")
+    table = read("Harvest\n" + FRAME.to_csv() + ",15.1,6594.3,-2.1,Total\n")
     assert table.notes == (
         "read 6 rows; label: column 'kind' (2 classes); 3 features: width, mass, drift",
         "skipped lines 1, 9: not part of the table",
@@ -178,10 +187,54 @@ def test_per_cent_and_truth_values(read):
     assert "column 'ripe': read true as 1 and false as 0" in table.notes
 
 
+def test_three_decimals_among_tabs_need_no_option(read):
+    assert read("a\tlabel\n1.250\tx\n2.125\ty\n").features.tolist() == [[1.25], [2.125]]
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("dialect", [",.", ";,", "\t.", "|."])
+@pytest.mark.parametrize("label", ["Action|2", "a;1", "b,2", "Group 2", "x|y|z"])
+def test_a_label_may_hold_another_separator(read, label, dialect, header):
+    frame = FRAME.assign(kind=[label, f"{label}0"] * 3)
+    table = read(frame.to_csv(sep=dialect[0], decimal=dialect[1], header=header, index=False))
+    assert (table.features.shape, table.classes) == ((6, 3), (label, f"{label}0"))
+
+
+@pytest.mark.parametrize(
+    ("written", "classes"),
+    [
+        (["'head lamp'", "glass"], ("glass", "head lamp")),
+        (["'a, b'", r"'it\'s'"], ("a, b", "it's")),
+        (["'80s", "'90s"], ("'80s", "'90s")),
+        (["5'", "rock 'n' roll"], ("5'", "rock 'n' roll")),
+        (['"a, b"', "'c'"], ("'c'", "a, b")),
+    ],
+)
+def test_apostrophes_quote_only_where_they_enclose_cells(read, written, classes):
+    assert read("a,label\n1,{}\n2,{}\n".format(*written) * 2).classes == classes
+
+
+@pytest.mark.parametrize("mark", ["#", "%", "# "])
+@pytest.mark.parametrize("header", ["ticket,a,b,label\n", "# Exported 2024\nticket,a,b,label\n"])
+def test_every_row_may_start_like_a_comment(read, mark, header):
+    table = read(header + f"{mark}1,1,2,x\n{mark}2,3,4,y\n", drop=["ticket"])
+    assert table.features.tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("n_rows", [2, 12])
+@pytest.mark.parametrize("labels", ["да нет", "猫 犬", "€5 “x”", "é b", "℃№ 😀"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_unicode_needs_no_mark(read, encoding, labels, n_rows):
+    text = "a,label\n" + "1.5,{}\n2.5,{}\n".format(*labels.split()) * (n_rows // 2)
+    assert set(read(text.encode(encoding)).classes) == set(labels.split())
+
+
 AMBIGUOUS = [
     ('a,label\n"1,234",x\n"2,500",y\n', "--decimal", {"decimal": "comma"}, [1.234, 2.5]),
     ('a,label\n"1,234",x\n"2,500",y\n', "--decimal", {"decimal": "point"}, [1234, 2500]),
     ("a;label\n1.234;x\n845;y\n", "--decimal", {"decimal": "comma"}, [1234, 845]),
+    ("a\tlabel\n1.250\tx\n980\ty\n", "--decimal", {"decimal": "comma"}, [1250, 980]),
+    ("a label\n1.251 x\n980 y\n", "--decimal", {"decimal": "point"}, [1.251, 980]),
     ("a,2,3,z\n1,2,3,x\n4,5,6,y\n", "--header", {"header": True}, [1, 4]),
     ("0,1,2\n3,4,2\n5,6,1\n", "--no-header", {"header": False, "label": "3"}, [0, 3, 5]),
     ("p,q,r\na,b,c\n1,2,x\n3,4,y\n", "--skip-rows 1", {"skip_rows": 1}, [1, 3]),
@@ -226,7 +279,8 @@ FAULTY = {
     "<!DOCTYPE html><html>": "a web page",
     '[{"a": 1}]': "JSON",
     b"\x80\x04\x95": "never unpickled",
-    b"\xd0\xcf\x11\xe0\xa1": "old .xls",
+    b"\xd0\xcf\x11\xe0\xa1": "workbook is damaged",
+    "".join(LINES[:3]).encode() + "".join(LINES[3:]).encode("cp1252"): "or it mixes them",
     bytes(range(1, 32)) * 9: "this is not text",
     gzip.compress(CLEAN.encode(), mtime=0)[:-12]: "damaged or cut short",
 }
