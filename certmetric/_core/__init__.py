@@ -1,6 +1,6 @@
 """What a problem is, how it proves a bound, and the ledger that judges solvers."""
 
-from certmetric._core.base import Params, Problem, relative_gap
+from certmetric._core.base import Params, Problem, has_floor, proven_gap, relative_gap
 from certmetric._core.coefficient_form import CONES, CoefficientProblem, MinedProblem
 from certmetric._core.discriminant import DiscriminantProblem
 from certmetric._core.divergence_form import DivergenceProblem
@@ -13,8 +13,6 @@ from certmetric._core.volume import (
     ChunkletProblem,
     GraphProblem,
     VolumeProblem,
-    full_rank,
-    triangular,
 )
 
 __all__ = [
@@ -36,7 +34,7 @@ __all__ = [
     "Solution",
     "Status",
     "VolumeProblem",
-    "full_rank",
+    "has_floor",
+    "proven_gap",
     "relative_gap",
-    "triangular",
 ]

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric._distances import Metric, Multipliers, Rows
-from certmetric._numerics import Array, finite_array, positive_factor
+from certmetric._numerics import TINY, Array, Enclosure, finite_array, positive_factor
 
-# The gap's divisor is at least this share of the problem's natural size.
+# Where the gap has a floor, its divisor is at least this share of the problem's natural size.
 DIVISOR_FLOOR = 1e-6
 
 
@@ -64,7 +63,7 @@ class Problem(ABC):
         return int(self.X.shape[1])
 
     def objective(self, point: ArrayLike | Metric) -> float:
-        """Evaluate the objective's formula at a matrix (for CDML, at coefficients).
+        """Evaluate the objective's formula at a matrix (for CDML, at coefficients), rounded up.
 
         Feasibility is not checked; `certmetric.certify` does that.
         """
@@ -107,8 +106,12 @@ class Problem(ABC):
         return None
 
     @abstractmethod
+    def enclose(self, point: Metric) -> Enclosure:
+        """Enclose the objective at `point`. After `repair`, the upper end bounds the optimum."""
+
     def value(self, point: Metric) -> float:
-        """Evaluate the objective at `point`."""
+        """Return an upper bound on the objective at `point`."""
+        return self.enclose(point).upper
 
     @abstractmethod
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
@@ -127,18 +130,44 @@ class Problem(ABC):
         """The part of the objective that no feasible point can change."""
         return 0.0
 
+    @property
+    def _has_offset(self) -> bool:
+        """Whether the objective's zero is arbitrary, so that its natural size is its scale."""
+        return False
+
     def gap(self, objective: float, lower_bound: float) -> float:
-        """Return (objective − lower_bound) / max(|objective − constant|, 1e-6·natural size)."""
-        return relative_gap(self, objective - lower_bound, objective - self.constant)
+        """Return (objective − lower_bound) / |objective − constant|.
+
+        For ITML and DCA the divisor is at least 1e-6 of the natural size. A solution's `gap` has
+        that floor for the other methods too, but only if its objective is zero within rounding.
+        """
+        difference, variable = objective - lower_bound, objective - self.constant
+        return relative_gap(self, difference, variable, floored=self._has_offset)
 
     def __repr__(self) -> str:
         settings = "".join(f", {name}={value!r}" for name, value in self.params.items())
         return f"<{self.method} problem: {len(self.X)} × {self.n_features}{settings}>"
 
 
-def relative_gap(problem: Problem, difference: float, variable: float) -> float:
+def relative_gap(problem: Problem, difference: float, variable: float, *, floored: bool) -> float:
     """Return the gap, given objective − lower bound and objective − constant."""
     if not math.isfinite(difference):
         return math.inf
-    divisor = max(abs(variable), DIVISOR_FLOOR * problem.natural_size)
-    return difference / max(divisor, float(np.finfo(np.float64).tiny))
+    floor = DIVISOR_FLOOR * problem.natural_size if floored else 0.0
+    return float(difference) / max(abs(float(variable)), floor, TINY)
+
+
+def has_floor(problem: Problem, value: Enclosure, lower_bound: float) -> bool:
+    """Tell whether the gap of a point with this value has a floor.
+
+    For a sum of non-negative terms it has one only if the sum is zero to within its own rounding,
+    and the bound does not prove otherwise.
+    """
+    return problem._has_offset or max(value.rough_lower, lower_bound) <= problem.constant
+
+
+def proven_gap(problem: Problem, value: Enclosure, lower_bound: float) -> float:
+    """Return the gap of a point with this value. Every status rests on it."""
+    difference, variable = value.upper - lower_bound, value.upper - problem.constant
+    floored = has_floor(problem, value, lower_bound)
+    return relative_gap(problem, difference, variable, floored=floored)

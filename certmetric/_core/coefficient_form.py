@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric._core.hinge_form import LossProblem
-from certmetric._distances import Metric, Multipliers
-from certmetric._numerics import EPS, Array, checks, frozen, project_on_simplex
+from certmetric._distances import BasesCone, Metric, Multipliers, enclose_l1, summing_to
+from certmetric._numerics import EPS, Array, Enclosure, checks, frozen
 from certmetric._supervision import (
     MinedPairs,
 )
@@ -38,14 +38,12 @@ class CoefficientProblem(LossProblem):
         return self.bases if self.rows.basis is None else frozen(self.bases @ self.rows.basis)
 
     @cached_property
-    def whitener(self) -> Array:
-        """T, shape (d, s), such that Q = bases·T has orthonormal columns that span the bases'.
+    def psd_cone(self) -> BasesCone:
+        return BasesCone(self.bases)
 
-        A ⪰ 0 is the same as Qᵀdiag(c)Q ⪰ 0, and uniform c gives I/B there.
-        """
-        _, values, right = np.linalg.svd(self.bases, full_matrices=False)
-        keep = values > max(self.bases.shape) * EPS * values[0]
-        return frozen(np.asarray(right[keep].T / values[keep]))
+    @property
+    def whitener(self) -> Array:
+        return self.psd_cone.whitener
 
     def checked(self, values: ArrayLike) -> Array:
         coef = checks.finite_array("coef", values, ndim=1)
@@ -71,36 +69,13 @@ class CoefficientProblem(LossProblem):
         return self.feasible(point.coef)
 
     def feasible(self, values: Array) -> Metric:
-        n_bases = len(self.bases)
-        coef = values.copy()
-        excess = math.fsum(coef) - 1
-        if self.cone == "simplex" and (coef.min() < 0 or abs(excess) > 1e-9):
-            coef = project_on_simplex(coef)
-        elif abs(excess) > 1e-9:
-            coef -= excess / n_bases
-        if self.cone == "psd" and coef.min() < 0:
-            spanning = self.bases @ self.whitener
-            lowest = np.linalg.eigvalsh((spanning.T * coef) @ spanning)[0]
-            if lowest < 0:
-                # Mix in the share of uniform c that lifts the lowest eigenvalue to 0.
-                coef = (coef - lowest) / (1 - n_bases * lowest)
-        # The largest entry takes what rounding left, so that no small one changes sign.
-        coef[np.argmax(coef)] -= math.fsum(coef) - 1
-        return Metric(self.bases, coef)
+        coef = summing_to(values, nonnegative=self.cone == "simplex")
+        return Metric(self.bases, self.psd_cone.repair(coef) if self.cone == "psd" else coef)
 
-    def penalty(self, point: Metric) -> float:
+    def penalty(self, point: Metric) -> Enclosure:
+        """The sum with the loss rounds up, so a λ that swamps the loss cannot close the gap."""
         assert point.coef is not None
-        total, negative = math.fsum(point.coef), -math.fsum(np.minimum(point.coef, 0.0))
-        # A sum that is 1 to the last bit counts as 1, or a large λ would magnify that bit.
-        if abs(total - 1) <= EPS * max(1.0, np.abs(point.coef).max()):
-            total = 1.0
-        return self.reg * (total + 2 * negative)
-
-    def value(self, point: Metric) -> float:
-        """Round the sum up, so that a λ which swamps the loss cannot close the gap."""
-        penalty, loss = self.penalty(point), self.loss.value(point)
-        total = penalty + loss
-        return math.nextafter(total, math.inf) if total - penalty < loss else total
+        return enclose_l1(point.coef, self.reg)
 
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
         """Return λ + t(aᵀα + min v), with vᵢ = uᵢᵀ(Σ αₖGₖ − Z)uᵢ.

@@ -11,7 +11,7 @@ from certmetric._distances import (
     Multipliers,
     Scatter,
 )
-from certmetric._numerics import EPS, Array, Indices, frozen, symmetric
+from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, symmetric
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,8 +28,18 @@ class DiscriminantProblem(Problem):
     n_components: int
     chunks: Indices
 
-    def value(self, point: Metric) -> float:
-        return -self.between.inner(point)
+    def enclose(self, point: Metric) -> Enclosure:
+        """The upper end holds for a feasible point within rounding of `point`, too.
+
+        No float meets ⟨C_w, A⟩ = r exactly. Scaled down by (1 + η)³, a repaired point meets both
+        constraints with ≤. What it then lacks is PSD, so adding it costs only as much as rounding
+        has left C_b indefinite.
+        """
+        gain, distortion = self.between.inner(point), self.within.spectrum.distortion
+        values, error = self._contrasts
+        filling = 8 * distortion * self.n_components * max(error - values[0], 0.0)
+        least = gain.lower / (1 + distortion) ** 3 if gain.lower > 0 else gain.lower
+        return Enclosure.between(-gain.upper, filling - least)
 
     @cached_property
     def contrast(self) -> Array:
@@ -41,7 +51,7 @@ class DiscriminantProblem(Problem):
         point, spectrum = super().repair(point), self.within.spectrum
         whitened = point.vectors @ spectrum.root
         values, vectors = np.linalg.eigh(whitened.T @ whitened)
-        # The bound's allowance covers a point that is this far out.
+        # The allowances at both ends cover a point that is this far out.
         slack = spectrum.distortion
         if values[-1] <= 1 + slack and abs(values.sum() / self.n_components - 1) <= slack:
             return point
@@ -57,16 +67,21 @@ class DiscriminantProblem(Problem):
         It needs no multipliers. The generalised eigenvalues e are first raised by their rounding
         error.
         """
-        return self._least_value
+        values, error = self._contrasts
+        largest = np.maximum(values[self.n_features - self.n_components :] + error, 0.0)
+        return -float(largest.sum()) / (1 - 3 * self.within.spectrum.distortion)
 
     @cached_property
-    def _least_value(self) -> float:
-        spectrum, dim = self.within.spectrum, self.n_features
-        values = np.linalg.eigvalsh(self.contrast)
+    def _contrasts(self) -> tuple[Array, float]:
+        """Return the eigenvalues of `contrast` in rising order, and their error."""
+        spectrum = self.within.spectrum
+        values = np.asarray(np.linalg.eigvalsh(self.contrast), dtype=np.float64)
         error = float(np.sum(self.between.noise / spectrum.scale**2) / spectrum.values[0])
-        error += 4 * EPS * (dim + 2) * abs(values[-1])
-        largest = np.maximum(values[dim - self.n_components :] + error, 0.0)
-        return -float(largest.sum()) / (1 - 3 * spectrum.distortion)
+        return values, error + 4 * EPS * (self.n_features + 2) * float(np.abs(values).max())
+
+    @property
+    def _has_offset(self) -> bool:
+        return True
 
     @property
     def natural_size(self) -> float:

@@ -1,15 +1,22 @@
 """The form of ITML: LogDet divergences of the metric and of its slacks."""
 
-import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from certmetric._core.base import Problem
-from certmetric._core.volume import full_rank
-from certmetric._distances import Metric, Multipliers, Scatter
-from certmetric._numerics import EPS, Array, Indices, frozen
+from certmetric._core.base import DIVISOR_FLOOR, Problem
+from certmetric._distances import (
+    Hinges,
+    Metric,
+    Multipliers,
+    Scatter,
+    enclose_logdet_divergence,
+    enclose_sum,
+    full_rank,
+    slack_range,
+)
+from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -71,20 +78,25 @@ class DivergenceProblem(Problem):
         """Turn a point into a factor of B."""
         return np.asarray(point.factor @ self._inverse_root.T)
 
-    def value(self, point: Metric) -> float:
-        factor = self.restrict(point)
-        if len(factor) < self.n_features:
-            return math.inf
-        eigenvalues = np.linalg.svd(factor, compute_uv=False) ** 2
-        ratios = np.sum((self.differences @ point.factor.T) ** 2, axis=1) / self.targets
-        slacks = np.where(self.pair_labels * (ratios - 1) > 0, ratios, 1.0)
-        if eigenvalues[-1] == 0 or not slacks.all():
-            return math.inf
-        return float(_divergence(eigenvalues).sum() + self.weights @ _divergence(slacks))
+    @cached_property
+    def _distances(self) -> Hinges:
+        """The pairs as terms γₖf(dₖ)."""
+        return Hinges.of_pairs(self.pairs, np.ones(len(self.pairs)), 1.0, self.weights)
+
+    @cached_property
+    def _whitener(self) -> Array | None:
+        return None if np.array_equal(self.prior, np.eye(self.n_features)) else self._inverse_root
+
+    def enclose(self, point: Metric) -> Enclosure:
+        point = Metric(point.factor) if point.coef is not None else point
+        own = enclose_logdet_divergence(point.vectors, self._whitener, self.distortion)
+        terms = partial(slack_range, targets=self.targets, signs=self.pair_labels)
+        beside = max(own.lower, DIVISOR_FLOOR * self.natural_size)
+        return own + enclose_sum(self._distances, self.rows, point, terms, beside)
 
     def repair(self, point: Metric) -> Metric:
         point = super().repair(point)
-        factor = full_rank(point.vectors)[0]
+        factor = full_rank(point.vectors)
         return point if factor is point.vectors else Metric(factor)
 
     def initial_point(self) -> Metric:
@@ -132,6 +144,6 @@ class DivergenceProblem(Problem):
         """Σ γₖ, but at most d: the size of whichever term gives way first."""
         return min(float(self.weights.sum()) or 1.0, float(self.n_features))
 
-
-def _divergence(ratios: Array) -> Array:
-    return np.asarray(np.maximum(ratios - 1 - np.log(ratios), 0.0))
+    @property
+    def _has_offset(self) -> bool:
+        return True

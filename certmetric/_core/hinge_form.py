@@ -8,8 +8,17 @@ from typing import Self
 import numpy as np
 
 from certmetric._core.base import Problem
-from certmetric._distances import Hinges, Loss, Metric, Multipliers, PairRule
-from certmetric._numerics import EPS, Array, Indices, frozen, project_on_simplex
+from certmetric._distances import (
+    Hinges,
+    Loss,
+    Metric,
+    Multipliers,
+    PairRule,
+    enclose_frobenius,
+    enclose_inner,
+    within_trace,
+)
+from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, project_on_simplex
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -29,11 +38,12 @@ class LossProblem(Problem):
     loss: Loss
 
     @abstractmethod
-    def penalty(self, point: Metric) -> float:
-        """Evaluate the objective without its hinges."""
+    def penalty(self, point: Metric) -> Enclosure:
+        """Enclose the objective without its hinges."""
 
-    def value(self, point: Metric) -> float:
-        return self.penalty(point) + self.loss.value(point)
+    def enclose(self, point: Metric) -> Enclosure:
+        penalty = self.penalty(point)
+        return penalty + self.loss.enclose(point, max(penalty.lower - self.constant, 0.0))
 
     @property
     def natural_size(self) -> float:
@@ -78,14 +88,9 @@ class HingeProblem(LossProblem):
     linear: Array | None = None
     max_trace: float | None = None
 
-    def penalty(self, point: Metric) -> float:
-        if self.prior is None and self.linear is None and point.coef is None:
-            # ‖FᵀF‖ = ‖FFᵀ‖, and the second is small when there are many features.
-            return self.reg * float(np.sum((point.vectors @ point.vectors.T) ** 2))
-        matrix = point.matrix
-        shift = matrix if self.prior is None else matrix - self.prior
-        linear = 0.0 if self.linear is None else float(np.vdot(self.linear, matrix))
-        return self.reg * float(np.vdot(shift, shift)) + linear
+    def penalty(self, point: Metric) -> Enclosure:
+        square = enclose_frobenius(point, self.reg, self.prior)
+        return square if self.linear is None else square + enclose_inner(self.linear, point)
 
     @property
     def natural_size(self) -> float:
@@ -107,10 +112,7 @@ class HingeProblem(LossProblem):
 
     def repair(self, point: Metric) -> Metric:
         point = super().repair(point)
-        trace = float(np.vdot(point.vectors, point.vectors))
-        if self.max_trace is None or trace <= self.max_trace:
-            return point
-        return Metric(point.vectors * np.sqrt(self.max_trace / trace) * (1 - 8 * EPS))
+        return point if self.max_trace is None else within_trace(point, self.max_trace)
 
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
         """Return aᵀα + λ‖A₀‖² − νη − ‖Π(S − νI)‖²/4λ, with S = 2λA₀ − C − Σ αₖGₖ and the best ν.

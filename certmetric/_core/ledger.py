@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from certmetric._core.base import Problem
+from certmetric._core.base import Problem, proven_gap
 from certmetric._core.solution import Progress, Solution, Status
 from certmetric._distances import Metric, Multipliers
-from certmetric._numerics import checks
+from certmetric._numerics import Enclosure, checks
 
 # A bound this far above the objective is not rounding. One of them is wrong, so nothing is proven.
 _CONTRADICTION = 1e-6
@@ -32,7 +32,7 @@ class Ledger:
         self.problem = problem
         self.tol = checks.nonnegative("tol", tol)
         self.point: Metric | None = None
-        self.objective = math.inf
+        self.value = Enclosure.around(math.inf)
         self.multipliers: Multipliers | None = None
         self._step: Ledger | None = None
         self._started = time.perf_counter()
@@ -51,9 +51,9 @@ class Ledger:
                         self._bound, self.multipliers = float(bound), multipliers
                 if point is not None and point.is_finite():
                     point = self.problem.repair(point)
-                    objective = self.problem.value(point)
-                    if -math.inf < objective < self.objective:
-                        self.objective, self.point, self._step = float(objective), point, None
+                    value = self.problem.enclose(point)
+                    if -math.inf < value.upper < self.objective:
+                        self.value, self.point, self._step = value, point, None
             except (np.linalg.LinAlgError, OverflowError):
                 return
 
@@ -70,21 +70,29 @@ class Ledger:
         return self._step
 
     @property
+    def objective(self) -> float:
+        """An upper bound on the best point's value, so no lucky rounding can win."""
+        return self.value.upper
+
+    @property
     def lower_bound(self) -> float:
         """The best bound. It is never cut down to the objective, which would hide a false one."""
         return self._bound
 
     @property
     def gap(self) -> float:
-        return self.problem.gap(self.objective, self.lower_bound)
+        return proven_gap(self.problem, self.value, self.lower_bound)
+
+    @property
+    def step_bound(self) -> float | None:
+        """A bound on the best point's own convex step, which the global bound bounds too."""
+        step = self._step_ledger
+        return None if step is None else max(step.lower_bound, self.lower_bound)
 
     @property
     def step_gap(self) -> float | None:
-        """The best point's gap in its own convex step, which the global bound bounds too."""
-        step = self._step_ledger
-        if step is None:
-            return None
-        return self.problem.gap(self.objective, max(step.lower_bound, self.lower_bound))
+        bound = self.step_bound
+        return None if bound is None else proven_gap(self.problem, self.value, bound)
 
     @property
     def verdict(self) -> Status | None:

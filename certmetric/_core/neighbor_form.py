@@ -14,10 +14,12 @@ from certmetric._distances import (
     Loss,
     Metric,
     Multipliers,
-    careful_residuals,
+    enclose_sum,
+    hinge_range,
+    linear_range,
     overlooks_a_feature,
 )
-from certmetric._numerics import EPS, Array, Indices, frozen
+from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -73,8 +75,9 @@ class NeighborProblem(LossProblem):
         scale = np.sqrt(self.pull.weight.sum() / max(self.rows.dim, 1))
         return self.complete(self.rows.lift(scale * np.eye(self.rows.dim)))
 
-    def penalty(self, point: Metric) -> float:
-        return float(self.pull.weight @ careful_residuals(self.pull, self.rows, point))
+    def penalty(self, point: Metric) -> Enclosure:
+        terms = hinge_range if point.coef is None else linear_range
+        return enclose_sum(self.pull, self.rows, point, terms)
 
     @property
     def natural_size(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from certmetric._core.base import Problem
 from certmetric._core.hinge_form import HingeProblem
 from certmetric._distances import Loss, Metric, Multipliers, UnlabeledPairs
-from certmetric._numerics import Indices
+from certmetric._numerics import Enclosure, Indices
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -47,8 +47,9 @@ class SemiSupervisedProblem(Problem):
             self.supervised, loss=Loss(self.rows, (*self.supervised.loss.families, signed))
         )
 
-    def value(self, point: Metric) -> float:
-        return self.convex_step(point).value(point)
+    def enclose(self, point: Metric) -> Enclosure:
+        """Any signs give an upper bound. The lower end is that of the majorant."""
+        return self.convex_step(point).enclose(point)
 
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
         """Return RLMM's bound, for multipliers of `supervised`."""

@@ -1,12 +1,14 @@
 """What a solve returns: a feasible point, a proven bound, and the gap between them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from certmetric._core.base import Problem
+import numpy as np
+
+from certmetric._core.base import DIVISOR_FLOOR, Problem, proven_gap
 from certmetric._distances import Metric, Multipliers
 from certmetric._numerics import Array, frozen, require_memory
 
@@ -65,7 +67,8 @@ class Solution:
     coef : ndarray of shape (n_bases,) or None
         CDML's coefficients.
     objective, lower_bound : float
-        The objective at the point, and a bound on the global optimum. The problem computes both.
+        The objective at the point, rounded up, and a bound on the global optimum, rounded down.
+        The problem computes both.
     absolute_gap, gap : float
         Their difference, and that relative to the objective.
     step_gap : float or None
@@ -110,9 +113,15 @@ class Solution:
     def absolute_gap(self) -> float:
         return self.objective - self.lower_bound
 
-    @property
+    @cached_property
     def gap(self) -> float:
-        return self.problem.gap(self.objective, self.lower_bound)
+        problem = self.problem
+        if abs(self.objective - problem.constant) >= DIVISOR_FLOOR * problem.natural_size:
+            return problem.gap(self.objective, self.lower_bound)
+        # Whether the floor acts depends on the rounding at the point.
+        with np.errstate(all="ignore"):
+            value = replace(problem.enclose(self.point), upper=self.objective)
+        return proven_gap(problem, value, self.lower_bound)
 
     @property
     def converged(self) -> bool:

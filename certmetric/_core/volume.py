@@ -11,11 +11,9 @@ from certmetric._distances import (
     Metric,
     Multipliers,
     Scatter,
+    with_unit_volume,
 )
-from certmetric._numerics import EPS, Array, Indices
-
-# A factor's column that lies this close to the span of the others counts as dependent.
-_DEPENDENT = 1e-9
+from certmetric._numerics import EPS, Array, Enclosure, Indices
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,16 +23,11 @@ class VolumeProblem(Problem):
     cost: Scatter
     shift: float
 
-    def value(self, point: Metric) -> float:
+    def enclose(self, point: Metric) -> Enclosure:
         return self.cost.inner(point)
 
     def repair(self, point: Metric) -> Metric:
-        point = super().repair(point)
-        factor, log_det = full_rank(point.vectors)
-        if factor is point.vectors and log_det >= 0:
-            return point
-        mean = log_det / self.n_features
-        return Metric(factor * (math.exp(-mean / 2) * (1 + 16 * EPS * (1 + abs(mean)))))
+        return with_unit_volume(super().repair(point))
 
     def initial_point(self) -> Metric:
         return Metric(np.eye(self.n_features))
@@ -56,24 +49,6 @@ class VolumeProblem(Problem):
     @property
     def natural_size(self) -> float:
         return self._least_cost
-
-
-def triangular(factor: Array) -> Array:
-    """Return the upper triangular R with RᵀR = FᵀF."""
-    return np.asarray(np.linalg.qr(factor, mode="r"))
-
-
-def full_rank(factor: Array) -> tuple[Array, float]:
-    """Return `factor`, shape (r, d), with a thin diagonal added if FᵀF is singular; logdet FᵀF."""
-    dim = factor.shape[1]
-    lengths = np.linalg.norm(factor, axis=0)
-    if len(factor) >= dim:
-        pivots = np.abs(triangular(factor).diagonal())
-        if np.all(pivots > _DEPENDENT * lengths) and np.all(lengths > 0):
-            return factor, 2 * math.fsum(np.log(pivots))
-    lengths = np.where(lengths > 0, lengths, lengths.max() or 1e6)
-    upper = triangular(np.vstack([factor, np.diag(1e-6 * lengths)]))
-    return upper, 2 * math.fsum(np.log(np.abs(upper.diagonal())))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from certmetric._distances.embedding import Embedding
 from certmetric._distances.hinges import Hinges
 from certmetric._distances.points import Metric
 from certmetric._distances.rows import Rows
 from certmetric._distances.sweep_kernels import SALT_RANGE, BlockSums, Salts
-from certmetric._numerics import EPS, Array, Indices, Mask, map_blocks, symmetric
+from certmetric._numerics import EPS, TINY, Array, Indices, Mask, map_blocks, symmetric
 
 # A tile of distances and one of weights fit in a core's cache together.
 BLOCK_ROWS = 96
@@ -63,7 +64,10 @@ class Request(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """The loss Σ w[r]₊; Σ αa, Σ αG and its mass; Σ α/w; and the sample's codes."""
+    """The loss Σ w[r]₊; Σ αa, Σ αG and its mass; Σ α/w; and the sample's codes.
+
+    `ruled` is the part of the loss that comes from rules, and is within `doubt` of exact.
+    """
 
     loss: float
     offset: float
@@ -71,22 +75,25 @@ class Sweep(NamedTuple):
     mass: float
     n_on: float
     codes: Indices
+    ruled: float = 0.0
+    doubt: float = 0.0
 
     @classmethod
     def total(cls, parts: Iterable[BlockSums], capacity: int, weight: float = 1.0) -> "Sweep":
         """Add up the sweeps of disjoint sets of hinges, in order."""
         loss, offset, mass, n_on, found = 0.0, 0.0, 0.0, 0.0, 0
+        ruled, doubt = 0.0, 0.0
         scatter, samples = np.zeros((1, 1)), [np.empty(0, dtype=np.int64)]
-        for part_loss, part_offset, part_scatter, part_mass, part_on, codes in parts:
+        for part in parts:
+            part_loss, part_offset, part_scatter, part_mass, part_on, codes = part[:6]
             loss, offset, mass = loss + part_loss, offset + part_offset, mass + part_mass
             scatter, n_on = scatter + part_scatter, n_on + part_on
+            ruled, doubt = ruled + part[6], doubt + part[7] + EPS * (ruled + part[6])
             if found < capacity:
                 samples.append(codes)
                 found += len(codes)
-        codes = np.concatenate(samples)
-        return cls(
-            weight * loss, weight * offset, weight * symmetric(scatter), weight * mass, n_on, codes
-        )
+        sums = weight * loss, weight * offset, weight * symmetric(scatter), weight * mass
+        return cls(*sums, n_on, np.concatenate(samples), weight * ruled, weight * doubt)
 
 
 class Family(ABC):
@@ -189,7 +196,11 @@ class Rule(Family):
         height = max(BLOCK_ROWS, BLOCK_ROWS * rows.dim // 32)
         starts = range(0, self.n_anchors, height)
         blocks = map_blocks(_prepare, (self, rows), (request, height, TILE_COLUMNS), starts)
-        return Sweep.total(blocks, request.sampling.capacity, self.weight)
+        sweep = Sweep.total(blocks, request.sampling.capacity, self.weight)
+        # A block adds up its tiles' rows one by one.
+        per_anchor = self.n_codes // max(self.n_anchors, 1)
+        length = TILE_COLUMNS + height * (2 * per_anchor // min(len(rows.X), TILE_COLUMNS) + 1)
+        return sweep._replace(doubt=sweep.doubt + length * EPS * (sweep.loss + sweep.doubt) + TINY)
 
 
 def _prepare(
@@ -216,9 +227,9 @@ def summed_mass(hinges: Hinges, rows: Rows, alpha: Array) -> float:
     return hinges.mass(rows, alpha) * max(1.0, EPS * longest / 4 / rows.rounding)
 
 
-def gram_form(rows: Rows, point: Metric, order: Indices | slice) -> tuple[Array, Array]:
+def gram_form(embedding: Embedding, order: Indices | slice) -> tuple[Array, Array]:
     """Return P and Q, each of shape (n, r + 2), with d(i, j) = Pᵢ·Qⱼ for the rows in `order`."""
-    left, right = (side[order] for side in rows.embed(point))
+    left, right = embedding.left[order], embedding.right[order]
     lengths, ones = np.einsum("ij,ij->i", left, right), np.ones(len(left))
     return np.column_stack([-2.0 * left, lengths, ones]), np.column_stack([right, ones, lengths])
 

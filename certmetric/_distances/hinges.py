@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from certmetric._distances.embedding import Embedding
 from certmetric._distances.points import Metric
 from certmetric._distances.rows import Rows
 from certmetric._numerics import Array, Indices, Mask, compiled, frozen, symmetric
@@ -93,9 +94,13 @@ class Hinges:
 
     def residuals(self, rows: Rows, point: Metric) -> Array:
         """Return aₖ + ⟨Gₖ, A⟩ at `point`."""
-        values = _distance_differences(self.index, *rows.embed(point))
+        return self.residuals_in(Embedding.of(rows, point))
+
+    def residuals_in(self, embedding: Embedding) -> Array:
+        values = _distance_differences(self.index, embedding.left, embedding.right)
         if len(self.dense):
-            values = np.append(values, np.tensordot(self.dense, rows.restrict(point)))
+            matrix = embedding.rows.restrict(embedding.point)
+            values = np.append(values, np.tensordot(self.dense, matrix))
         return values + self.offset
 
     def apply(self, coords: Array, matrix: Array) -> Array:

@@ -1,22 +1,28 @@
 """A sum of hinges, Σ wₖ[aₖ + ⟨Gₖ, A⟩]₊, and the linear minorant that multipliers give it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from certmetric._distances.families import Family, Listed, Request, Sweep, summed_mass
+from certmetric._distances.embedding import Embedding
+from certmetric._distances.families import Family, Listed, Request, Sampling, Sweep, summed_mass
 from certmetric._distances.hinges import Hinges
 from certmetric._distances.points import ActiveRule, Metric, Multipliers
-from certmetric._distances.residuals import SAFE_MAGNITUDE, careful_residuals, sweep_magnitude
+from certmetric._distances.residuals import enclose_sum, hinge_range
 from certmetric._distances.rows import Rows
-from certmetric._numerics import EPS, Array, Indices, frozen, require_memory
+from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, require_memory
 
-# Up to this many hinges, the objective is evaluated from a list and exact differences.
+# Up to this many hinges, the objective is evaluated from a list.
 LIST_LIMIT = 50_000
 
 _BYTES_PER_LISTED_HINGE = 160
+
+# A sweep's relative error up to this is accepted, as listing its hinges can cost a hundred sweeps.
+_SWEPT_TIGHT = 3e-8
+_MOST_KEPT = 1 << 19
 
 
 class Minorant(NamedTuple):
@@ -109,21 +115,37 @@ class Loss:
         return {"rows": self.rows, "families": self.families}
 
     def value(self, point: Metric) -> float:
-        if self.size <= LIST_LIMIT or all(isinstance(f, Listed) for f in self.families):
-            return self._sum(self.listed, point)
-        swept = self._recall(Request(point, with_scatter=False)).loss
-        magnitude = sweep_magnitude(self.rows, point)
-        if magnitude <= SAFE_MAGNITUDE * max(1.0, swept / (self.natural_size or np.inf)) < np.inf:
-            return swept
-        # The sweep's ‖u‖² + ‖v‖² − 2u·v has rounded away the distances between close rows.
-        return sum(
-            self._sum(family.take(self.rows, codes), point)
-            for family in self.families
-            for codes in family.code_runs()
-        )
+        """Return an upper bound on the loss at `point`."""
+        return self.enclose(point).upper
 
-    def _sum(self, hinges: Hinges, point: Metric) -> float:
-        return float(hinges.weight @ np.maximum(careful_residuals(hinges, self.rows, point), 0.0))
+    def enclose(self, point: Metric, beside: float = 0.0) -> Enclosure:
+        """Enclose the loss at `point`. `beside` is the size of the objective's other terms."""
+        if self.size <= LIST_LIMIT or all(isinstance(f, Listed) for f in self.families):
+            return self._sum([self.listed], point, beside)
+        rules = [family for family in self.families if not isinstance(family, Listed)]
+        lists = [family.hinges for family in self.families if isinstance(family, Listed)]
+        sweep = self._recall(Request(point, with_scatter=False))
+        listed = self._sum(lists, point, beside + max(sweep.ruled - sweep.doubt, 0.0))
+        rough = Enclosure.between(max(sweep.ruled - sweep.doubt, 0.0), sweep.ruled + sweep.doubt)
+        if not sweep.doubt <= _SWEPT_TIGHT * (rough.lower + listed.lower + beside) < np.inf:
+            # The sweep's ‖u‖² + ‖v‖² − 2u·v has rounded away too much.
+            near = (run for family in rules for run in self._maybe_on(family, point))
+            rough = rough.narrowed(self._sum(near, point, beside))
+        return rough + listed
+
+    def _maybe_on(self, family: Family, point: Metric) -> Iterator[Hinges]:
+        """List, in runs, every hinge that a sweep cannot prove to be off; or else all of them."""
+        worst = 4 * float(Embedding.of(self.rows, point).errors.max())
+        runs: Iterable[Indices] = family.code_runs()
+        if worst < 1e-3:
+            keep = Sampling(2 * worst + 1e-9, ceiling=0.0, unit_weight=np.inf, capacity=_MOST_KEPT)
+            codes = family.sweep(self.rows, Request(point, sampling=keep, with_scatter=False)).codes
+            runs = [codes] if len(codes) < _MOST_KEPT else runs
+        return (family.take(self.rows, codes) for codes in runs)
+
+    def _sum(self, parts: Iterable[Hinges], point: Metric, beside: float) -> Enclosure:
+        sums = (enclose_sum(hinges, self.rows, point, hinge_range, beside) for hinges in parts)
+        return sum(sums, next(sums, Enclosure.around(0.0)))
 
     def minorant(self, multipliers: Multipliers | None) -> Minorant:
         """Clip the multipliers to 0 ≤ α ≤ w, and form the minorant that they give."""
@@ -155,11 +177,12 @@ class Loss:
         if not self._are_codes(rule.codes):
             raise ValueError("multipliers must name hinges of this problem, in rising order")
         hinges = self.take(rule.codes)
-        left, right = self.rows.embed(rule.anchor)
+        embedding = Embedding.of(self.rows, rule.anchor)
+        left, right = embedding.left, embedding.right
         lengths = np.linalg.norm(left, axis=1)[hinges.index].max(axis=1, initial=0.0)
         lengths *= np.linalg.norm(right, axis=1)[hinges.index].max(axis=1, initial=0.0)
         slack = 16 * EPS * (left.shape[1] + 4) * (lengths + np.abs(hinges.offset) + 1)
-        off = hinges.residuals(self.rows, rule.anchor) < rule.threshold - slack
+        off = hinges.residuals_in(embedding) < rule.threshold - slack
         return hinges, np.where(off, hinges.weight, 0.0)
 
     def _are_codes(self, codes: Indices) -> bool:

@@ -1,43 +1,112 @@
-"""Hinge arguments for the objective, which must hold however far a metric flings the rows."""
+"""Hinge arguments with a bound on their error, however far a metric flings the rows."""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from certmetric._distances import extended
+from certmetric._distances.embedding import Embedding
 from certmetric._distances.hinges import Hinges
 from certmetric._distances.points import Metric
 from certmetric._distances.rows import Rows
-from certmetric._numerics import Array
+from certmetric._numerics import EPS, TINY, Array, Enclosure, Indices
 
-# Numbers up to this size cancel to within about 1e-9 of a margin.
-SAFE_MAGNITUDE = 1e7
+# A relative error above this is narrowed in extended precision.
+TIGHT = 1e-9
 
-_BLOCK_ENTRIES = 1 << 20
-
-
-def image_size(rows: Rows, point: Metric) -> float:
-    """Return a bound on the length of any row's image under `point`, before its terms cancel."""
-    squares = (np.abs(point.vectors) @ rows.extents) ** 2
-    return float(np.sqrt(squares.sum() if point.coef is None else squares @ np.abs(point.coef)))
+# The least and the most that each term can be, for an argument between `low` and `high`. It must
+# cover its own rounding beyond an ulp or two.
+TermRange = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def sweep_magnitude(rows: Rows, point: Metric) -> float:
-    """Return the mean size of the numbers that cancel when a sweep forms a distance."""
-    size = image_size(rows, point)
-    if size * size <= SAFE_MAGNITUDE:
-        return size * size
-    left, right = rows.embed(point)
-    # `size` is for the farthest row at its worst, and the loss sums over typical ones.
-    return size / 10 + float(np.abs(left * right).sum()) / len(left)
+def enclose(hinges: Hinges, rows: Rows, point: Metric) -> tuple[Array, Array]:
+    """Return r and e, each of shape (N,), with |aₖ + ⟨Gₖ, A⟩ − rₖ| ≤ eₖ.
+
+    An e above 1e-9 of |r| + |a| is narrowed in extended precision.
+    """
+    embedding, hinges = _embed(hinges, rows, point)
+    residuals, error = _plain(hinges, embedding)
+    loose = np.flatnonzero(~(error <= TIGHT * (np.abs(residuals) + np.abs(hinges.offset))))
+    _sharpen(hinges, embedding, loose, residuals, error)
+    return residuals, error
 
 
-def careful_residuals(hinges: Hinges, rows: Rows, point: Metric) -> Array:
-    """Return aₖ + ⟨Gₖ, A⟩. Where the rows' images lie far out, subtract the rows first."""
-    if image_size(rows, point) <= SAFE_MAGNITUDE or len(hinges.dense):
-        return hinges.residuals(rows, point)
-    coef = np.ones(len(point.vectors)) if point.coef is None else point.coef
-    height = max(1, _BLOCK_ENTRIES // max(point.vectors.shape))
-    values = np.empty(len(hinges))
-    for first in range(0, len(hinges), height):
-        anchor, *ends = hinges.index[first : first + height].T
-        near, far = (((rows.X[anchor] - rows.X[end]) @ point.vectors.T) ** 2 for end in ends)
-        values[first : first + height] = (near - far) @ coef
-    return values + hinges.offset
+def enclose_sum(
+    hinges: Hinges, rows: Rows, point: Metric, terms: TermRange, beside: float = 0.0
+) -> Enclosure:
+    """Enclose Σ wₖf(aₖ + ⟨Gₖ, A⟩), given f's range.
+
+    Where the width would exceed 1e-9 of the sum plus `beside`, the size of the objective's other
+    terms, the hinges that cause it are evaluated again in extended precision.
+    """
+    embedding, hinges = _embed(hinges, rows, point)
+    residuals, error = _plain(hinges, embedding)
+    least, most = terms(residuals - error, residuals + error)
+    rough = _weighted(hinges.weight, least, most)
+    allowed = TIGHT * (max(rough.lower, -rough.upper, 0.0) + beside)
+    if rough.upper - rough.lower <= allowed or not len(hinges):
+        return rough
+    loose = np.flatnonzero(~(hinges.weight * (most - least) <= allowed / (2 * len(hinges))))
+    _sharpen(hinges, embedding, loose, residuals, error)
+    return rough.narrowed(_weighted(hinges.weight, *terms(residuals - error, residuals + error)))
+
+
+def hinge_range(low: Array, high: Array) -> tuple[Array, Array]:
+    """The range of [z]₊. It also serves for a distance at a PSD point."""
+    return np.maximum(low, 0.0), np.maximum(high, 0.0)
+
+
+def linear_range(low: Array, high: Array) -> tuple[Array, Array]:
+    return low, high
+
+
+def _weighted(weight: Array, least: Array, most: Array) -> Enclosure:
+    lower, upper = float(weight @ least), float(weight @ most)
+    if least.min(initial=0.0) >= 0:
+        below, above = lower, upper
+    else:
+        below, above = float(weight @ np.abs(least)), float(weight @ np.abs(most))
+    share = (len(weight) / 2 + 4) * EPS
+    underflow = len(weight) * TINY if above or most.any() else 0.0
+    return Enclosure.between(lower - share * below - underflow, upper + share * above + underflow)
+
+
+def _embed(hinges: Hinges, rows: Rows, point: Metric) -> tuple[Embedding, Hinges]:
+    """Embed only the rows that the hinges name, if those are few."""
+    if 3 * len(hinges) < len(rows.X) and len(hinges.index) and not len(hinges.dense):
+        used, index = np.unique(hinges.index, return_inverse=True)
+        rows, hinges = rows.subset(used), Hinges(index.reshape(-1, 3), hinges.offset, hinges.weight)
+    return Embedding.of(rows, point), hinges
+
+
+def _plain(hinges: Hinges, embedding: Embedding) -> tuple[Array, Array]:
+    """Dense hinges belong to a solver's model, which proves nothing, so their error is left out."""
+    error = EPS * np.abs(hinges.offset)
+    error[: len(hinges.index)] += embedding.errors.take(hinges.index) @ _TIMES_USED
+    return hinges.residuals_in(embedding), error
+
+
+_TIMES_USED = np.array([2.0, 1.0, 1.0])
+
+
+def _sharpen(
+    hinges: Hinges, embedding: Embedding, chosen: Indices, residuals: Array, error: Array
+) -> None:
+    """Evaluate the `chosen` hinges in twice the precision, and overwrite their entries."""
+    chosen = chosen[chosen < len(hinges.index)]
+    if not len(chosen):
+        return
+    rows, point, offset = embedding.rows, embedding.point, hinges.offset[chosen]
+    count, dim = point.vectors.shape
+    used, index = np.unique(hinges.index[chosen], return_inverse=True)
+    index, coef = index.reshape(-1, 3), np.ones(count) if point.coef is None else point.coef.copy()
+    origin = int(np.argmin(embedding.reach))
+    high, low = extended.images(rows.X[used], rows.X[origin].copy(), point.vectors.T.copy())
+    values, masses = extended.hinge_arguments(index, offset, high, low, coef)
+    # Each difference of images is off by F, which moves its distance by 2F·√mass + F².
+    reach = ((dim + 4) * EPS) ** 2 * (embedding.reach[used] + embedding.reach[origin])
+    off = (reach[index[:, :1]] + reach[index[:, 1:]]) * (index[:, :1] != index[:, 1:])
+    moved = off * (2 * np.sqrt(masses) + off) + ((2 * count + 8) * EPS) ** 2 * masses
+    # A pair's a = b − y is itself rounded.
+    rounded = EPS * (np.abs(values) + np.abs(offset))
+    residuals[chosen], error[chosen] = values, moved.sum(axis=1) + rounded + embedding.underflow

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from certmetric._distances.points import Metric
-from certmetric._numerics import EPS, Array, accurate_product, frozen, symmetric
+from certmetric._numerics import EPS, Array, Indices, accurate_product, frozen, symmetric
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,11 @@ class Rows:
     def of(cls, X: Array) -> "Rows":
         centred = frozen(X - _middle(X))
         return cls(frozen(X), centred, centred)
+
+    def subset(self, chosen: Indices) -> "Rows":
+        """Keep some rows, with their centre and in the features' own coordinates."""
+        centred = self.centred[chosen]
+        return Rows(self.X[chosen], centred, centred)
 
     def in_span(self) -> "Rows":
         """Use an orthonormal basis of the rows' span, if there are more features than rows."""
@@ -60,6 +65,15 @@ class Rows:
     def extents(self) -> Array:
         """The largest size in each column of `centred`, shape (d,)."""
         return frozen(np.asarray(np.abs(self.centred).max(axis=0)))
+
+    @cached_property
+    def shares(self) -> Array:
+        """The size of each entry of `centred` over its column's extent, shape (n, d)."""
+        return frozen(np.abs(self.centred) / np.where(self.extents > 0, self.extents, 1.0))
+
+    @cached_property
+    def mean_shares(self) -> Array:
+        return frozen(np.asarray(self.shares.mean(axis=0)))
 
     @cached_property
     def mean_squared_distance(self) -> float:
@@ -104,13 +118,6 @@ class Rows:
     def _second_moment(self) -> Array:
         about_mean = self.coords - self.coords.mean(axis=0)
         return np.asarray(about_mean.T @ about_mean)
-
-    def embed(self, point: Metric) -> tuple[Array, Array]:
-        """Return (L, R), each of shape (n, r), with d_A(i, j) = (Lᵢ − Lⱼ)·(Rᵢ − Rⱼ)."""
-        if point.coef is not None and len(point.vectors) > self.X.shape[1]:
-            return self.centred @ point.matrix, self.centred.copy()
-        right = self.centred @ point.vectors.T
-        return (right if point.coef is None else right * point.coef), right
 
 
 def _middle(X: Array) -> Array:

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from certmetric._distances.embedding import Embedding
 from certmetric._distances.families import BlockSweeper, Request, Rule, draw_salts, gram_form
 from certmetric._distances.hinges import Hinges
 from certmetric._distances.points import Metric
 from certmetric._distances.rows import Rows
 from certmetric._distances.sweep_kernels import impostor_block, pair_block
-from certmetric._numerics import Array, Indices, Mask
+from certmetric._numerics import EPS, Array, Indices, Mask
 
 # A pair at distance 1 counts as similar. The slack keeps rounding from deciding such a tie.
 _SIMILAR_UP_TO = 1.0 + 1e-9
@@ -45,8 +46,10 @@ class PairRule(Rule):
         return Hinges.of_pairs(pairs, signs, self.margin, self.weight)
 
     def block_sweeper(self, rows: Rows, request: Request) -> BlockSweeper:
+        embedding = Embedding.of(rows, request.point)
         data = (
-            *gram_form(rows, request.point, self.members),
+            *gram_form(embedding, self.members),
+            embedding.errors[self.members] + EPS * (1 + self.margin),
             *self._sign_source(rows),
             _SIMILAR_UP_TO,
             self.margin,
@@ -115,7 +118,7 @@ class UnlabeledPairs(PairRule):
         return distances.residuals(rows, self.signs_from) <= _SIMILAR_UP_TO
 
     def _sign_source(self, rows: Rows) -> tuple[Array, Array, Array]:
-        return *gram_form(rows, self.signs_from, self.members), np.empty(0)
+        return *gram_form(Embedding.of(rows, self.signs_from), self.members), np.empty(0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -164,8 +167,10 @@ class Impostors(Rule):
         return np.column_stack([slot // self.targets.shape[1], self.targets.ravel()[slot], rival])
 
     def block_sweeper(self, rows: Rows, request: Request) -> BlockSweeper:
+        embedding = Embedding.of(rows, request.point)
         data = (
-            *gram_form(rows, request.point, slice(None)),
+            *gram_form(embedding, slice(None)),
+            embedding.errors + EPS * (embedding.left.shape[1] + 4) / 8,
             self.labels.astype(np.float64),
             self.groups.astype(np.float64),
             self.targets.copy(),

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from certmetric._distances.penalties import enclose_inner
 from certmetric._distances.points import Metric
-from certmetric._numerics import EPS, Array, Indices, frozen, require_memory, symmetric
+from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, require_memory, symmetric
 
 
 def require_square_memory(method: str, n_features: int) -> None:
@@ -74,10 +75,9 @@ class Scatter:
         dim = len(self.noise)
         return self + Scatter(shift * np.eye(dim), np.full(dim, EPS * (4 * dim + 16) * shift / dim))
 
-    def inner(self, point: Metric) -> float:
-        """Return ⟨matrix, A⟩."""
-        terms = np.einsum("ij,ij->i", point.vectors @ self.matrix, point.vectors)
-        return float(terms.sum() if point.coef is None else terms @ point.coef)
+    def inner(self, point: Metric) -> Enclosure:
+        """Enclose ⟨C, A⟩ for the exact C."""
+        return enclose_inner(self.matrix, point, self.noise)
 
     @cached_property
     def spectrum(self) -> "Spectrum":

@@ -1,13 +1,14 @@
 """Fused kernels that visit every hinge of one block of rows, tile by tile, and store none.
 
-Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ, and `scratch` with
-room for three tiles and n numbers. It returns
+Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ to within
+errorsᵢ + errorsⱼ, and `scratch` with room for three tiles and n numbers. It returns
 
 - the loss Σ [r]₊;
 - with α = clip((r − cutoff)·slope, 0, 1): Σ αa, Σ αG, the mass that scales its rounding, and Σ α;
 - the codes of a sample that holds a hinge if max(min(r, ceiling)², floor)·u < reach. Here
   u = (saltᵢ xor saltⱼ) / 2³¹ is uniform, and independent between any two hinges. The sample stops
-  growing at `capacity`.
+  growing at `capacity`;
+- the loss again, and the sum of the errors of all hinges that may be on.
 """
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from certmetric._numerics import Array, Indices, compiled
 
 Salts = NDArray[np.int32]
-BlockSums = tuple[float, float, Array, float, float, Indices]
+BlockSums = tuple[float, float, Array, float, float, Indices, float, float]
 
 SALT_RANGE = 2**31
 _SCATTER_ROWS = 256
@@ -26,6 +27,7 @@ _SCATTER_ROWS = 256
 def pair_block(
     left: Array,
     right: Array,
+    errors: Array,
     sign_left: Array,
     sign_right: Array,
     labels: Array,
@@ -56,7 +58,7 @@ def pair_block(
     pulled = np.zeros((height, coords.shape[1]))
     codes, found = np.empty(64, np.int64), 0
     loss, offset, mass, reach = 0.0, 0.0, 0.0, reach * SALT_RANGE
-    n_on, by_label = 0.0, len(labels) > 0
+    n_on, doubt, by_label = 0.0, 0.0, len(labels) > 0
     for start in range(first, n, tile):
         stop = min(start + tile, n)
         D = _product(left[first:last], right[start:stop], distances)
@@ -79,8 +81,10 @@ def pair_block(
             salt, own_salt = salts[base:stop], salts[i]
             norms, degrees = squared_norms[base:stop], degree[base:stop]
             row_loss, on_count, signed_count, row_mass, sampled = 0.0, 0.0, 0.0, 0.0, 0
+            their_errors, own_error, row_doubt = errors[base:stop], errors[i], 0.0
             for j in range(len(d)):
-                r = margin - y[j] * (1.0 - d[j])
+                r, error = margin - y[j] * (1.0 - d[j]), own_error + their_errors[j]
+                row_doubt += 0.0 if -r >= error else error
                 on = _ramp(r, cutoff, slope)
                 d[j] = _key(r, ceiling, floor) * np.int32(salt[j] ^ own_salt)
                 y[j] *= on
@@ -93,6 +97,7 @@ def pair_block(
                 degrees[j] += y[j]
             degree[i] += signed_count
             loss += row_loss
+            doubt += row_doubt
             n_on += on_count
             offset += margin * on_count - signed_count
             mass += row_mass + on_count * squared_norms[i]
@@ -101,13 +106,14 @@ def pair_block(
         if with_scatter:
             pulled += np.dot(W, coords[start:stop])
     scatter = _scatter(coords, degree, pulled, first, first if with_scatter else n)
-    return loss, offset, scatter, mass, n_on, codes[:found]
+    return loss, offset, scatter, mass, n_on, codes[:found], loss, doubt
 
 
 @compiled(reorder=True)
 def impostor_block(
     left: Array,
     right: Array,
+    errors: Array,
     labels: Array,
     groups: Array,
     targets: Indices,
@@ -134,13 +140,14 @@ def impostor_block(
     distances, weights, keys, degree = _buffers(scratch, height * tile, n)
     pulled = np.zeros((height, coords.shape[1]))
     codes, found = np.empty(64, np.int64), 0
-    loss, offset, mass, reach = 0.0, 0.0, 0.0, reach * SALT_RANGE
+    loss, offset, mass, doubt, reach = 0.0, 0.0, 0.0, 0.0, reach * SALT_RANGE
     for start in range(0, n, tile):
         stop = min(start + tile, n)
         D = _product(left[first:last], right[start:stop], distances)
         W = weights[: D.size].reshape(D.shape)
         classes, group, salt = labels[start:stop], groups[start:stop], salts[start:stop]
         norms, degrees = squared_norms[start:stop], degree[start:stop]
+        their_errors = errors[start:stop]
         for i in range(first, last):
             d, w, own_class, own_group = D[i - first], W[i - first], labels[i], groups[i]
             for j in range(len(d)):
@@ -156,8 +163,10 @@ def impostor_block(
                     radius += left[i, a] * right[target, a]
                 own_salt = salts[n + i * n_targets + slot]
                 row_loss, on_count, sampled = 0.0, 0.0, 0
+                own_error, row_doubt = 2.0 * errors[i] + errors[target], 0.0
                 for j in range(len(d)):
-                    r = radius - d[j]
+                    r, error = radius - d[j], own_error + their_errors[j]
+                    row_doubt += 0.0 if -r >= error else error
                     on = _ramp(r, cutoff, slope)
                     keys[j] = _key(r, ceiling, floor) * np.int32(salt[j] ^ own_salt)
                     w[j] -= on
@@ -165,6 +174,7 @@ def impostor_block(
                     on_count += on
                     sampled += keys[j] < reach
                 loss += row_loss
+                doubt += row_doubt
                 offset += on_count
                 mass += on_count * (2.0 * squared_norms[i] + squared_norms[target])
                 # The pull towards the target and the pushes cancel in row i's degree.
@@ -180,7 +190,7 @@ def impostor_block(
         if with_scatter:
             pulled += np.dot(W, coords[start:stop])
     scatter = _scatter(coords, degree, pulled, first, 0 if with_scatter else n)
-    return loss, offset, scatter, mass, offset, codes[:found]
+    return loss, offset, scatter, mass, offset, codes[:found], loss, doubt
 
 
 @compiled()

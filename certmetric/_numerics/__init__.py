@@ -15,6 +15,7 @@ from certmetric._numerics.arrays import (
 from certmetric._numerics.checks import UNLABELED, finite_array
 from certmetric._numerics.cluster import ClusterLost, awaited, count_threads
 from certmetric._numerics.compiled import compiled
+from certmetric._numerics.enclosure import TINY, Enclosure
 from certmetric._numerics.linear import Table, gram, positive_solver
 from certmetric._numerics.memory import require_memory
 from certmetric._numerics.workers import (
@@ -27,9 +28,11 @@ from certmetric._numerics.workers import (
 
 __all__ = [
     "EPS",
+    "TINY",
     "UNLABELED",
     "Array",
     "ClusterLost",
+    "Enclosure",
     "Indices",
     "Mask",
     "Table",

@@ -9,13 +9,10 @@ from numpy.typing import NDArray
 
 from certmetric._numerics import Array, Indices, checks, frozen
 
-VERSION = 1
+VERSION = 2
 
 # The arrays that hold row numbers, which count from `index_base`.
 ROW_NUMBERS = ("edges", "pairs", "target_pairs", "targets", "triplets", "unlabeled")
-
-# Products of several stored numbers must not overflow.
-_LARGEST = 1e150
 
 Record = dict[str, Any]
 
@@ -34,6 +31,7 @@ class Fields:
                 f"the file has format version {self.number('version'):g}, and this certmetric "
                 f"reads up to version {VERSION}; upgrade certmetric"
             )
+        self.version = int(self.number("version"))
 
     def __contains__(self, name: str) -> bool:
         return name in self._arrays
@@ -71,10 +69,7 @@ class Fields:
         ):
             wanted = " × ".join("any" if length is None else str(length) for length in shape)
             raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
-        values = checks.finite_array(name, array, ndim=len(shape))
-        if np.abs(values).max(initial=0.0) > _LARGEST:
-            raise ValueError(f"{name} has entries above {_LARGEST:g} in size")
-        return frozen(values)
+        return frozen(checks.finite_array(name, array, ndim=len(shape)))
 
     def integers(self, name: str, *shape: int | None, low: int, high: float = math.inf) -> Indices:
         """Return whole numbers from `low` up to but not including `high`."""

@@ -25,7 +25,7 @@ def write_multipliers(
     codes = _all_codes(problem) if rule is None else rule.codes
     used = multipliers.alpha > 0
     record: Record = {
-        "alpha": np.minimum(multipliers.alpha[used], 1e150),
+        "alpha": np.minimum(multipliers.alpha[used], np.finfo(np.float64).max),
         "alpha_numbers": _numbers(problem, codes[used]),
         "cone_factor": multipliers.cone,
     }

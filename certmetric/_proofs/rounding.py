@@ -4,10 +4,10 @@ from certmetric._core import Problem
 from certmetric._numerics import EPS
 
 
-def allowance(problem: Problem, objective: float) -> float:
-    """Return 1e-9 of the objective, plus 1e-12 of the natural size for objectives near 0.
+def allowance(problem: Problem, objective: float, *, floored: bool = False) -> float:
+    """Return 1e-9 of the objective; and where the gap has a floor, 1e-12 of the natural size.
 
     CDML's constant λ is left out of the objective, apart from its last few bits.
     """
-    variable = abs(objective - problem.constant)
-    return 1e-9 * variable + 1e-12 * problem.natural_size + 16 * EPS * abs(problem.constant)
+    size = problem.natural_size if floored or problem._has_offset else 0.0
+    return 1e-9 * abs(objective - problem.constant) + 1e-12 * size + 16 * EPS * problem.constant

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -60,6 +61,30 @@ def random_cases(
         turn = {} if cones is None else {"cone": cones[number % len(cones)]}
         rng = np.random.default_rng([seed, number, *method.encode()])
         yield _random_case(method, rng, {**turn, **(fixed or {})})
+
+
+def hostile_cases(method: str, seed: int) -> Iterator[Case]:
+    """Draw such cases without end, over twelve orders of scale and with outliers."""
+    rng = np.random.default_rng([seed, *method.encode()])
+    while True:
+        plain = _random_case(method, rng, {})
+        case = Case(method, _distorted(plain.X, rng), plain.y, plain.params)
+        # A builder may refuse rows that leave its problem singular.
+        with suppress(ValueError):
+            _ = case.problem
+            yield case
+
+
+def _distorted(X: Array, rng: np.random.Generator) -> Array:
+    """Scale all features, or each by itself; then perhaps fling out a row, a column or a cell."""
+    n, d = X.shape
+    X = X * 10.0 ** (rng.uniform(-6, 6, size=rng.choice([1, d])) * rng.choice([0, 1, 1]))
+    row, column = rng.integers(n), rng.integers(d)
+    outlier = (np.s_[:0], np.s_[row], np.s_[:, column], np.s_[row, column])[rng.integers(4)]
+    X[outlier] *= 10.0 ** rng.uniform(3, 8)
+    if rng.random() < 0.25:
+        X = X @ np.linalg.qr(rng.standard_normal((d, d)))[0]
+    return np.asarray(X + rng.choice([0.0, 0.0, 1.0, 1e6]))
 
 
 def _random_case(method: str, rng: np.random.Generator, fixed: Mapping[str, Any]) -> Case:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from certmetric import reference
+from certmetric._core import relative_gap
 from certmetric._distances import Metric
 from certmetric._proofs.rounding import allowance
 from certmetric._verification import feasibility
@@ -40,17 +41,20 @@ def check_answer(
     truth = truth or reference.solve(problem)
     if isinstance(answer, Solution):
         _check_claims(answer, objective)
+    least = min(objective, truth.objective)
+    slack = allowance(problem, least, floored=_may_be_zero(truth))
     for name, lower in (("answer's", bound), ("reference's", truth.lower_bound)):
-        least = min(objective, truth.objective)
         _require(
-            lower <= least + allowance(problem, least),
+            lower <= least + slack,
             f"the {name} lower bound {lower:.12g} is false: a feasible point reaches {least:.12g}",
         )
     if tol is None:
         return
     step = problem.convex_step(point)
     rival = truth if step is None else reference.solve(step)
-    excess = problem.gap(objective, rival.objective + allowance(problem, rival.objective))
+    floored = _may_be_zero(rival)
+    above = objective - rival.objective - allowance(problem, rival.objective, floored=floored)
+    excess = relative_gap(problem, above, objective - problem.constant, floored=floored)
     _require(
         excess <= tol,
         f"the answer is not {'optimal' if step is None else 'stationary'}: its objective is "
@@ -62,7 +66,7 @@ def check_answer(
 def check_bounds(*solutions: Solution) -> None:
     """Check that the largest of the solutions' lower bounds is at most the smallest objective.
 
-    The allowance for rounding is 1e-9 of the objective, plus 1e-12 of the problem's natural size.
+    The allowance for rounding is 1e-9 of the objective.
 
     Parameters
     ----------
@@ -80,6 +84,11 @@ def check_bounds(*solutions: Solution) -> None:
         f"{highest.solver}'s lower bound {highest.lower_bound:.12g} is false: "
         f"{lowest.solver} reaches {lowest.objective:.12g}",
     )
+
+
+def _may_be_zero(truth: Solution) -> bool:
+    """No relative accuracy can be asked of an answer whose optimum may be 0."""
+    return truth.problem._has_offset or truth.lower_bound <= truth.problem.constant
 
 
 def _read(problem: Problem, answer: Any) -> tuple[Metric, float]:

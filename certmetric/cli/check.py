@@ -44,6 +44,8 @@ def check(
                 "objective": upper,
                 "gap": finding.gap,
                 "step_gap": finding.step_gap,
+                "version": proof.fields.version,
+                "judged_gap": finding.judged_gap,
                 "claimed_status": proof.claims.status,
                 "claimed_tol": proof.claims.tol,
             }
@@ -56,6 +58,9 @@ def check(
             ("optimum", f"between {lower} and {upper}"),
             ("gap", f"{finding.gap:.3g}"),
         ]
+        if proof.fields.version == 1:
+            rule = "by the rule of format version 1, which judges this file's status"
+            rows.append(("judged gap", f"{finding.judged_gap:.3g} ({rule})"))
         if finding.step_gap is not None:
             rows.append(("step gap", f"{finding.step_gap:.3g} (in floating point)"))
         rows += [("FAILED", fault) for fault in finding.faults]

@@ -22,6 +22,13 @@ def verify(
     ] = None,
     count: Annotated[int, typer.Option(min=1, help="Problems for each method.")] = 3,
     seed: Annotated[int, typer.Option(min=0, help="Decides which problems are drawn.")] = 0,
+    high_precision: Annotated[
+        bool,
+        typer.Option(
+            "--high-precision",
+            help="Instead, check both ends of each interval in 120 digits, on badly scaled rows.",
+        ),
+    ] = False,
 ) -> None:
     """Hold every fast solver against the CVXPY reference on small random problems.
 
@@ -32,6 +39,9 @@ def verify(
     from certmetric._verification.trial import trial
 
     names = [name.lower() for name in method or CATALOG]
+    if high_precision:
+        _verify_ends(names, count, seed)
+        return
     cases = [case for name in names for case in random_cases(name, count, seed)]
     typer.echo(_LINE.format(*_HEADER, "").rstrip())
     n_solves = n_faults = 0
@@ -43,6 +53,23 @@ def verify(
         if any(faults):
             typer.echo(f"problem = {case!r}")
     typer.echo(f"\n{len(cases)} problems, {n_solves} solves, {n_faults} disagreements")
+    if n_faults:
+        raise typer.Exit(1)
+
+
+def _verify_ends(names: list[str], count: int, seed: int) -> None:
+    from certmetric._verification.precise import broken_link, hostile_solutions
+
+    n_faults = 0
+    for name in names:
+        n_closed = 0
+        for case, solution in hostile_solutions(name, count, seed):
+            n_closed += solution.converged
+            if fault := broken_link(case, solution):
+                n_faults += 1
+                typer.echo(f"FAILED: {fault}\n{solution!r}\nproblem = {case!r}")
+        typer.echo(f"{name}: {count} problems, of which {n_closed} reached their tolerance")
+    typer.echo(f"\n{count * len(names)} problems, {n_faults} false intervals")
     if n_faults:
         raise typer.Exit(1)
 

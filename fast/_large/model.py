@@ -64,7 +64,7 @@ class Model:
         band = np.flatnonzero(~on & (multiplicity == 1))
         return cls(
             problem.with_hinges(hinges),
-            problem.penalty(anchor) + sweep.loss,
+            problem.penalty(anchor).upper + sweep.loss,
             sweep.n_on,
             shift,
             np.append(multiplicity, 1.0),

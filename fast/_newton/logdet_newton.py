@@ -11,8 +11,8 @@ from itertools import islice
 
 import numpy as np
 
-from certmetric._core import DivergenceProblem, triangular
-from certmetric._distances import Multipliers, n_entries, pack, triangle, unpack
+from certmetric._core import DivergenceProblem
+from certmetric._distances import Multipliers, n_entries, pack, triangle, triangular, unpack
 from certmetric._numerics import Array, gram, positive_solver, symmetric
 from certmetric.fast._driver import Algorithm, Proposal, Start
 

@@ -52,7 +52,8 @@ def subgradient(problem: _Problem, start: Start) -> Iterator[Step]:
 def _first_point(problem: _Problem) -> Metric:
     """Return a multiple of I: of unit distances, or less if its penalty would outweigh the loss."""
     point = problem.initial_point()
-    penalty = (problem if isinstance(problem, HingeProblem) else problem.supervised).penalty(point)
+    convex = problem if isinstance(problem, HingeProblem) else problem.supervised
+    penalty = convex.penalty(point).upper
     if penalty <= problem.natural_size:
         return point
     return Metric(point.vectors * (problem.natural_size / penalty) ** 0.25)
@@ -140,7 +141,7 @@ class _Streamed(_Descent):
         for step, longest, share, _ in self.schedule(count, capped=False):
             point = self.lift(self.A)
             sweep = _loss(self.problem, point).sweep(Request(point))
-            value = sweep.loss + self.convex.penalty(point)
+            value = sweep.loss + self.convex.penalty(point).upper
             if value < self.lowest:
                 self.best, self.lowest = self.A.copy(), value
             self.mean += share * (self.A - self.mean)

@@ -57,9 +57,10 @@ def test_a_fixed_step_does_not_converge(step):
 
 def test_rlmm_sums_its_losses_and_cdml_averages_them():
     once, twice = ({"X": PAIR["X"], "pairs": [[0, 1]] * n, "pair_labels": [1] * n} for n in (1, 2))
-    assert [problems.rlmm(**data).objective([[1.0]]) - 1 for data in (once, twice)] == [0.5, 1.0]
+    rlmm = [problems.rlmm(**data).objective([[1.0]]) - 1 for data in (once, twice)]
+    assert rlmm == pytest.approx([0.5, 1.0], rel=1e-13)
     cdml = [problems.cdml(**data, bases=[[1.0]], reg=1).objective([1]) for data in (once, twice)]
-    assert cdml == [1.5, 1.5]
+    assert cdml == pytest.approx([1.5, 1.5], rel=1e-13)
 
 
 def test_coefficients_that_sum_to_one_do_not_make_a_metric():
@@ -74,7 +75,7 @@ def test_coefficients_that_sum_to_one_do_not_make_a_metric():
 def test_the_l1_norm_does_not_make_coefficients_sparse():
     problem = problems.cdml(**PAIR, pair_labels=[-1], bases=[[2.0]] * 4, reg=1)
     assert problem.objective([1, 0, 0, 0]) == problem.objective([0.25] * 4) == 1
-    assert problem.objective([1.5, -0.5, 0, 0]) == 1 + 2 * 0.5
+    assert problem.objective([1.5, -0.5, 0, 0]) == pytest.approx(1 + 2 * 0.5, rel=1e-15)
 
 
 def test_the_sum_constraint_fixes_the_scale():

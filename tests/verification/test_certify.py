@@ -70,7 +70,7 @@ def test_an_indefinite_point_below_the_optimum_gets_no_negative_gap():
     problem = problems.rlmm([[0.0], [1.0]], pairs=[[0, 1]], pair_labels=[1], margin=2.0)
     certificate = certify(problem, [[-0.5]])
     assert certificate.given_objective == pytest.approx(0.75)
-    assert certificate.objective == 1
+    assert 1 <= certificate.objective <= 1 + 1e-14
     assert certificate.gap >= 0
     assert "indefinite" in certificate.message
 

@@ -22,7 +22,7 @@ def test_the_swept_objective_holds_on_clusters_far_apart():
     signs, distances = np.where(y[i] == y[j], 1, -1), np.sum((X[i] - X[j]) ** 2, axis=1)
     loss = np.maximum(0.5 - signs * (1 - distances), 0).sum()
     assert problem.loss.size > LIST_LIMIT
-    assert problem.objective(np.eye(2)) == pytest.approx(2 + loss, rel=1e-12)
+    assert 2 + loss <= problem.objective(np.eye(2)) <= (2 + loss) * (1 + 1e-10)
 
 
 def test_a_huge_stretch_does_not_hide_lmnns_impostors():
@@ -30,14 +30,14 @@ def test_a_huge_stretch_does_not_hide_lmnns_impostors():
     X = np.column_stack([side, np.random.default_rng(0).normal(size=281)])
     problem = problems.lmnn(X, np.arange(281) % 2 + 2 * side)
     certificate = certify(problem, factor=[[2.0**40, 0.0]])
-    assert certificate.objective == 0.5 * 280 * 3 * 70
+    assert 1 <= certificate.objective / (0.5 * 280 * 3 * 70) <= 1 + 1e-10
     assert certificate.status != "optimal"
 
 
 def test_the_objective_keeps_differences_that_centring_rounds_away():
     X = [[1e20], [1e20], [1e20], [0.0], [5.0]]
     problem = problems.rlmm(X, pairs=[[3, 4]], pair_labels=[1])
-    assert problem.objective([[1.0]]) == 1 + 24.5
+    assert 1 + 24.5 <= problem.objective([[1.0]]) <= 1 + 24.5 + 1e-8
 
 
 @pytest.mark.parametrize("unit", [1.0, 1e-200, 1e-300])

@@ -199,7 +199,7 @@ def test_terms_that_do_not_follow_from_the_parameters_are_noticed(changes, path)
     [
         ({"format": None}, "no certmetric proof file"),
         ({"format": "certmetric problem"}, "it is a certmetric problem file"),
-        ({"version": 2}, "upgrade certmetric"),
+        ({"version": 3}, "upgrade certmetric"),
         ({"method": "nca"}, "method must be one of"),
         ({"factor": None}, "lacks factor"),
         ({"factor": np.eye(2)}, "factor must have shape any × 3"),

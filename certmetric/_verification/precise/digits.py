@@ -1,0 +1,95 @@
+"""Arrays of 120-digit numbers, and what a definition must be able to say in them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import mpmath
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from certmetric._distances import Metric, Multipliers
+from certmetric._verification.cases import Case
+
+Number = Any
+Numbers = NDArray[np.object_]
+
+mp = mpmath.mp.clone()
+mp.dps = 120
+
+# What is left of these digits after the worst cancellation that the tests' scales cause.
+NOISE = mp.mpf(10) ** -70
+
+
+def precise(values: ArrayLike) -> Numbers:
+    """Read floats as the numbers that they are."""
+    return np.asarray(np.frompyfunc(mp.mpf, 1, 1)(np.asarray(values, dtype=np.float64)))
+
+
+def product(left: Numbers, right: Numbers) -> Numbers:
+    entries = [[mp.fdot(row, column) for column in right.T.tolist()] for row in left.tolist()]
+    return np.array(entries, dtype=object).reshape(len(left), right.shape[1])
+
+
+def eigenvalues(matrix: Numbers) -> list[Number]:
+    """Return a symmetric matrix's eigenvalues in rising order."""
+    return sorted(mp.eigsy(mp.matrix(matrix.tolist()), eigvals_only=True)) if len(matrix) else []
+
+
+def log_det(matrix: Numbers) -> Number:
+    """Return logdet, or −∞ unless the matrix is positive definite."""
+    try:
+        root = mp.cholesky(mp.matrix(matrix.tolist()), tol=0)
+    except (ValueError, ZeroDivisionError):
+        return -mp.inf
+    return 2 * mp.log(mp.fprod(root[a, a] for a in range(len(matrix))))
+
+
+def whitened(matrix: Numbers, by: Numbers) -> Numbers:
+    """Return `matrix` in the coordinates where `by` is the identity."""
+    whitener = np.array((mp.cholesky(mp.matrix(by.tolist()), tol=0) ** -1).tolist())
+    return product(product(whitener, matrix), whitener.T)
+
+
+def matrix_of(point: Metric) -> Numbers:
+    vectors = precise(point.vectors)
+    return product(vectors.T if point.coef is None else vectors.T * precise(point.coef), vectors)
+
+
+def distances(X: Numbers, A: Numbers) -> Numbers:
+    """Return every (xᵢ − xⱼ)ᵀA(xᵢ − xⱼ), shape (n, n)."""
+    inner = product(product(X, A), X.T)
+    reach = inner.diagonal()[:, None] - inner
+    return np.asarray(reach + reach.T)
+
+
+def scatter(X: Numbers, terms: Iterable[tuple[Number, int, int]]) -> Numbers:
+    """Return Σ w(xᵢ − xⱼ)(xᵢ − xⱼ)ᵀ over the terms (w, i, j)."""
+    links = np.zeros((len(X), len(X)), dtype=object)
+    for weight, i, j in terms:
+        if i != j:
+            links[i, j] += weight
+    links = links + links.T
+    return product(X.T, product(np.diag(links.sum(axis=1)) - links, X))
+
+
+class Definition(ABC):
+    """A method's problem. It takes from the builder only what was drawn, mined or chosen."""
+
+    def __init__(self, case: Case) -> None:
+        self.problem: Any = case.problem
+        self.y, self.params = case.y, case.problem.params
+        self.X = precise(case.X) - precise(case.X[0])
+        self.identity = precise(np.eye(case.X.shape[1]))
+
+    @abstractmethod
+    def value(self, point: Metric) -> Number:
+        """Return the objective at `point`."""
+
+    @abstractmethod
+    def dual(self, multipliers: Multipliers | None) -> Number:
+        """Return the bound that weak duality gives; or the optimum, where it has a closed form."""
+
+    def is_feasible(self, point: Metric) -> bool:
+        """Tell whether `point` meets the constraints. A factor is PSD by construction."""
+        return point.coef is None
