@@ -84,14 +84,19 @@ def read_data(data: str, reading: ReaderOptions, expected: "Expected | None" = N
 
     A file wins over a data set of the same name. ``expected`` holds a fitted model's columns.
     """
+    from certmetric.files.numeric import mark_missing
     from certmetric.files.reader import read_table, select
 
-    drop = reading.drop or ()
+    drop, markers = reading.drop or (), reading.missing_value or ()
     if os.path.exists(data) and not (os.path.isdir(data) and data in _dataset_names()):
-        lists: dict[str, Any] = {"drop": drop, "missing_value": reading.missing_value or ()}
-        table = read_table(data, **(vars(reading) | lists), expected=expected)
+        options = {**vars(reading), "drop": drop, "missing_value": markers}
+        table = read_table(data, **options, expected=expected)
     else:
-        table = select(_named_dataset(data), label=reading.label, drop=drop, expected=expected)
+        raw = _named_dataset(data)
+        mark_missing(raw, markers)
+        table = select(
+            raw, label=reading.label, drop=drop, missing=reading.missing, expected=expected
+        )
     summary, *others = table.notes
     for line in (f"{data}: {summary}", *(f"note: {note}" for note in others)):
         tell(line)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certmetric.files.cells import clean_text, is_missing, is_number, is_text, parse_number
-from certmetric.files.raw import Cell, Column, RawTable, listed, quoted
+from certmetric.files.raw import Cell, Column, RawTable, listed, quoted, warn
 
 _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 _OTHER_MARK = {".": ",", ",": "."}
@@ -125,6 +125,8 @@ def _check_ambiguous_cells(
     # Among tabs or spaces, 1.250 is a plain decimal unless the like of 980 stands beside it.
     may_group = raw.separator == ";" or (raw.separator != "," and _WHOLE.search(text))
     doubtful = grouped or (cells if mark == "," or may_group else [])
+    if cells and not doubtful and not evidence and raw.separator != ",":
+        warn("points before three digits were read as decimal; for thousands, give --decimal comma")
     if not doubtful or (settled and not grouped):
         return
     row = next(i for i, cell in enumerate(column.cells) if doubtful[0] in str(cell))

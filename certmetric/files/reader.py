@@ -127,10 +127,8 @@ def _handle_missing(
         return complete
     if holes.all(axis=0).any() and (means is None or policy != "mean"):
         empty = columns[holes.all(axis=0).argmax()]
-        remedy = (
-            f"give --drop {shlex.quote(empty.name)}" if means is None else "give --missing mean"
-        )
-        raise ValueError(f"{empty.title} has no values; {remedy}")
+        remedy = f"--drop {shlex.quote(empty.name)}" if means is None else "--missing mean"
+        raise ValueError(f"{empty.title} has no values; give {remedy}")
     if policy == "refuse":
         row, index = np.argwhere(holes)[0]
         cell = str(columns[index].cells[row]).strip()

@@ -87,7 +87,8 @@ def guess_label(raw: RawTable, columns: list[Column]) -> Column:
     if len(texts) > 1:
         raise _undecided(f"the text columns {listed([c.name for c in texts])} could be the label")
     if not texts and not ends:
-        raise _undecided("no column is named as a label, and neither first nor last has classes")
+        empty = "" if any(label_texts(columns[-1])) else f" ({columns[-1].title} is empty)"
+        raise _undecided(f"no column is named as a label, and no outer one has classes{empty}")
     coded = [c for c in columns[1:-1] if len(set(c.cells[:1000])) <= _FEW_CLASSES]
     chosen = texts[0] if texts and (texts[0] in ends or not ends) else ends[0]
     rivals = [*ends, *texts, *islice(filter(_has_classes, coded), 4)]

@@ -83,4 +83,5 @@ def damage_reported(kind: str) -> Iterator[None]:
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
         cause = str(error).partition("\n")[0][:120] or type(error).__name__
-        raise ValueError(f"the {kind} is damaged or cut short ({cause})") from error
+        state = "too large" if "limit exceeded" in cause else "damaged or cut short"
+        raise ValueError(f"the {kind} is {state} ({cause})") from error

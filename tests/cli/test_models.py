@@ -204,3 +204,11 @@ def test_a_fit_that_stops_short_advises_options(run):
     assert "Raise --max-iter or --tol, or use --solver auto." in said
     said = run("fit train.csv --method rlmm --time-limit 0 --tol 0 --out m.npz").err
     assert "The time ran out. Raise --time-limit.\n" in said
+
+
+def test_further_markers_of_missing_values_can_be_named(run):
+    FRAME.replace("z", "k.A.").to_csv("marked.csv", index=False)
+    printed = run("fit marked.csv --method rca --out m.npz --missing-value k.A. --missing-value x1")
+    assert "2 classes, 6 unlabelled rows" in printed.err
+    printed = run("fit iris --method rca --out m.npz --missing-value 0.1 --missing drop")
+    assert "dropped 5 rows" in printed.err

@@ -218,7 +218,7 @@ FAULTY = [
     (xlsx(one=CELLS, two=CELLS), r"several sheets hold tables \(one, two\).*--sheet"),
     (xlsx(data=[*CELLS, [1, None, 3, 1]]), r"row 5 \(sheet row 6\), column 'b' is empty"),
     (xlsx(data=[]), "no rows"),
-    (rezipped(xlsx(data=CELLS), {b'r="D5"': b'r="XFD1048576"'}), "(?i)limit"),
+    (rezipped(xlsx(data=CELLS), {b'r="D5"': b'r="XFD1048576"'}), "workbook is too large"),
     (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "with a password"),
     (zipped({"a.csv": "1,a", "b.csv": "2,b"}), "zip archive of other files"),
     (tarfile.TarInfo("a.csv").tobuf() + b"1,a", "a tar archive"),

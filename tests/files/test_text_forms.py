@@ -187,8 +187,11 @@ def test_per_cent_and_truth_values(read):
     assert "column 'ripe': read true as 1 and false as 0" in table.notes
 
 
-def test_three_decimals_among_tabs_need_no_option(read):
-    assert read("a\tlabel\n1.250\tx\n2.125\ty\n").features.tolist() == [[1.25], [2.125]]
+def test_three_decimals_among_tabs_draw_a_warning_unless_another_number_settles_them(read):
+    text = "a\tlabel\n1.250\tx\n2.125\ty\n"
+    with pytest.warns(UserWarning, match="for thousands, give --decimal comma"):
+        assert read(text).features.tolist() == [[1.25], [2.125]]
+    assert read(f"{text}0.125\tx\n3\ty\n").features[:, 0].tolist() == [1.25, 2.125, 0.125, 3]
 
 
 @pytest.mark.parametrize("header", [True, False])
@@ -260,6 +263,7 @@ FAULTY = {
     "": "the file is empty",
     "\n \n": "no rows",
     HEADER: "no data rows",
+    re.sub("Côte|Rhône", "", CLEAN): "column 'kind' is empty",
     CLEAN.replace("845.5,", ""): "line 3 has 3 cells where most rows have 4",
     CLEAN.replace("1200.25,", ""): "line 2 has 3 cells where most rows have 4",
     CLEAN.replace("845.5", "845,5"): "line 3 has 5 cells where most rows have 4",
