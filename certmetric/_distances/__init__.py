@@ -1,5 +1,6 @@
 """The linear map from a metric to the distances between rows, listed or swept."""
 
+from certmetric._distances.choices import Choices, ClassChoices, PairChoices
 from certmetric._distances.families import Family, Listed, Request, Sampling, Sweep
 from certmetric._distances.feasible import BasesCone, summing_to, with_unit_volume, within_trace
 from certmetric._distances.hinges import Hinges
@@ -35,12 +36,15 @@ from certmetric._distances.scatter import (
     require_square_memory,
     with_ridge,
 )
+from certmetric._distances.softmax import Softmax
 from certmetric._distances.whitening import overlooks_a_feature, split_span
 
 __all__ = [
     "LIST_LIMIT",
     "ActiveRule",
     "BasesCone",
+    "Choices",
+    "ClassChoices",
     "Family",
     "Hinges",
     "Impostors",
@@ -49,11 +53,13 @@ __all__ = [
     "Loss",
     "Metric",
     "Multipliers",
+    "PairChoices",
     "PairRule",
     "Request",
     "Rows",
     "Sampling",
     "Scatter",
+    "Softmax",
     "Spectrum",
     "Sweep",
     "TermRange",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from certmetric._distances.points import Metric
 from certmetric._numerics import EPS, Array, Indices, accurate_product, frozen, symmetric
@@ -55,6 +56,11 @@ class Rows:
     @property
     def dim(self) -> int:
         return int(self.coords.shape[1])
+
+    @cached_property
+    def single_coords(self) -> NDArray[np.float32]:
+        """`coords` in single precision, for work that only proposes."""
+        return self.coords.astype(np.float32)
 
     @cached_property
     def squared_norms(self) -> Array:
