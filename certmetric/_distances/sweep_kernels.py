@@ -3,12 +3,12 @@
 Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ to within
 errorsᵢ + errorsⱼ, and `scratch` with room for three tiles and n numbers. It returns
 
-- the loss Σ [r]₊;
+- the loss, as Σ r over the hinges that may be on, given their errors;
 - with α = clip((r − cutoff)·slope, 0, 1): Σ αa, Σ αG, the mass that scales its rounding, and Σ α;
 - the codes of a sample that holds a hinge if max(min(r, ceiling)², floor)·u < reach. Here
   u = (saltᵢ xor saltⱼ) / 2³¹ is uniform, and independent between any two hinges. The sample stops
   growing at `capacity`;
-- the loss again, and the sum of the errors of all hinges that may be on.
+- the loss again, and the sum of those hinges' errors.
 """
 
 import numpy as np
@@ -61,6 +61,7 @@ def pair_block(
     n_on, doubt, by_label = 0.0, 0.0, len(labels) > 0
     for start in range(first, n, tile):
         stop = min(start + tile, n)
+        tile_error = _largest(errors[start:stop])
         D = _product(left[first:last], right[start:stop], distances)
         S = D if by_label else _product(sign_left[first:last], sign_right[start:stop], deciders)
         W = weights[: D.size].reshape(D.shape)
@@ -81,14 +82,14 @@ def pair_block(
             salt, own_salt = salts[base:stop], salts[i]
             norms, degrees = squared_norms[base:stop], degree[base:stop]
             row_loss, on_count, signed_count, row_mass, sampled = 0.0, 0.0, 0.0, 0.0, 0
-            their_errors, own_error, row_doubt = errors[base:stop], errors[i], 0.0
+            error, live = errors[i] + tile_error, 0
             for j in range(len(d)):
-                r, error = margin - y[j] * (1.0 - d[j]), own_error + their_errors[j]
-                row_doubt += 0.0 if -r >= error else error
+                r = margin - y[j] * (1.0 - d[j])
                 on = _ramp(r, cutoff, slope)
                 d[j] = _key(r, ceiling, floor) * np.int32(salt[j] ^ own_salt)
                 y[j] *= on
-                row_loss += r if r > 0.0 else 0.0
+                row_loss += r if r > -error else 0.0
+                live += r > -error
                 on_count += on
                 signed_count += y[j]
                 row_mass += on * norms[j]
@@ -97,7 +98,7 @@ def pair_block(
                 degrees[j] += y[j]
             degree[i] += signed_count
             loss += row_loss
-            doubt += row_doubt
+            doubt += live * error
             n_on += on_count
             offset += margin * on_count - signed_count
             mass += row_mass + on_count * squared_norms[i]
@@ -143,11 +144,11 @@ def impostor_block(
     loss, offset, mass, doubt, reach = 0.0, 0.0, 0.0, 0.0, reach * SALT_RANGE
     for start in range(0, n, tile):
         stop = min(start + tile, n)
+        tile_error = _largest(errors[start:stop])
         D = _product(left[first:last], right[start:stop], distances)
         W = weights[: D.size].reshape(D.shape)
         classes, group, salt = labels[start:stop], groups[start:stop], salts[start:stop]
         norms, degrees = squared_norms[start:stop], degree[start:stop]
-        their_errors = errors[start:stop]
         for i in range(first, last):
             d, w, own_class, own_group = D[i - first], W[i - first], labels[i], groups[i]
             for j in range(len(d)):
@@ -163,18 +164,18 @@ def impostor_block(
                     radius += left[i, a] * right[target, a]
                 own_salt = salts[n + i * n_targets + slot]
                 row_loss, on_count, sampled = 0.0, 0.0, 0
-                own_error, row_doubt = 2.0 * errors[i] + errors[target], 0.0
+                error, live = 2.0 * errors[i] + errors[target] + tile_error, 0
                 for j in range(len(d)):
-                    r, error = radius - d[j], own_error + their_errors[j]
-                    row_doubt += 0.0 if -r >= error else error
+                    r = radius - d[j]
                     on = _ramp(r, cutoff, slope)
                     keys[j] = _key(r, ceiling, floor) * np.int32(salt[j] ^ own_salt)
                     w[j] -= on
-                    row_loss += r if r > 0.0 else 0.0
+                    row_loss += r if r > -error else 0.0
+                    live += r > -error
                     on_count += on
                     sampled += keys[j] < reach
                 loss += row_loss
-                doubt += row_doubt
+                doubt += live * error
                 offset += on_count
                 mass += on_count * (2.0 * squared_norms[i] + squared_norms[target])
                 # The pull towards the target and the pushes cancel in row i's degree.
@@ -198,6 +199,14 @@ def _ramp(residual: float, cutoff: float, slope: float) -> float:
     share = (residual - cutoff) * slope
     share = share if share > 0.0 else 0.0
     return share if share < 1.0 else 1.0
+
+
+@compiled()
+def _largest(errors: Array) -> float:
+    largest = 0.0
+    for error in errors:
+        largest = max(largest, error) if error == error else np.inf
+    return largest
 
 
 @compiled()
