@@ -79,6 +79,7 @@ def solve(
         status, n_iter = drive(ledger, steps, limit, deadline, budget)
         if ledger.point is None:
             ledger.offer(problem.initial_point())
+        ledger.offer_zero()
         if not ledger.is_recorded:
             ledger.record(n_iter)
         return ledger.solution(name, status, n_iter=n_iter)

@@ -76,6 +76,7 @@ def solve(
         n_iter = run.convex(ledger)
     if ledger.verdict is None:
         ledger.offer(problem.initial_point())
+    ledger.offer_zero()
     if not ledger.is_recorded:
         ledger.record(n_iter)
     return ledger.solution(run.backend, run.ending, n_iter=n_iter)

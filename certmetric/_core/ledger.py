@@ -57,6 +57,15 @@ class Ledger:
             except (np.linalg.LinAlgError, OverflowError):
                 return
 
+    def offer_zero(self) -> None:
+        """Offer A = 0 if the objective vanishes there: no iterate comes relatively near to 0."""
+        problem, point = self.problem, self.point
+        may_vanish = self._bound <= problem.constant and not problem._has_offset
+        if may_vanish and point is not None and point.coef is None:
+            zero = Metric(point.vectors[:0])
+            if problem.enclose(zero).rough_lower <= problem.constant:
+                self.offer(zero)
+
     def offer_step(self, multipliers: Multipliers) -> None:
         """Offer multipliers for the convex step at the best point of a non-convex problem."""
         if self._step_ledger is not None:

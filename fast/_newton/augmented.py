@@ -25,6 +25,8 @@ _MAX_ROUNDS = 40
 _MAX_STEPS = 30
 _MAX_SIGMA = 1e9
 _ROUNDING = 1e-13
+# With weights this many times their multipliers, the rounding at a kink can hold the gap open.
+_HEAVY = 1e4
 
 
 def augmented(problem: MatrixProblem, start: Start) -> Generator[Proposal, None, bool]:
@@ -58,6 +60,7 @@ class _Rounds:
         if form.reg:
             self.level = min(self.level, 100 * form.reg / self.state.squared_length)
         self.alpha, self.sigma, self.error = np.zeros(len(w)), 1.0, np.inf
+        self.room = 0.0
         if start.point is not None:
             self.alpha = self._warm_multipliers(start.multipliers, residual)
             self.sigma = max(0.4 / max(start.stride, 1e-7), 1.0)
@@ -75,6 +78,15 @@ class _Rounds:
             alpha[own] = np.clip(warm.alpha, 0, w[own])
         return alpha
 
+    def _leave_room(self, tol: float) -> None:
+        """Widen every margin by ε, so that heavy hinges end strictly off. That costs only ε·Σα."""
+        total, room = float(self.alpha.sum()), 0.0
+        # The first round's multipliers are a guess.
+        if self.error < np.inf and 0 < _HEAVY * total < self.form.hinges.weight @ (self.alpha > 0):
+            room = min(0.2 * tol * abs(self.state.penalty) / total, tol)
+        self.ramps.residual += room - self.room
+        self.room = room
+
     def _begin(self) -> None:
         """Set each hinge's stiffness σₖ = σ·min(w, a few times its likely multiplier)."""
         hinges = self.form.hinges
@@ -89,6 +101,7 @@ class _Rounds:
 
     def minimise(self, tol: float, deadline: float) -> int:
         """Take Newton steps until their error is small beside the multipliers' change."""
+        self._leave_room(tol)
         self._begin()
         state, ramps, decrement = self.state, self.ramps, np.inf
         for n_steps in range(_MAX_STEPS + 1):

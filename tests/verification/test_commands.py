@@ -6,6 +6,8 @@ from scipy.io import loadmat, savemat
 
 from certmetric import fast, problems
 from certmetric._catalog import CATALOG
+from certmetric._distances import Scatter
+from certmetric._numerics import Enclosure
 from certmetric._proofs import problem_file
 from certmetric.fast._driver import Algorithm, Proposal
 from certmetric.fast._table import ALGORITHMS
@@ -28,6 +30,16 @@ def test_verify_passes_for_every_method_and_solver(run):
     code, out, _ = run("verify", "--count", 1)
     assert code == 0, out
     assert out.count(" ok\n") == sum(len(spec.solvers) + 1 for spec in CATALOG.values())
+
+
+def test_verify_in_high_precision_fails_an_objective_that_is_not_rounded_up(run, monkeypatch):
+    command = ("verify", "--high-precision", "--method", "rca", "--count", 4)
+    assert run(*command)[1].endswith("4 problems, 0 false intervals\n")
+    inner = Scatter.inner
+    monkeypatch.setattr(Scatter, "inner", lambda *given: Enclosure.around(inner(*given).lower))
+    code, out, _ = run(*command)
+    assert code == 1
+    assert "is above the objective" in out
 
 
 def test_verify_fails_a_solver_that_returns_its_starting_point(run, monkeypatch):
