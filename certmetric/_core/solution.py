@@ -31,8 +31,9 @@ class Status(StrEnum):
 _MESSAGES = {
     Status.OPTIMAL: "The gap is within the tolerance.",
     Status.STATIONARY: (
-        "The point solves its own convex step, but the problem is not convex, so a better point "
-        "may exist. Try other starting points with warm_start."
+        "One more convex step would gain less than tol. That proves no minimum: the point may "
+        "lie on a plateau, where many such steps add up to far more. Lower tol to go on, or try "
+        "other starting points with warm_start."
     ),
     Status.MAX_ITER: 'The iterations ran out. Raise max_iter or tol, or use solver="auto".',
     Status.TIME_LIMIT: "The time ran out. Raise time_limit, or go on from here with warm_start.",

@@ -29,8 +29,8 @@ class Verdict(StrEnum):
 _MESSAGES = {
     Verdict.OPTIMAL: "The point is feasible, and its gap is within the tolerance.",
     Verdict.STATIONARY: (
-        "The point is feasible and solves its own convex step. The problem is not convex, so a "
-        "better point may exist."
+        "The point is feasible and solves its own convex step. The problem is not convex, so it "
+        "may lie on a plateau, and a far better point may exist."
     ),
     Verdict.SUBOPTIMAL: "The point is feasible, but another is better by more than the tolerance.",
     Verdict.UNDECIDED: (

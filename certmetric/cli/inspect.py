@@ -66,9 +66,11 @@ def describe(model: "MetricLearner") -> dict[str, Any]:
 def verdict(facts: dict[str, Any]) -> str:
     """Say in one line how the solve ended."""
     step = "" if facts["step_gap"] is None else f", step gap {facts['step_gap']:.1e}"
+    plateau = "; it may be a plateau that a lower --tol would cross"
+    caution = plateau if facts["status"] == "stationary" else ""
     return (
         f"{facts['status']}, gap {facts['gap']:.1e}{step} "
-        f"(objective {facts['objective']:.9g}, lower bound {facts['lower_bound']:.9g})"
+        f"(objective {facts['objective']:.9g}, lower bound {facts['lower_bound']:.9g}){caution}"
     )
 
 

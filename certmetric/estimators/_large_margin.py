@@ -38,7 +38,8 @@ class SRLMM(RLMM):
     """Semi-supervised RLMM, which also pushes unlabelled pairs away from distance 1.
 
     The objective is that of `certmetric.problems.srlmm`. It is not convex: `tol` applies to
-    `step_gap_`, and the status is "stationary" unless the global bound closes the gap.
+    `step_gap_`, and the status is "stationary" unless the global bound closes the gap. A
+    stationary point may lie on a plateau, far above where a lower `tol` would end.
 
     Parameters
     ----------

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 
 from certmetric import fast, problems
 
@@ -36,6 +37,17 @@ def test_a_solution_is_a_fixed_point_and_is_not_called_optimal(seed, solver):
     assert found.status == "stationary"
     assert found.step_gap <= 1e-4 < found.gap
     assert again.objective == pytest.approx(found.objective, rel=1e-4)
+
+
+def test_a_plateau_is_not_called_stationary_without_saying_so():
+    X, y = load_wine(return_X_y=True)
+    y[np.arange(len(y)) % 7 > 0] = -1
+    problem = problems.srlmm(X / X.std(axis=0) / 5, y, unlabeled_weight=1.0)
+    early = fast.solve(problem, tol=1e-2)
+    later = fast.solve(problem, warm_start=early)
+    assert early.status == "stationary"
+    assert later.objective < (1 - 2 * early.tol) * early.objective
+    assert "plateau" in early.message
 
 
 @pytest.mark.parametrize("solver", ["newton", "subgradient"])
