@@ -200,7 +200,9 @@ class Rule(Family):
         # A block adds up its tiles' rows one by one.
         per_anchor = self.n_codes // max(self.n_anchors, 1)
         length = TILE_COLUMNS + height * (2 * per_anchor // min(len(rows.X), TILE_COLUMNS) + 1)
-        return sweep._replace(doubt=sweep.doubt + length * EPS * (sweep.loss + 2 * sweep.doubt) + TINY)
+        return sweep._replace(
+            doubt=sweep.doubt + length * EPS * (sweep.loss + 2 * sweep.doubt) + TINY
+        )
 
 
 def _prepare(

@@ -1,12 +1,13 @@
 """A sum of hinges, Σ wₖ[aₖ + ⟨Gₖ, A⟩]₊, and the linear minorant that multipliers give it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from certmetric._distances.copies import MergedFamilies
 from certmetric._distances.embedding import Embedding
 from certmetric._distances.families import Family, Listed, Request, Sampling, Sweep, summed_mass
 from certmetric._distances.hinges import Hinges
@@ -87,6 +88,40 @@ class Loss:
             ]
         )
 
+    @cached_property
+    def copies(self) -> MergedFamilies:
+        return MergedFamilies.of(self.rows, self.families, self.first_codes)
+
+    @cached_property
+    def merged(self) -> Hinges:
+        """The distinct hinges, each with the weight of all its copies. They must be few."""
+        assert self.copies.distinct is not None
+        return self._take_merged(self.copies.distinct)
+
+    def _take_merged(self, codes: Indices) -> Hinges:
+        hinges = self.take(codes)
+        return replace(hinges, weight=hinges.weight * self.copies.count(codes))
+
+    def listed_alpha(self, multipliers: Multipliers | None) -> Array:
+        """Return one α per hinge, each between 0 and the hinge's weight."""
+        hinges = self.listed
+        if multipliers is None:
+            return np.zeros(len(hinges))
+        alpha, rule = multipliers.alpha, multipliers.rule
+        if rule is not None:
+            runs = zip(self.families, self.first_codes, strict=False)
+            codes = np.concatenate([family.all_codes() + first for family, first in runs])
+            alpha = np.zeros(len(hinges))
+            alpha[np.searchsorted(codes, rule.codes)] = multipliers.alpha
+            if rule.is_merged:
+                firsts = np.searchsorted(codes, self.copies.first(codes))
+                alpha = alpha[firsts] / self.copies.count(codes)[firsts]
+            with np.errstate(all="ignore"):
+                excess = hinges.residuals(self.rows, rule.anchor) - rule.threshold
+                ramp = hinges.weight * np.minimum(excess / rule.width, 1.0)
+            alpha = np.where(excess > 0, ramp, alpha)
+        return np.asarray(np.clip(alpha, 0.0, hinges.weight))
+
     def sweep(self, request: Request) -> Sweep:
         """Visit every hinge, in blocks."""
         parts, sampling = [], request.sampling
@@ -122,6 +157,8 @@ class Loss:
         """Enclose the loss at `point`. `beside` is the size of the objective's other terms."""
         if self.size <= LIST_LIMIT or all(isinstance(f, Listed) for f in self.families):
             return self._sum([self.listed], point, beside)
+        if self.copies.distinct is not None:
+            return self._sum([self.merged], point, beside)
         rules = [family for family in self.families if not isinstance(family, Listed)]
         lists = [family.hinges for family in self.families if isinstance(family, Listed)]
         sweep = self._recall(Request(point, with_scatter=False))
@@ -176,6 +213,9 @@ class Loss:
         """
         if not self._are_codes(rule.codes):
             raise ValueError("multipliers must name hinges of this problem, in rising order")
+        if rule.is_merged and rule.threshold == np.inf:
+            hinges = self._take_merged(rule.codes)
+            return hinges, hinges.weight
         hinges = self.take(rule.codes)
         embedding = Embedding.of(self.rows, rule.anchor)
         left, right = embedding.left, embedding.right

@@ -66,13 +66,15 @@ class ActiveRule:
 
     With rₖ the residual at `anchor`, αₖ = wₖ·clip((rₖ − threshold) / width, 0, 1), which is a step
     if the width is 0. Of the hinges below the threshold, those named in `codes` take the values in
-    `Multipliers.alpha` instead.
+    `Multipliers.alpha` instead. With `is_merged` the threshold is ∞, and each value is the total
+    over the named hinge's copies.
     """
 
     anchor: Metric
     threshold: float
     codes: Indices
     width: float = 0.0
+    is_merged: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,6 @@ from certmetric._core import (
 )
 from certmetric._distances import Metric, Multipliers
 from certmetric._numerics import Array, Indices, project_on_simplex
-from certmetric._proofs.multipliers import listed_alpha
 
 # Multiplications of long integers: about ten minutes' worth.
 MAX_WORK = 2e9
@@ -88,7 +87,7 @@ def exact_interval(
     convex = problem.supervised if isinstance(problem, SemiSupervisedProblem) else problem
     if isinstance(convex, CoefficientProblem) and convex.cone != "psd":
         _refuse_if_large(problem, convex, len(convex.bases))
-        return _coefficient_interval(convex, point, listed_alpha(convex, multipliers))
+        return _coefficient_interval(convex, point, convex.loss.listed_alpha(multipliers))
     if not isinstance(convex, HingeProblem):
         name = "the psd cone" if isinstance(convex, CoefficientProblem) else problem.method
         raise ValueError(
@@ -100,7 +99,7 @@ def exact_interval(
     upper = _hinge_objective(convex, A)
     if isinstance(problem, SemiSupervisedProblem):
         upper += _unlabeled_loss(problem, A)
-    return _hinge_bound(convex, listed_alpha(convex, multipliers)), upper
+    return _hinge_bound(convex, convex.loss.listed_alpha(multipliers)), upper
 
 
 def _refuse_if_large(problem: Problem, convex: LossProblem, n_vectors: int) -> None:

@@ -29,6 +29,8 @@ def write_multipliers(
         "alpha_numbers": _numbers(problem, codes[used]),
         "cone_factor": multipliers.cone,
     }
+    if rule is not None and rule.is_merged:
+        record["alpha_merged"] = 1
     if rule is not None and rule.threshold < np.inf:
         anchor = rule.anchor
         record |= {"rule_factor": anchor.vectors, "rule_coef": anchor.coef}
@@ -50,6 +52,9 @@ def read_multipliers(problem: Problem, fields: Fields, prefix: str = "") -> Mult
     cone = fields.floats("cone_factor", None, d) if "cone_factor" in fields else None
     codes, known = _codes(problem, numbers)
     named = Multipliers(alpha[known], cone=cone)
+    if prefix + "alpha_merged" in fields and not isinstance(problem, DivergenceProblem):
+        merged = ActiveRule(problem.initial_point(), np.inf, codes[known], is_merged=True)
+        return replace(named, rule=merged)
     has_rule = prefix + "rule_threshold" in fields
     if isinstance(problem, DivergenceProblem) or not (has_rule or _loss(problem).size > LIST_LIMIT):
         return replace(named, alpha=_spread(problem, codes[known], alpha[known]))
@@ -61,20 +66,6 @@ def read_multipliers(problem: Problem, fields: Fields, prefix: str = "") -> Mult
     threshold = fields.number(prefix + "rule_threshold")
     width = fields.nonnegative(prefix + "rule_width")
     return replace(named, rule=ActiveRule(anchor, threshold, codes[known], width))
-
-
-def listed_alpha(problem: LossProblem, multipliers: Multipliers | None) -> Array:
-    """Return one α per hinge, each between 0 and the hinge's weight."""
-    hinges = problem.loss.listed
-    if multipliers is None:
-        return np.zeros(len(hinges))
-    alpha, rule = multipliers.alpha, multipliers.rule
-    if rule is not None:
-        with np.errstate(all="ignore"):
-            excess = hinges.residuals(problem.rows, rule.anchor) - rule.threshold
-            ramp = hinges.weight * np.minimum(excess / rule.width, 1.0)
-        alpha = np.where(excess > 0, ramp, _spread(problem, rule.codes, alpha))
-    return np.asarray(np.clip(alpha, 0.0, hinges.weight))
 
 
 def _owner(problem: Problem) -> Problem:

@@ -13,6 +13,7 @@ from functools import partial
 from certmetric._core import Ledger, LossProblem
 from certmetric._distances import Metric
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step, proposals, solve_within
+from certmetric.fast._large.merging import merging
 from certmetric.fast._large.model import Model
 from certmetric.fast._large.sampling import Sampler, uniform_sample
 from certmetric.fast._large.sizes import Sizes
@@ -24,7 +25,7 @@ _SMALLEST_STRIDE = 1e-8
 
 def at_any_size(algorithm: Algorithm) -> Algorithm:
     """Extend an algorithm that lists the hinges to problems of any size."""
-    return Algorithm(partial(screened, algorithm), algorithm.max_iter)
+    return Algorithm(partial(merging, partial(screened, algorithm)), algorithm.max_iter)
 
 
 def screened(algorithm: Algorithm, problem: LossProblem, start: Start) -> Iterator[Step]:

@@ -10,7 +10,7 @@ from certmetric._core import CoefficientProblem, HingeProblem, NeighborProblem
 from certmetric._distances import Multipliers, n_entries
 from certmetric._numerics import require_memory
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
-from certmetric.fast._large import Sizes, screened, solve_sample
+from certmetric.fast._large import Sizes, merging, screened, solve_sample
 from certmetric.fast._newton.alternating import alternate
 from certmetric.fast._newton.augmented import augmented
 from certmetric.fast._newton.matrix_form import MatrixProblem
@@ -94,5 +94,5 @@ def _is_badly_scaled(problem: MatrixProblem) -> bool:
 
 
 _LISTED = Algorithm(_listed_steps, max_iter=300)
-NEWTON = Algorithm(newton, max_iter=1000)
+NEWTON = Algorithm(partial(merging, newton), max_iter=1000)
 ALTERNATING_NEWTON = Algorithm(partial(alternate, NEWTON), max_iter=1000)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from certmetric._distances import Metric, Multipliers
-from certmetric._proofs.multipliers import listed_alpha
 from certmetric._verification.precise.digits import (
     NOISE,
     Definition,
@@ -56,7 +55,8 @@ class HingeSum(Definition):
         return mp.fsum(w * max(a + (d[i, j] - d[i, k]), 0) for w, a, i, j, k in self.hinges)
 
     def alpha(self, multipliers: Multipliers | None) -> Numbers:
-        return precise(listed_alpha(getattr(self.problem, "supervised", self.problem), multipliers))
+        convex = getattr(self.problem, "supervised", self.problem)
+        return precise(convex.loss.listed_alpha(multipliers))
 
     def minorant(self, alpha: Numbers, hinges: list[Hinge]) -> tuple[Number, Numbers]:
         """Return aᵀα and Σ αG, for α cut down to the weights."""
@@ -186,7 +186,7 @@ class LMNN(HingeSum):
         """Scale α until C + Σ αG ⪰ 0, in the directions where rows differ beyond rounding."""
         core, weight = self.problem.core, mp.mpf(self.params["push_weight"])
         hinges = [Hinge(weight, 1, *triplet) for triplet in core.loss.listed.index.tolist()]
-        offset, pushed = self.minorant(precise(listed_alpha(core, multipliers)), hinges)
+        offset, pushed = self.minorant(precise(core.loss.listed_alpha(multipliers)), hinges)
         kept = precise(core.rows.basis)
         if not (kept.size and offset):
             return offset

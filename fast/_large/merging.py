@@ -1,0 +1,33 @@
+"""Solves a problem whose rows repeat, with one weighted hinge for each set of copies."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from certmetric._core import LossProblem
+from certmetric._distances import ActiveRule
+from certmetric.fast._driver import Iterate, Proposal, Start, Step
+from certmetric.fast._large.sizes import Sizes
+
+
+def merging(iterate: Iterate, problem: LossProblem, start: Start) -> Iterator[Step]:
+    """Run `iterate` on the distinct hinges if they are few, and else on the problem itself."""
+    loss = problem.loss
+    if loss.size <= Sizes.of(problem).whole or (codes := loss.copies.distinct) is None:
+        return iterate(problem, start)
+    merged = problem.with_hinges(loss.merged)
+
+    def for_all_hinges(step: Step) -> Proposal:
+        point, multipliers, _ = step if isinstance(step, Proposal) else step()
+        if multipliers is None:
+            return Proposal(point)
+        alpha = merged.loss.listed_alpha(multipliers)
+        rule = ActiveRule(problem.initial_point(), np.inf, codes[alpha > 0], is_merged=True)
+        return Proposal(point, replace(multipliers, alpha=alpha[alpha > 0], rule=rule))
+
+    return (
+        for_all_hinges(step) if isinstance(step, Proposal) else partial(for_all_hinges, step)
+        for step in iterate(merged, start._replace(multipliers=None))
+    )
