@@ -2,8 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -145,19 +144,6 @@ class MetricLearner(FittedMetric):
         runner.say(repr(solution))
         warn_if_short(type(self).__name__, solution)
         return self
-
-    @contextmanager
-    def _replacing_fit(self) -> Iterator[None]:
-        """Forget the last fit, and bring it back if the new one fails or is interrupted."""
-        before = dict(vars(self))
-        for name in before:
-            if name.endswith("_") and not name.startswith("_"):
-                delattr(self, name)
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
 
     def _check_n_components(self) -> None:
         if self.n_components is None:

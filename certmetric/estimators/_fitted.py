@@ -1,13 +1,11 @@
-"""What a learned metric can do. All of it rests on plain arrays, so a loaded model can too."""
+"""What a learned linear map can do. All of it rests on plain arrays, so a loaded model can too."""
 
-import os
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -15,18 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 from certmetric._numerics import Array, Indices, Mask, checks, require_memory, symmetric
 from certmetric.estimators import _inputs, _labels, _plots
 from certmetric.estimators._labels import Labels
-from certmetric.estimators._threshold import best_threshold
-from certmetric.estimators._voting import DEFAULT_VOTERS, nearest, vote, vote_shares
+from certmetric.estimators._learned import LearnedDistance
+from certmetric.estimators._voting import DEFAULT_VOTERS, vote, vote_shares
 from certmetric.problems import Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class FittedMetric(LearnedDistance):
     """The distance ‖L(a − b)‖, with L in `components_`."""
-
-    semi_supervised: ClassVar[bool] = False
 
     components_: Array
     feature_spread_: Array
@@ -35,8 +31,6 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     neighbor_codes_: Indices
     is_labeled_: Mask
     unlabeled_rows_: Array
-    pair_classes_: Labels
-    threshold_: float
     solution_: Solution
 
     @property
@@ -50,19 +44,9 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         check_is_fitted(self)
         return np.asarray(_inputs.read_rows(self, X) @ self.components_.T)
 
-    def transform(self, X: ArrayLike) -> Array:
-        """Map rows, in their own units, to where the learned distance is the Euclidean one.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_components)
-            ``X @ components_.T``.
-        """
-        return self._embed(X)
+    def _point_differences(self, pairs: Any) -> Array:
+        points = _inputs.read_points("pairs", pairs, width=2, n_features=self.n_features_in_)
+        return np.asarray((points[:, 0] - points[:, 1]) @ self.components_.T)
 
     def get_mahalanobis_matrix(self) -> Array:
         """Return LᵀL, shape (n_features, n_features), in the units of the rows given to `fit`."""
@@ -75,88 +59,6 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Return ``metric(u, v, squared=False)``. It can be pickled, and outlives a refit."""
         check_is_fitted(self)
         return partial(_distance, self.components_.copy())
-
-    def pair_distance(self, pairs: ArrayLike, *, X: ArrayLike | None = None) -> Array:
-        """Return the learned distance, not squared, within each pair.
-
-        Parameters
-        ----------
-        pairs : array of shape (n_pairs, 2, n_features), or (n_pairs, 2)
-            Points, or numbers of rows in `X`.
-        X : array of shape (n_rows, n_features), optional
-
-        Returns
-        -------
-        ndarray of shape (n_pairs,)
-        """
-        check_is_fitted(self)
-        if _inputs.holds_points(pairs):
-            points = _inputs.read_points("pairs", pairs, width=2, n_features=self.n_features_in_)
-            differences = (points[:, 0] - points[:, 1]) @ self.components_.T
-        elif X is None:
-            raise ValueError(
-                "pairs must be points of shape (n_pairs, 2, n_features), or row numbers with X="
-            )
-        else:
-            embedded = self._embed(X)
-            first, second = checks.row_indices("pairs", pairs, width=2, n_rows=len(embedded)).T
-            differences = embedded[first] - embedded[second]
-        return np.asarray(np.linalg.norm(differences, axis=1))
-
-    def pair_score(self, pairs: ArrayLike, *, X: ArrayLike | None = None) -> Array:
-        """Return minus `pair_distance`, so that a higher score means more alike."""
-        return -self.pair_distance(pairs, X=X)
-
-    def calibrate_threshold(
-        self,
-        pairs: ArrayLike,
-        pair_labels: ArrayLike,
-        *,
-        X: ArrayLike | None = None,
-        strategy: str = "accuracy",
-        min_rate: float | None = None,
-        beta: float = 1.0,
-    ) -> Self:
-        """Set `threshold_`, the largest distance of a match. Held-out pairs serve best.
-
-        Parameters
-        ----------
-        pairs, X
-            As for `pair_distance`.
-        pair_labels : array of shape (n_pairs,)
-            ±1, 0/1 or booleans. `predict_pairs` answers in the same way.
-        strategy : {"accuracy", "f_beta", "max_tpr", "max_tnr"}
-            What to maximise: the accuracy, the F-score with weight `beta`, or the true positive
-            or negative rate while the other is at least `min_rate`.
-        min_rate, beta : float
-        """
-        distances = self.pair_distance(pairs, X=X)
-        signs, names = _inputs.read_pair_labels(pair_labels, len(distances))
-        self.threshold_ = best_threshold(
-            distances, signs, strategy=strategy, min_rate=min_rate, beta=beta
-        )
-        self.pair_classes_ = names
-        return self
-
-    def set_threshold(self, threshold: float) -> Self:
-        """Set `threshold_`, the largest distance of a match, by hand."""
-        check_is_fitted(self)
-        self.threshold_ = checks.nonnegative("threshold", threshold)
-        self.pair_classes_ = getattr(self, "pair_classes_", np.array([-1, 1]))
-        return self
-
-    def predict_pairs(self, pairs: ArrayLike, *, X: ArrayLike | None = None) -> Labels:
-        """Tell whether each pair matches, in the labels that the threshold was calibrated with.
-
-        `pairs` and `X` are as for `pair_distance`.
-        """
-        distances = self.pair_distance(pairs, X=X)
-        if not hasattr(self, "threshold_"):
-            raise ValueError(
-                "there is no threshold: fit on similar and dissimilar pairs, or call "
-                "calibrate_threshold or set_threshold"
-            )
-        return self.pair_classes_[(distances <= self.threshold_).astype(np.int64)]
 
     @available_if(lambda self: hasattr(self, "threshold_") and not hasattr(self, "neighbors_"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: ArrayLike) -> Array:
@@ -207,43 +109,7 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         n_classes = len(self.classes_)
         return vote_shares(self.neighbors_, self.neighbor_codes_, embedded, voters, n_classes)
 
-    def kneighbors(
-        self,
-        X: ArrayLike | None = None,
-        n_neighbors: int = DEFAULT_VOTERS,
-        return_distance: bool = True,
-    ) -> tuple[Array, Indices] | Indices:
-        """Find each row's nearest training rows under the learned distance, labelled or not.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_queries, n_features), optional
-            By default the training rows, none of which is then its own neighbour.
-        n_neighbors : int
-        return_distance : bool
-
-        Returns
-        -------
-        distances : ndarray of shape (n_queries, n_neighbors)
-            Not squared, and rising along each row. Only with `return_distance`.
-        rows : ndarray of shape (n_queries, n_neighbors)
-            Positions, from 0, in the `X` that `fit` was given.
-        """
-        known, k = self._training_rows(), checks.count("n_neighbors", n_neighbors)
-        if k > (most := len(known) - (X is None)):
-            raise ValueError(f"n_neighbors is {k}, but there are only {most} rows to choose from")
-        if X is not None:
-            distances, rows = nearest(known, self._embed(X), k)
-        else:
-            distances, rows = nearest(known, known, k + 1)
-            others = rows != np.arange(len(known))[:, None]
-            # Among many copies of itself, a row may not have been found.
-            others[others.all(axis=1), -1] = False
-            distances, rows = distances[others].reshape(-1, k), rows[others].reshape(-1, k)
-        return (distances, rows) if return_distance else rows
-
     def _training_rows(self) -> Array:
-        """Return the rows of the `X` that `fit` was given, transformed and in their order."""
         check_is_fitted(self)
         if hasattr(self, "unlabeled_rows_"):
             rows = np.empty((len(self.is_labeled_), len(self.components_)))
@@ -299,13 +165,6 @@ class FittedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if not known.any():
             raise ValueError("y has no labelled row to score")
         return float(np.mean(predicted[known] == labels[known].astype(object)))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file that `certmetric.load` reads. It holds no pickle."""
-        from certmetric.estimators._storage import save_model
-
-        check_is_fitted(self)
-        save_model(self, path)
 
     def plot_convergence(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the proven gap against the iteration, on `ax` or on new axes, and return them."""
