@@ -41,6 +41,8 @@ class MethodSpec:
         The values that its parameters take in property tests, simplest first.
     form : str
         How files state its problems; "terms" serves any composition.
+    built_by : str, optional
+        The builder, if it is not in `certmetric.problems`.
     """
 
     name: str
@@ -52,10 +54,13 @@ class MethodSpec:
     solvers: tuple[str, ...] = ("newton", "admm", "subgradient")
     parameters: Choices = field(default_factory=dict)
     form: str = "terms"
+    built_by: str | None = None
 
     @property
     def builder(self) -> Callable[..., Any]:
-        build: Callable[..., Any] = resolve_name(f"certmetric.problems:{self.name}")
+        build: Callable[..., Any] = resolve_name(
+            self.built_by or f"certmetric.problems:{self.name}"
+        )
         return build
 
     @property
@@ -105,7 +110,7 @@ _METHODS = (
         "ITML",
         "ITML",
         supervision=("pairs",),
-        solvers=("newton", "bregman"),
+        solvers=("newton", "bregman", "admm", "subgradient"),
         parameters={"slack_weight": TEST_WEIGHTS, "n_pairs": (None, 1, 5)},
         tuning=Tuning({"slack_weight": _WEIGHTS}, {"slack_weight": 1.0}),
         form="divergence",
@@ -115,7 +120,6 @@ _METHODS = (
         "LMNN",
         "LMNN",
         supervision=("triplets",),
-        solvers=("newton",),
         parameters={"n_neighbors": (1, 2, 3), "push_weight": (0.5, 0.1, 0.9)},
         tuning=Tuning(
             {
@@ -134,7 +138,7 @@ _METHODS = (
         "RDML",
         "RDML",
         supervision=("pairs",),
-        solvers=("newton", "subgradient", "online"),
+        solvers=("newton", "subgradient", "online", "admm"),
         parameters={"loss_weight": TEST_WEIGHTS, "max_trace": (None, 1.0, 0.1, 10.0)},
         # RDML averages its losses, so its C plays the part of (number of pairs) / 2λ.
         tuning=Tuning({"loss_weight": _decades(-3, 7)}, {"loss_weight": 1000.0}),
@@ -167,7 +171,7 @@ _METHODS = (
         "RLMM",
         "RLMM",
         supervision=("pairs", "triplets"),
-        solvers=("newton", "subgradient"),
+        solvers=("newton", "subgradient", "admm"),
         parameters={
             "reg": TEST_WEIGHTS,
             "triplet_weight": (0.0, *TEST_WEIGHTS),
@@ -181,7 +185,7 @@ _METHODS = (
         "S-RLMM",
         "SRLMM",
         supervision=("pairs", "triplets", "unlabeled"),
-        solvers=("newton", "subgradient"),
+        solvers=("newton", "subgradient", "admm"),
         parameters={
             "reg": TEST_WEIGHTS,
             "triplet_weight": (0.0, 1.0),
@@ -221,7 +225,6 @@ _METHODS = (
         "LocalRLMM",
         "LocalRLMM",
         supervision=("triplets",),
-        solvers=("newton",),
         parameters={"reg": TEST_WEIGHTS, "n_neighbors": (1, 2, 3)},
         tuning=Tuning({"reg": (0.03, 0.3, 3.0, 30.0, 300.0)}, {"reg": 3.0}),
         form="hinge",
@@ -231,8 +234,46 @@ _METHODS = (
 CATALOG = {spec.name: spec for spec in _METHODS}
 
 
-def spec_of(method: str) -> MethodSpec:
+_LOSSES = ("hinge", "squared_hinge", "logistic", "squared")
+_MILD_WEIGHTS = TEST_WEIGHTS[:5]
+
+# What `problems.compose` builds. Only tests draw it by name, as a random composition.
+COMPOSED = MethodSpec(
+    "custom",
+    "Custom",
+    "CustomMetric",
+    tuning=Tuning({}, {}),
+    parameters={
+        "near": (*_LOSSES, "linear"),
+        "far": _LOSSES,
+        "tuples": (None, *_LOSSES),
+        "regularisers": (
+            *("frobenius", "trace", "l1", "logdet", "frobenius-prior", "logdet-prior"),
+            *("frobenius+trace", "frobenius+l1", "logdet+l1", "frobenius+logdet-prior"),
+        ),
+        "domain": (
+            "psd",
+            "capped",
+            "diagonal",
+            "simplex",
+            "simplex-",
+            "free",
+            "free-",
+            "cone",
+            "cone-",
+        ),
+        "reg": _MILD_WEIGHTS,
+        "weight": _MILD_WEIGHTS,
+        "random_state": (0, 1, 2, 3),
+    },
+    built_by="certmetric._verification.compositions:drawn",
+)
+
+TESTED = {**CATALOG, COMPOSED.name: COMPOSED}
+
+
+def spec_of(method: str, among: Mapping[str, MethodSpec] = TESTED) -> MethodSpec:
     """Return a method's entry, or say which methods there are."""
-    if not isinstance(method, str) or method not in CATALOG:
-        raise ValueError(f"method must be one of {', '.join(map(repr, CATALOG))}, not {method!r}")
-    return CATALOG[method]
+    if not isinstance(method, str) or method not in among:
+        raise ValueError(f"method must be one of {', '.join(map(repr, among))}, not {method!r}")
+    return among[method]

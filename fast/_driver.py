@@ -46,18 +46,21 @@ class Algorithm(NamedTuple):
     """A solver, with its default limit on iterations.
 
     `budget` may lower that default, from the problem's size and the gap so far. It is read
-    whenever the gap is evaluated.
+    whenever the gap is evaluated. The multipliers of a solver that `is_rough` are worth mending.
+    `auto` passes over a solver that does not suit the problem.
     """
 
     iterate: Iterate
     max_iter: int
     budget: Callable[[Ledger], float] | None = None
+    is_rough: bool = False
+    suits: Callable[[Any], bool] = lambda problem: True
 
 
 def drive(
     ledger: Ledger,
     steps: Iterator[Step],
-    max_iter: int,
+    max_iter: float,
     deadline: float,
     budget: Callable[[Ledger], float] | None = None,
 ) -> tuple[Status, int]:
@@ -78,7 +81,7 @@ def drive(
 
 def solve_within(algorithm: Algorithm, problem: Problem, start: Start) -> Ledger:
     """Solve a subproblem for another solver, to `start.tol`."""
-    ledger = Ledger(problem, tol=start.tol)
+    ledger = Ledger(problem, tol=start.tol, mends=algorithm.is_rough)
     ledger.offer(start.point)
     drive(ledger, algorithm.iterate(problem, start), algorithm.max_iter, start.deadline)
     return ledger
@@ -92,7 +95,7 @@ def proposals(algorithm: Algorithm, problem: Problem, start: Start) -> Iterator[
 
 
 def _due(
-    steps: Iterator[Step], max_iter: int, deadline: float
+    steps: Iterator[Step], max_iter: float, deadline: float
 ) -> Iterator[tuple[int, Proposal, Status | None]]:
     """Yield each iteration, its proposal and any limit met. A failed factorisation ends it."""
     limit, iteration = None, 0
@@ -115,12 +118,13 @@ def _due(
 
 def _offer(ledger: Ledger, proposal: Proposal) -> None:
     point, multipliers, step_multipliers = proposal
+    if step_multipliers is None:
+        ledger.offer(point, multipliers)
+        return
     ledger.offer(multipliers=multipliers)
-    if step_multipliers is not None:
-        # They may prove that the present point is stationary, which a newer one need not be.
-        ledger.offer_step(step_multipliers)
-        if ledger.verdict is not None:
-            return
-    ledger.offer(point)
-    if step_multipliers is not None and point is not None and step_multipliers.rule is None:
-        ledger.offer_step(step_multipliers)
+    # They may prove that the present point is stationary, which a newer one need not be.
+    ledger.offer_step(step_multipliers)
+    if ledger.verdict is None:
+        ledger.offer(point)
+        if point is not None and step_multipliers.rule is None:
+            ledger.offer_step(step_multipliers)

@@ -45,7 +45,7 @@ def solve(
     tol : float
         The gap to reach; for a method that is not convex, the gap of its last convex step.
     max_iter : int, optional
-        By default, a finite limit of the solver's own.
+        By default, a finite limit of the solver's own; or none, if there is a `time_limit`.
     time_limit : float, optional
         Seconds. The iteration under way is finished first.
     warm_start : Solution or array, optional
@@ -62,9 +62,12 @@ def solve(
     ledger = Ledger(problem, tol=tol, callback=callback)
     names = solvers(problem.method)
     checks.one_of(f"solver for {problem.method}", solver, ("auto", *names))
-    name = names[0] if solver == "auto" else solver
+    suited = (name for name in names if algorithm_for(problem, name).suits(problem))
+    name = next(suited) if solver == "auto" else solver
     algorithm = algorithm_for(problem, name)
-    limit = algorithm.max_iter if max_iter is None else checks.count("max_iter", max_iter)
+    ledger.mends = algorithm.is_rough
+    has_own_limit = max_iter is None and time_limit is None
+    limit = math.inf if max_iter is None else checks.count("max_iter", max_iter)
     seconds = math.inf if time_limit is None else checks.nonnegative("time_limit", time_limit)
     deadline = time.perf_counter() + seconds
     with serial_blas(), running_on(client=client):
@@ -75,8 +78,10 @@ def solve(
             with suppress(ValueError):
                 ledger.offer(multipliers=multipliers)
         steps = algorithm.iterate(problem, Start(ledger.point, multipliers, ledger.tol, deadline))
-        budget = algorithm.budget if max_iter is None else None
+        limit, budget = (algorithm.max_iter, algorithm.budget) if has_own_limit else (limit, None)
         status, n_iter = drive(ledger, steps, limit, deadline, budget)
+        if not ledger.mends:
+            ledger.mend(ledger.multipliers)
         if ledger.point is None:
             ledger.offer(problem.initial_point())
         ledger.offer_zero()

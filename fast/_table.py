@@ -4,6 +4,7 @@ from types import UnionType
 
 from certmetric._core import (
     CoefficientProblem,
+    Composition,
     DiscriminantProblem,
     DivergenceProblem,
     HingeProblem,
@@ -13,8 +14,16 @@ from certmetric._core import (
     VolumeProblem,
 )
 from certmetric.fast._driver import Algorithm
+from certmetric.fast._general import (
+    GENERAL_ADMM,
+    GENERAL_SUBGRADIENT,
+    SEMISMOOTH,
+    alternating,
+    on_core,
+    with_sweeps,
+)
 from certmetric.fast._large import at_any_size
-from certmetric.fast._newton import ALTERNATING_NEWTON, LOGDET_NEWTON, NEWTON
+from certmetric.fast._newton import LOGDET_NEWTON, NEWTON
 from certmetric.fast._special import (
     ADMM,
     BREGMAN,
@@ -25,16 +34,29 @@ from certmetric.fast._special import (
     SUBGRADIENT,
 )
 
+
+def _general(algorithm: Algorithm) -> Algorithm:
+    """Extend a solver that lists every entry to any composition."""
+    return on_core(with_sweeps(at_any_size(algorithm)))
+
+
 ALGORITHMS: dict[str, dict[type | UnionType, Algorithm]] = {
     "newton": {
-        HingeProblem | NeighborProblem | CoefficientProblem: NEWTON,
-        SemiSupervisedProblem: ALTERNATING_NEWTON,
+        HingeProblem | CoefficientProblem: NEWTON,
+        NeighborProblem: on_core(NEWTON),
         DivergenceProblem: LOGDET_NEWTON,
+        Composition: _general(SEMISMOOTH),
+        SemiSupervisedProblem: alternating(NEWTON),
     },
-    "admm": {CoefficientProblem: at_any_size(ADMM)},
+    "admm": {
+        CoefficientProblem: at_any_size(ADMM),
+        Composition: _general(GENERAL_ADMM),
+        SemiSupervisedProblem: alternating(_general(GENERAL_ADMM)),
+    },
     "subgradient": {
         HingeProblem | SemiSupervisedProblem: SUBGRADIENT,
         CoefficientProblem: COEFFICIENT_SUBGRADIENT,
+        Composition: _general(GENERAL_SUBGRADIENT),
     },
     "smoothed": {CoefficientProblem: at_any_size(SMOOTHED)},
     "online": {HingeProblem: ONLINE},

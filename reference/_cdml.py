@@ -6,13 +6,13 @@ import numpy as np
 from certmetric._core import CoefficientProblem
 from certmetric._distances import Multipliers
 from certmetric._numerics import positive_factor
-from certmetric.reference._distances import hinge_loss
+from certmetric.reference._distances import hinge_loss, list_hinges
 from certmetric.reference._formulation import Dual, Formulation, Recipe
 
 
 def formulate(problem: CoefficientProblem) -> Formulation:
     """Minimise Σ w[a + yhᵀc]₊ + λ‖c‖₁ with Σc = 1 and hᵢ = (uᵢᵀδ)²."""
-    X, U, hinges = problem.X, problem.bases, problem.loss.listed
+    X, U, hinges = problem.X, problem.bases, list_hinges(problem.loss)
     anchor, near, far = hinges.index.T
     c = cp.Variable(len(U), name="coef")
     signed_h = ((X[anchor] - X[near]) @ U.T) ** 2 - ((X[anchor] - X[far]) @ U.T) ** 2

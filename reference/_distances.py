@@ -4,11 +4,46 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from certmetric._distances import Hinges
+from certmetric._distances import (
+    Family,
+    Hinges,
+    HingeSum,
+    Impostors,
+    LabeledPairs,
+    Listed,
+    UnlabeledPairs,
+)
 from certmetric._numerics import Array, Indices
 
 # Making XA a variable pays when it leaves the backend with this many times fewer nonzeros.
 _LIFTING_GAIN = 4
+
+
+def list_hinges(loss: HingeSum) -> Hinges:
+    """List the hinges in the order of their multipliers, by each rule's definition."""
+    return Hinges.join([_listed(loss.rows.X, family) for family in loss.families])
+
+
+def _listed(X: Array, family: Family) -> Hinges:
+    if isinstance(family, Listed):
+        return family.hinges
+    if isinstance(family, Impostors):
+        is_rival = (family.labels[:, None] != family.labels) & (
+            family.groups[:, None] == family.groups
+        )
+        anchor, slot, rival = np.nonzero((family.targets >= 0)[:, :, None] & is_rival[:, None])
+        index = np.column_stack([anchor, family.targets[anchor, slot], rival])
+        return Hinges(index, np.ones(len(index)), np.full(len(index), family.weight))
+    assert isinstance(family, LabeledPairs | UnlabeledPairs)
+    i, j = family.members[np.array(np.triu_indices(family.n_anchors, 1, len(family.members)))]
+    if isinstance(family, LabeledPairs):
+        similar = family.labels[i] == family.labels[j]
+    else:
+        similar = np.sum(((X[i] - X[j]) @ family.signs_from.factor.T) ** 2, axis=1) <= 1 + 1e-9
+    index = np.column_stack([i, np.where(similar, j, i), np.where(similar, i, j)])
+    return Hinges(
+        index, family.margin - np.where(similar, 1.0, -1.0), np.full(len(i), family.weight)
+    )
 
 
 def distance_differences(

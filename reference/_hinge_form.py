@@ -4,13 +4,13 @@ import cvxpy as cp
 
 from certmetric._core import HingeProblem
 from certmetric._distances import Multipliers
-from certmetric.reference._distances import distance_differences, hinge_loss
+from certmetric.reference._distances import distance_differences, hinge_loss, list_hinges
 from certmetric.reference._formulation import Formulation, Recipe
 
 
 def formulate(problem: HingeProblem) -> Formulation:
     """Minimise λ‖A − A₀‖²_F + ⟨C, A⟩ + Σ w[a + d_ij − d_il]₊ over A ⪰ 0 with tr A ≤ η."""
-    hinges = problem.loss.listed
+    hinges = list_hinges(problem.loss)
     A = cp.Variable((problem.n_features,) * 2, PSD=True, name="A")
     values, constraints = distance_differences(problem.X, hinges.index, A)
     loss, margins = hinge_loss(hinges, values)

@@ -15,7 +15,7 @@ def formulate(problem: DivergenceProblem) -> Formulation:
     prior and the similar pairs. Without W, the backends' duals are too rough to prove much.
     """
     X, dim, y = problem.X, problem.n_features, problem.pair_labels
-    L, targets = np.linalg.cholesky(problem.prior), np.where(y > 0, *problem.bounds)
+    L, targets = np.linalg.cholesky(problem.prior), problem.targets
     Z = (X[problem.pairs[:, 0]] - X[problem.pairs[:, 1]]) @ L / np.sqrt(targets)[:, None]
     pulls = np.vstack([np.eye(dim), (Z * np.sqrt(problem.weights)[:, None])[y > 0]])
     W = np.linalg.inv(np.linalg.qr(pulls, mode="r")) * np.sqrt(1 + problem.weights.sum() / dim)
@@ -24,7 +24,7 @@ def formulate(problem: DivergenceProblem) -> Formulation:
     log_det = cp.log_det(B) + 2 * np.linalg.slogdet(W)[1]
     divergence = cp.sum(cp.multiply(W.T @ W, B)) - log_det - dim
     if len(y) == 0:
-        return Formulation(divergence, [], A, lambda dual: Multipliers())
+        return Formulation(divergence, [], A, lambda dual: Multipliers(others=(np.empty(0),)))
     Z, (p, q) = Z @ W, np.triu_indices(dim)
     ratios = (Z[:, p] * Z[:, q] * np.where(p == q, 1, 2)) @ B[p, q]
     # Each t is measured in units of its pair's ratio at B = I, if that violates the bound.
@@ -34,7 +34,10 @@ def formulate(problem: DivergenceProblem) -> Formulation:
     met = cp.multiply(y, ratios / unit - t) <= 0
     slack = problem.weights @ (cp.multiply(unit, t) - cp.log(t) - np.log(unit) - 1)
     return Formulation(
-        divergence + slack, [met], A, lambda dual: Multipliers(dual(met) / (unit * targets))
+        divergence + slack,
+        [met],
+        A,
+        lambda dual: Multipliers(others=(dual(met) / (unit * targets),)),
     )
 
 

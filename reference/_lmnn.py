@@ -4,16 +4,16 @@ import cvxpy as cp
 
 from certmetric._core import NeighborProblem
 from certmetric._distances import Multipliers
-from certmetric.reference._distances import distance_differences, hinge_loss
+from certmetric.reference._distances import distance_differences, hinge_loss, list_hinges
 from certmetric.reference._formulation import Formulation, Recipe
 
 
 def formulate(problem: NeighborProblem) -> Formulation:
     """Minimise (1 − μ) Σ d_ij + μ Σ [1 + d_ij − d_il]₊ over A ⪰ 0."""
-    X, hinges = problem.X, problem.loss.listed
+    X, hinges = problem.X, list_hinges(problem.loss)
     A = cp.Variable((problem.n_features,) * 2, PSD=True, name="A")
     to_target = X[problem.target_pairs[:, 0]] - X[problem.target_pairs[:, 1]]
-    pull = (1 - problem.params["push_weight"]) * cp.sum(cp.multiply(to_target.T @ to_target, A))
+    pull = cp.sum(cp.multiply((to_target.T * problem.sums[0].weight) @ to_target, A))
     if len(hinges) == 0:
         return Formulation(pull, [], A, lambda dual: Multipliers())
     values, constraints = distance_differences(X, hinges.index, A)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import cvxpy as cp
 
 from certmetric._core import (
-    CoefficientProblem,
     Ledger,
     Problem,
     SemiSupervisedProblem,
     Solution,
     Status,
+    bases_of,
 )
 from certmetric._numerics import checks
 from certmetric.reference import _backends, _srlmm
@@ -60,7 +60,7 @@ def solve(
     Solution
         Its `solver` is the last backend that ran.
     """
-    ledger = Ledger(problem, tol=tol)
+    ledger = Ledger(problem, tol=tol, mends=True)
     attempts = _backends.ATTEMPTS[checks.one_of("backend", backend, _backends.ATTEMPTS)]
     if max_iter is not None:
         limit = checks.count("max_iter", max_iter)
@@ -160,9 +160,9 @@ def _refuse_if_large(problem: Problem, max_size: float) -> None:
         convex = problem.convex_step(problem.initial_point())
     terms = recipe_for(convex).n_terms(convex)
     unknowns = problem.n_features * (problem.n_features + 1) // 2
-    if isinstance(problem, CoefficientProblem):
-        terms += unknowns if problem.cone == "psd" else 0
-        unknowns = max(len(problem.bases), unknowns if problem.cone == "psd" else 0)
+    if (bases := bases_of(problem)) is not None:
+        terms += unknowns if bases.cone == "psd" else 0
+        unknowns = max(len(bases.vectors), unknowns if bases.cone == "psd" else 0)
     size = (terms + unknowns) * (unknowns + 100)
     if size > max_size:
         raise ValueError(

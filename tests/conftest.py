@@ -4,9 +4,11 @@ import importlib
 import os
 import pkgutil
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 import certmetric
+from certmetric._distances import Hinges
 
 # Hypothesis also draws constants from the modules that are loaded. With all of them loaded, its
 # examples do not depend on the order in which tests run.
@@ -18,3 +20,13 @@ _COMMON = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow], "p
 settings.register_profile("ci", max_examples=25, derandomize=True, database=None, **_COMMON)
 settings.register_profile("fuzz", max_examples=1000, derandomize=False, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "ci"))
+
+
+@pytest.fixture
+def longest_list(monkeypatch):
+    """Return a function that tells the most hinges that any list has held since the test began."""
+    lengths, check = [0], Hinges.__post_init__
+    monkeypatch.setattr(
+        Hinges, "__post_init__", lambda self: lengths.append(len(self)) or check(self)
+    )
+    return lambda: max(lengths)

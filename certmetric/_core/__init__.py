@@ -1,14 +1,16 @@
 """What a problem is, how it proves a bound, and the ledger that judges solvers."""
 
+from certmetric._core.assemble import Part, assemble
 from certmetric._core.base import Params, Problem, has_floor, proven_gap, relative_gap
-from certmetric._core.coefficient_form import CONES, CoefficientProblem, MinedProblem
+from certmetric._core.composition import Composition, bases_of
 from certmetric._core.discriminant import DiscriminantProblem
-from certmetric._core.divergence_form import DivergenceProblem
-from certmetric._core.hinge_form import HingeProblem, LossProblem
+from certmetric._core.forms import CoefficientProblem, DivergenceProblem, HingeProblem
 from certmetric._core.ledger import Ledger
-from certmetric._core.neighbor_form import NeighborProblem
+from certmetric._core.reductions import NeighborProblem, pulled_pairs
 from certmetric._core.semi_supervised import SemiSupervisedProblem
 from certmetric._core.solution import Progress, Solution, Status
+from certmetric._core.sums import ListedSum, Sum, slopes_at
+from certmetric._core.swept_sum import SweptSum
 from certmetric._core.volume import (
     ChunkletProblem,
     GraphProblem,
@@ -16,25 +18,31 @@ from certmetric._core.volume import (
 )
 
 __all__ = [
-    "CONES",
     "ChunkletProblem",
     "CoefficientProblem",
+    "Composition",
     "DiscriminantProblem",
     "DivergenceProblem",
     "GraphProblem",
     "HingeProblem",
     "Ledger",
-    "LossProblem",
-    "MinedProblem",
+    "ListedSum",
     "NeighborProblem",
     "Params",
+    "Part",
     "Problem",
     "Progress",
     "SemiSupervisedProblem",
     "Solution",
     "Status",
+    "Sum",
+    "SweptSum",
     "VolumeProblem",
+    "assemble",
+    "bases_of",
     "has_floor",
     "proven_gap",
+    "pulled_pairs",
     "relative_gap",
+    "slopes_at",
 ]

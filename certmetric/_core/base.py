@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from certmetric._distances import Metric, Multipliers, Rows
-from certmetric._numerics import TINY, Array, Enclosure, finite_array, positive_factor
+from certmetric._numerics import TINY, Array, Enclosure, checks, positive_factor
 
 # Where the gap has a floor, its divisor is at least this share of the problem's natural size.
 DIVISOR_FLOOR = 1e-6
@@ -75,13 +75,7 @@ class Problem(ABC):
 
     def checked(self, values: ArrayLike) -> Array:
         """Return a user's matrix as a finite array of this problem's shape."""
-        matrix = finite_array("matrix", values, ndim=2)
-        if matrix.shape != (self.n_features,) * 2:
-            raise ValueError(
-                f"matrix must have shape {(self.n_features,) * 2}, as X has "
-                f"{self.n_features} features, not {matrix.shape}"
-            )
-        return matrix
+        return checks.square_matrix("matrix", values, self.n_features)
 
     def repair(self, point: Metric) -> Metric:
         """Return `point` if it is feasible, and else a feasible point near it."""
@@ -119,6 +113,10 @@ class Problem(ABC):
 
         It is true for any `multipliers` of the right shape. None gives the bound that needs none.
         """
+
+    def _mend(self, multipliers: Multipliers, point: Metric) -> Multipliers | None:
+        """Return multipliers near these that may prove more, given a good `point`; or None."""
+        return None
 
     @property
     @abstractmethod

@@ -3,10 +3,13 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from certmetric._core.base import Problem, proven_gap
+from certmetric._core.composition import Composition
+from certmetric._core.diagnosis import infeasibility, require_bounded
 from certmetric._core.solution import Progress, Solution, Status
 from certmetric._distances import Metric, Multipliers
 from certmetric._numerics import Enclosure, checks
@@ -16,7 +19,11 @@ _CONTRADICTION = 1e-6
 
 
 class Ledger:
-    """Takes proposals from any solver, and believes only what the problem computes from them."""
+    """Takes proposals from any solver, and believes only what the problem computes from them.
+
+    With `mends`, multipliers that are slightly infeasible are also tried after a correction, which
+    costs more than a solver whose own are nearly feasible would gain.
+    """
 
     def __init__(
         self,
@@ -24,12 +31,13 @@ class Ledger:
         *,
         tol: float,
         callback: Callable[[Progress], object] | None = None,
+        mends: bool = False,
     ) -> None:
         if not isinstance(problem, Problem):
             raise TypeError(
                 f"problem must come from certmetric.problems, not be a {type(problem).__name__}"
             )
-        self.problem = problem
+        self.problem, self.mends = problem, mends
         self.tol = checks.nonnegative("tol", tol)
         self.point: Metric | None = None
         self.value = Enclosure.around(math.inf)
@@ -45,10 +53,7 @@ class Ledger:
         # A diverged solver's overflow yields a value that no comparison below accepts.
         with np.errstate(all="ignore"):
             try:
-                if multipliers is not None:
-                    bound = self.problem.lower_bound(multipliers)
-                    if self._bound < bound < math.inf:
-                        self._bound, self.multipliers = float(bound), multipliers
+                self._offer_multipliers(multipliers)
                 if point is not None and point.is_finite():
                     point = self.problem.repair(point)
                     value = self.problem.enclose(point)
@@ -56,6 +61,26 @@ class Ledger:
                         self.value, self.point, self._step = value, point, None
             except (np.linalg.LinAlgError, OverflowError):
                 return
+        if self.mends:
+            self.mend(multipliers)
+
+    def mend(self, multipliers: Multipliers | None) -> None:
+        """Offer the problem's correction of `multipliers`, while the gap is open."""
+        if multipliers is not None and self.point is not None and self.gap > self.tol:
+            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
+                self._offer_multipliers(self.problem._mend(multipliers, self.point))
+
+    def _offer_multipliers(self, multipliers: Multipliers | None) -> None:
+        if multipliers is not None:
+            bound = self.problem.lower_bound(multipliers)
+            if self._bound < bound < math.inf:
+                self._bound, self.multipliers = float(bound), multipliers
+
+    def _require_bounded(self) -> None:
+        """While nothing bounds the problem, look whether the best point shows that nothing can."""
+        if self._bound == -math.inf and self.point and isinstance(self.problem, Composition):
+            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
+                require_bounded(self.problem, self.point)
 
     def offer_zero(self) -> None:
         """Offer A = 0 if the objective vanishes there: no iterate comes relatively near to 0."""
@@ -119,11 +144,12 @@ class Ledger:
 
     @property
     def is_recorded(self) -> bool:
-        """Whether the history ends with the present objective."""
-        return bool(self._history) and self._history[-1].objective == self.objective
+        """Whether the history ends with the present objective and bound."""
+        return bool(self._history) and self._history[-1][2:4] == (self.objective, self._bound)
 
     def record(self, iteration: int) -> None:
-        """Add the present state to the history, and report it."""
+        """Add the present state to the history, and report it. An unbounded problem ends here."""
+        self._require_bounded()
         progress = Progress(
             iteration, self.seconds, self.objective, self.lower_bound, self.gap, self.step_gap
         )
@@ -135,7 +161,9 @@ class Ledger:
         """Issue the solution. Its status is `otherwise` unless a gap proves a better one."""
         if self.point is None:
             self.offer(self.problem.initial_point())
-        assert self.point is not None
+        if self.point is None:
+            assert isinstance(self.problem, Composition)
+            raise infeasibility(self.problem)
         step = self._step_ledger
         return Solution(
             problem=self.problem,

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from certmetric._core.base import Problem
-from certmetric._core.hinge_form import HingeProblem
-from certmetric._distances import Loss, Metric, Multipliers, UnlabeledPairs
+from certmetric._core.forms import HingeProblem
+from certmetric._distances import HingeSum, Metric, Multipliers, UnlabeledPairs
 from certmetric._numerics import Enclosure, Indices
 
 
@@ -44,7 +44,7 @@ class SemiSupervisedProblem(Problem):
             weight=self.params["unlabeled_weight"],
         )
         return replace(
-            self.supervised, loss=Loss(self.rows, (*self.supervised.loss.families, signed))
+            self.supervised, loss=HingeSum(self.rows, (*self.supervised.loss.families, signed))
         )
 
     def enclose(self, point: Metric) -> Enclosure:

@@ -1,17 +1,20 @@
 """The linear map from a metric to the distances between rows, listed or swept."""
 
 from certmetric._distances.choices import Choices, ClassChoices, PairChoices
+from certmetric._distances.class_pairs import ClassPairs, Tile
+from certmetric._distances.entries import Entries
 from certmetric._distances.families import Family, Listed, Request, Sampling, Sweep
 from certmetric._distances.feasible import BasesCone, summing_to, with_unit_volume, within_trace
+from certmetric._distances.hinge_sum import LIST_LIMIT, HingeSum
 from certmetric._distances.hinges import Hinges
 from certmetric._distances.logdet import (
+    divergence_range,
     enclose_log_det,
     enclose_logdet_divergence,
     full_rank,
-    slack_range,
     triangular,
 )
-from certmetric._distances.loss import LIST_LIMIT, Loss
+from certmetric._distances.minorant import Minorant
 from certmetric._distances.packing import congruence, hinge_table, n_entries, pack, triangle, unpack
 from certmetric._distances.penalties import (
     enclose_frobenius,
@@ -19,13 +22,13 @@ from certmetric._distances.penalties import (
     enclose_l1,
     enclose_trace,
 )
-from certmetric._distances.points import ActiveRule, Metric, Multipliers
+from certmetric._distances.points import ActiveRule, Dual, Metric, Multipliers, Slopes
 from certmetric._distances.residuals import (
     TermRange,
     enclose,
     enclose_sum,
     hinge_range,
-    linear_range,
+    weighted_sum,
 )
 from certmetric._distances.rows import Rows
 from certmetric._distances.rules import Impostors, LabeledPairs, PairRule, UnlabeledPairs
@@ -45,13 +48,17 @@ __all__ = [
     "BasesCone",
     "Choices",
     "ClassChoices",
+    "ClassPairs",
+    "Dual",
+    "Entries",
     "Family",
+    "HingeSum",
     "Hinges",
     "Impostors",
     "LabeledPairs",
     "Listed",
-    "Loss",
     "Metric",
+    "Minorant",
     "Multipliers",
     "PairChoices",
     "PairRule",
@@ -59,12 +66,15 @@ __all__ = [
     "Rows",
     "Sampling",
     "Scatter",
+    "Slopes",
     "Softmax",
     "Spectrum",
     "Sweep",
     "TermRange",
+    "Tile",
     "UnlabeledPairs",
     "congruence",
+    "divergence_range",
     "enclose",
     "enclose_frobenius",
     "enclose_inner",
@@ -77,17 +87,16 @@ __all__ = [
     "group_means",
     "hinge_range",
     "hinge_table",
-    "linear_range",
     "n_entries",
     "overlooks_a_feature",
     "pack",
     "require_square_memory",
-    "slack_range",
     "split_span",
     "summing_to",
     "triangle",
     "triangular",
     "unpack",
+    "weighted_sum",
     "with_ridge",
     "with_unit_volume",
     "within_trace",

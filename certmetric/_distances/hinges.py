@@ -53,8 +53,8 @@ class Hinges:
     @classmethod
     def join(cls, parts: Sequence["Hinges"]) -> "Hinges":
         """Concatenate lists, of which only the last may have dense hinges."""
-        if len(parts) == 1:
-            return parts[0]
+        if len(parts) <= 1:
+            return parts[0] if parts else cls.of_triplets(np.empty((0, 3), dtype=np.int64), 0.0)
         return cls(
             np.concatenate([part.index for part in parts]),
             np.concatenate([part.offset for part in parts]),

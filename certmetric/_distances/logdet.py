@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from certmetric._distances.residuals import TIGHT
-from certmetric._numerics import EPS, Array, Enclosure, Indices
+from certmetric._numerics import EPS, Array, Enclosure
 
 # A factor's column that lies this close to the span of the others counts as dependent.
 _DEPENDENT = 1e-9
@@ -62,13 +62,6 @@ def divergence_range(low: Array, high: Array) -> tuple[Array, Array]:
         steps, logs = ends - 1, np.log(ends)
         values, errors = steps - logs, 4 * EPS * (np.abs(steps) + np.abs(logs))
         return np.fmax(values[0] - errors[0], 0.0), (values[1:] + errors[1:]).max(axis=0)
-
-
-def slack_range(low: Array, high: Array, targets: Array, signs: Indices) -> tuple[Array, Array]:
-    """The range of φ(ξ/ξ⁰), with ξ = max(d, ξ⁰) where the sign is +1 and min(d, ξ⁰) elsewhere."""
-    floor, ceiling = np.where(signs > 0, 1.0, 0.0), np.where(signs > 0, np.inf, 1.0)
-    low, high = low / targets * (1 - 2 * EPS), high / targets * (1 + 2 * EPS)
-    return divergence_range(*(np.minimum(np.maximum(end, floor), ceiling) for end in (low, high)))
 
 
 def enclose_logdet_divergence(

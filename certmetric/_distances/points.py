@@ -78,14 +78,27 @@ class ActiveRule:
 
 
 @dataclass(frozen=True, eq=False)
+class Slopes:
+    """Multipliers for any loss with no list: its slopes at `anchor`, smoothed over `width`."""
+
+    anchor: Metric
+    width: float = 0.0
+
+
+# One term's multipliers: one for each entry, a rule for those, or a regulariser's matrix.
+Dual = Array | Slopes
+
+
+@dataclass(frozen=True, eq=False)
 class Multipliers:
     """A dual point. Problems move it into the dual's domain, so any value gives a true bound.
 
-    `alpha` has one entry per hinge or constraint, in the problem's order, unless there is a
-    `rule`. `nu` belongs to a scalar constraint, and `cone` is R with Z = RᵀR for CDML's `psd` cone.
+    `alpha` has one entry per hinge, in the problem's order, unless there is a `rule`. `others` has
+    those of each further sum and then of each carried regulariser, with None for those at rest.
+    `cone` is R with Z = RᵀR, for the `psd` cone of bases.
     """
 
     alpha: Array = field(default_factory=lambda: np.empty(0))
-    nu: float = 0.0
     cone: Array | None = None
     rule: ActiveRule | None = None
+    others: tuple[Dual | None, ...] = ()

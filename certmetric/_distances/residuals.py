@@ -42,25 +42,22 @@ def enclose_sum(
     embedding, hinges = _embed(hinges, rows, point)
     residuals, error = _plain(hinges, embedding)
     least, most = terms(residuals - error, residuals + error)
-    rough = _weighted(hinges.weight, least, most)
+    rough = weighted_sum(hinges.weight, least, most)
     allowed = TIGHT * (max(rough.lower, -rough.upper, 0.0) + beside)
     if rough.upper - rough.lower <= allowed or not len(hinges):
         return rough
     loose = np.flatnonzero(~(hinges.weight * (most - least) <= allowed / (2 * len(hinges))))
     _sharpen(hinges, embedding, loose, residuals, error)
-    return rough.narrowed(_weighted(hinges.weight, *terms(residuals - error, residuals + error)))
+    return rough.narrowed(weighted_sum(hinges.weight, *terms(residuals - error, residuals + error)))
 
 
 def hinge_range(low: Array, high: Array) -> tuple[Array, Array]:
-    """The range of [z]₊. It also serves for a distance at a PSD point."""
+    """The range of [z]₊."""
     return np.maximum(low, 0.0), np.maximum(high, 0.0)
 
 
-def linear_range(low: Array, high: Array) -> tuple[Array, Array]:
-    return low, high
-
-
-def _weighted(weight: Array, least: Array, most: Array) -> Enclosure:
+def weighted_sum(weight: Array, least: Array, most: Array) -> Enclosure:
+    """Enclose Σ wₖtₖ for terms between `least` and `most`."""
     lower, upper = float(weight @ least), float(weight @ most)
     if least.min(initial=0.0) >= 0:
         below, above = lower, upper

@@ -106,6 +106,12 @@ class Rows:
         vectors = point.vectors if self.basis is None else point.vectors @ self._inverse_basis
         return symmetric(Metric(vectors, point.coef).matrix)
 
+    def extend(self, G: Array) -> Array:
+        """Return the matrix C, shape (d, d), with ⟨C, A⟩ = ⟨G, `restrict`(A)⟩."""
+        return (
+            G if self.basis is None else symmetric(self._inverse_basis @ G @ self._inverse_basis.T)
+        )
+
     @cached_property
     def _inverse_basis(self) -> Array:
         """P, shape (d, k), with coords·Pᵀ the projection of the centred rows on the coordinates."""

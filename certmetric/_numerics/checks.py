@@ -48,6 +48,17 @@ def data_matrix(X: ArrayLike, name: str = "X", *, min_rows: int = 2) -> Array:
     return array
 
 
+def square_matrix(name: str, values: ArrayLike, n_features: int) -> Array:
+    """Return `values` as a finite array with a row and a column for each feature."""
+    matrix = finite_array(name, values, ndim=2)
+    if matrix.shape != (n_features,) * 2:
+        raise ValueError(
+            f"{name} must have shape {(n_features,) * 2}, as X has {n_features} features, "
+            f"not {matrix.shape}"
+        )
+    return matrix
+
+
 class PartlyLabeled(NamedTuple):
     """Class codes for a supervised method, with `UNLABELED` for rows that only constraints name."""
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from certmetric._core import (
     CoefficientProblem,
+    Composition,
     HingeProblem,
-    LossProblem,
     Problem,
     SemiSupervisedProblem,
 )
@@ -102,7 +102,7 @@ def exact_interval(
     return _hinge_bound(convex, convex.loss.listed_alpha(multipliers)), upper
 
 
-def _refuse_if_large(problem: Problem, convex: LossProblem, n_vectors: int) -> None:
+def _refuse_if_large(problem: Problem, convex: Composition, n_vectors: int) -> None:
     n, d = problem.X.shape
     n_hinges = convex.loss.size
     if isinstance(problem, SemiSupervisedProblem):
@@ -125,7 +125,7 @@ def _distance_differences(X: Exact, index: Indices, A: Exact) -> Exact:
     return Exact(values, T.unit * X.unit)
 
 
-def _loss(problem: LossProblem, A: Exact) -> Fraction:
+def _loss(problem: Composition, A: Exact) -> Fraction:
     """Σ w[a + ⟨G, A⟩]₊."""
     hinges = problem.loss.listed
     values = _distance_differences(Exact.of(problem.X), hinges.index, A) + Exact.of(hinges.offset)
@@ -143,7 +143,7 @@ def _unlabeled_loss(problem: SemiSupervisedProblem, A: Exact) -> Fraction:
     return Fraction(problem.params["unlabeled_weight"]) * terms.positive_part().total()
 
 
-def _minorant(problem: LossProblem, alpha: Array) -> tuple[Fraction, Exact]:
+def _minorant(problem: Composition, alpha: Array) -> tuple[Fraction, Exact]:
     """Return aᵀα, and Σ αG = XᵀLX with L the Laplacian of the signed weights."""
     hinges, X, exact = problem.loss.listed, Exact.of(problem.X), Exact.of(alpha)
     LX = np.zeros(X.integers.shape, dtype=object)

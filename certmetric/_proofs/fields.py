@@ -1,6 +1,7 @@
 """The named arrays of a problem file or a proof file, each checked as it is read."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,10 +12,14 @@ from certmetric._numerics import Array, Indices, checks, frozen
 
 VERSION = 2
 
-# The arrays that hold row numbers, which count from `index_base`.
-ROW_NUMBERS = ("edges", "pairs", "target_pairs", "targets", "triplets", "unlabeled")
 
 Record = dict[str, Any]
+
+
+def holds_row_numbers(name: str) -> bool:
+    """Tell whether an array of this name counts from `index_base`."""
+    pattern = r"edges|(target_|loss\d+_)?pairs|targets|triplets|unlabeled"
+    return re.fullmatch(pattern, name) is not None
 
 
 class Fields:
@@ -44,7 +49,8 @@ class Fields:
         return array.item()
 
     def text(self, name: str) -> str:
-        return str(self.scalar(name))
+        # MATLAB stores an empty text as no text at all.
+        return str(self.scalar(name)) if self._get(name).size else ""
 
     def number(self, name: str) -> float:
         return float(self.floats(name, 1)[0])
@@ -74,7 +80,7 @@ class Fields:
     def integers(self, name: str, *shape: int | None, low: int, high: float = math.inf) -> Indices:
         """Return whole numbers from `low` up to but not including `high`."""
         values = self.floats(name, *shape)
-        if name in ROW_NUMBERS and "index_base" in self:
+        if holds_row_numbers(name) and "index_base" in self:
             values = values - self.number("index_base")
         wrong = (values != np.round(values)) | (values < low) | (values >= min(high, 2**53))
         if wrong.any():

@@ -5,32 +5,34 @@ from typing import Any
 
 import numpy as np
 
+from certmetric import _terms as t
 from certmetric._core import (
-    CONES,
     CoefficientProblem,
+    Composition,
     HingeProblem,
-    LossProblem,
     NeighborProblem,
+    Part,
     SemiSupervisedProblem,
+    assemble,
+    pulled_pairs,
 )
 from certmetric._distances import (
     Family,
     Hinges,
+    HingeSum,
     Impostors,
     LabeledPairs,
     Listed,
-    Loss,
     Rows,
-    split_span,
 )
-from certmetric._numerics import Indices, checks, frozen, symmetric
+from certmetric._numerics import checks, frozen, symmetric
 from certmetric._proofs.fields import Fields, Record
 
 
 def write_hinge(problem: HingeProblem, listed: bool) -> Record:
     matrices = {"prior": problem.prior, "linear": problem.linear}
     return {
-        **_write_loss(problem, listed),
+        **write_hinges(problem, listed),
         **{name: symmetric(matrix) for name, matrix in matrices.items() if matrix is not None},
         "reg": problem.reg,
         "max_trace": problem.max_trace,
@@ -38,18 +40,12 @@ def write_hinge(problem: HingeProblem, listed: bool) -> Record:
 
 
 def read_hinge(fields: Fields, rows: Rows, **common: Any) -> HingeProblem:
-    d = rows.X.shape[1]
-    matrices = {name: fields.symmetric(name, d) for name in ("prior", "linear") if name in fields}
-    rows = rows if matrices else rows.in_span()
-    return HingeProblem(
-        rows=rows,
-        loss=_read_loss(fields, rows),
-        reg=fields.positive("reg"),
-        max_trace=fields.positive("max_trace") if "max_trace" in fields else None,
-        prior=matrices.get("prior"),
-        linear=matrices.get("linear"),
-        **common,
-    )
+    n, d = rows.X.shape
+    prior = fields.symmetric("prior", d) if "prior" in fields else None
+    parts: list[Part] = [*read_hinges(fields, n), t.Frobenius(fields.positive("reg"), prior)]
+    parts += [t.Inner(fields.symmetric("linear", d))] if "linear" in fields else []
+    domain = t.psd(fields.number("max_trace") if "max_trace" in fields else None)
+    return HingeProblem.of(assemble(rows.X, parts, domain, **common))
 
 
 def write_semi_supervised(problem: SemiSupervisedProblem, listed: bool) -> Record:
@@ -70,26 +66,18 @@ def read_semi_supervised(fields: Fields, rows: Rows, **common: Any) -> SemiSuper
 
 def write_coefficient(problem: CoefficientProblem, listed: bool) -> Record:
     own = {"bases": problem.bases, "reg": problem.reg, "cone": problem.cone}
-    return _write_loss(problem, listed) | own
+    return write_hinges(problem, listed) | own
 
 
 def read_coefficient(fields: Fields, rows: Rows, **common: Any) -> CoefficientProblem:
-    bases = checks.data_matrix(fields.floats("bases", None, rows.X.shape[1]), "bases", min_rows=1)
-    if not bases.any():
-        raise ValueError("bases holds only zeros")
-    rows = rows.in_span()
-    return CoefficientProblem(
-        rows=rows,
-        loss=_read_loss(fields, rows),
-        bases=bases,
-        reg=fields.positive("reg"),
-        cone=checks.one_of("cone", fields.text("cone"), CONES),
-        **common,
-    )
+    n, d = rows.X.shape
+    domain = t.bases(fields.floats("bases", None, d), fields.text("cone"), total=1.0)
+    parts: list[Part] = [*read_hinges(fields, n), t.l1(fields.positive("reg"))]
+    return CoefficientProblem.of(assemble(rows.X, parts, domain, **common))
 
 
 def write_neighbor(problem: NeighborProblem, listed: bool) -> Record:
-    return {**_write_loss(problem, listed), "target_pairs": problem.target_pairs}
+    return {**write_hinges(problem, listed), "target_pairs": problem.target_pairs}
 
 
 def read_neighbor(fields: Fields, rows: Rows, **common: Any) -> NeighborProblem:
@@ -97,39 +85,19 @@ def read_neighbor(fields: Fields, rows: Rows, **common: Any) -> NeighborProblem:
     if weight <= 0:
         raise ValueError("push_weight must be below 1")
     pulled = fields.integers("target_pairs", None, 2, low=0, high=len(rows.X))
-    rows, groups, escape = split_span(rows, pulled, weight)
-    loss = _read_loss(fields, rows)
     if "labeled_pair_weight" in fields or len(fields.floats("pairs", None, 2)):
         raise ValueError("lmnn has no pair hinges")
-    _require_pulled(loss, pulled)
-    return NeighborProblem(
-        rows=rows,
-        loss=loss,
-        pull=Hinges.of_pairs(pulled, np.ones(len(pulled)), margin=1.0, weight=weight),
-        groups=frozen(groups),
-        escape=frozen(escape),
-        **common,
-    )
+    families, pull = read_hinges(fields, len(rows.X)), t.linear(t.distance(pulled), weight)
+    # LMNN's bound leaves out C's null space, so no target may differ from its row there.
+    if pulled_pairs(families, [pull]) is None:
+        raise ValueError("target_pairs must hold every hinge's row and target, with margins of 1")
+    return NeighborProblem.of(assemble(rows.X, [*families, pull], t.psd(), **common))
 
 
-def _require_pulled(loss: Loss, pulled: Indices) -> None:
-    """LMNN's bound leaves out C's null space, so no target may differ from its row there."""
-    shape = (len(loss.rows.X),) * 2
-    for family in loss.families:
-        if isinstance(family, Impostors):
-            links = np.nonzero(family.targets >= 0)[0], family.targets[family.targets >= 0]
-        else:
-            assert isinstance(family, Listed)
-            links = family.hinges.index[:, 0], family.hinges.index[:, 1]
-        known = np.ravel_multi_index(tuple(pulled.T), shape)
-        if not np.isin(np.ravel_multi_index(links, shape), known).all():
-            raise ValueError("target_pairs must hold every hinge's row and target")
-
-
-def _write_loss(problem: LossProblem, listed: bool) -> Record:
+def write_hinges(problem: Composition, listed: bool) -> Record:
     """Write the rule that opens the loss, if there is one, and list the other hinges."""
     record: Record = {}
-    rule, *rest = problem.loss.families
+    rule, rest = next(iter(problem.loss.families), None), list(problem.loss.families[1:])
     if isinstance(rule, LabeledPairs):
         record = {"labeled_pair_weight": rule.weight, "margin": rule.margin}
     elif isinstance(rule, Impostors):
@@ -137,7 +105,7 @@ def _write_loss(problem: LossProblem, listed: bool) -> Record:
     labels = {"labels": rule.labels} if isinstance(rule, LabeledPairs | Impostors) else {}
     if listed or not record:
         record, rest = {}, list(problem.loss.families)
-    hinges = Loss(problem.rows, tuple(rest)).listed if rest else _no_hinges()
+    hinges = HingeSum(problem.rows, tuple(rest)).listed
     return labels | record | _write_list(hinges, problem.params.get("margin"))
 
 
@@ -159,8 +127,7 @@ def _write_list(hinges: Hinges, margin: float | None) -> Record:
     }
 
 
-def _read_loss(fields: Fields, rows: Rows) -> Loss:
-    n = len(rows.X)
+def read_hinges(fields: Fields, n: int) -> list[Family]:
     families: list[Family] = []
     if "labeled_pair_weight" in fields:
         families.append(_read_labeled_pairs(fields, n))
@@ -169,7 +136,7 @@ def _read_loss(fields: Fields, rows: Rows) -> Loss:
     hinges = _read_list(fields, n)
     if len(hinges) or not families:
         families.append(Listed(hinges))
-    return Loss(rows, tuple(families))
+    return families
 
 
 def _read_labeled_pairs(fields: Fields, n: int) -> LabeledPairs:
@@ -206,8 +173,3 @@ def _read_list(fields: Fields, n: int) -> Hinges:
             Hinges(triplets, margins, fields.weights("triplet_weights", len(triplets))),
         ]
     )
-
-
-def _no_hinges() -> Hinges:
-    triplets: Indices = np.empty((0, 3), dtype=np.int64)
-    return Hinges.of_triplets(triplets, 0.0)

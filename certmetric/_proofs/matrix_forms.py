@@ -1,6 +1,5 @@
 """Writes and reads ITML, and the problems that are given by scatter matrices."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,13 @@ from certmetric._core import (
     DivergenceProblem,
     GraphProblem,
     VolumeProblem,
+    assemble,
 )
 from certmetric._distances import Rows, Scatter
 from certmetric._numerics import EPS
 from certmetric._proofs.fields import Fields, Record
-from certmetric.problems import itml
+from certmetric._terms import psd
+from certmetric.problems._methods import itml_parts
 
 # Sums over the rows, whose last bits differ between machines.
 SCATTERS = ("between", "cost", "within")
@@ -37,16 +38,12 @@ def read_divergence(fields: Fields, rows: Rows, **common: Any) -> DivergenceProb
     weights, prior = fields.weights("pair_weights", len(pairs)), fields.symmetric("prior", d)
     if not (weights.all() and np.any(rows.X[pairs[:, 0]] != rows.X[pairs[:, 1]], axis=1).all()):
         raise ValueError("itml's pairs must join different points, with positive weights")
-    # The builder checks the bounds and the prior, and factors the prior.
-    frame = itml(
-        rows.X,
-        pairs=[[0, 1]],
-        pair_labels=[1],
-        bounds=fields.floats("bounds", 2),
-        prior=None if np.array_equal(prior, np.eye(d)) else prior,
-    )
-    signs = fields.signs("pair_labels", len(pairs)).astype(np.int64)
-    return replace(frame, pairs=pairs, pair_labels=signs, weights=weights, **common)
+    bounds = fields.floats("bounds", 2)
+    if bounds.min() <= 0:
+        raise ValueError("bounds must be two positive numbers")
+    limits, signs = (float(bounds[0]), float(bounds[1])), fields.signs("pair_labels", len(pairs))
+    parts = itml_parts(pairs, signs, weights, limits, prior)
+    return DivergenceProblem.of(assemble(rows.X, parts, psd(), bounds=limits, **common))
 
 
 def write_volume(problem: VolumeProblem, listed: bool) -> Record:

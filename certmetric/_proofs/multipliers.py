@@ -4,23 +4,34 @@ from dataclasses import replace
 
 import numpy as np
 
+from certmetric._catalog import spec_of
 from certmetric._core import (
+    Composition,
     DivergenceProblem,
-    LossProblem,
     NeighborProblem,
     Problem,
     SemiSupervisedProblem,
 )
-from certmetric._distances import LIST_LIMIT, ActiveRule, Listed, Loss, Metric, Multipliers
+from certmetric._distances import LIST_LIMIT, ActiveRule, HingeSum, Listed, Metric, Multipliers
 from certmetric._numerics import Array, Indices
 from certmetric._proofs.fields import Fields, Record
+from certmetric._proofs.term_forms import read_duals, write_duals
 
 
 def write_multipliers(
     problem: Problem, multipliers: Multipliers | None, prefix: str = ""
 ) -> Record:
-    if multipliers is None or not isinstance(_owner(problem), LossProblem | DivergenceProblem):
+    owner = _owner(problem)
+    if multipliers is None or (owner is None and not multipliers.alpha.size):
         return {}
+    if owner is None:
+        raise ValueError(f"a proof file has no place for the multipliers of {problem.method}")
+    others = write_duals(owner, multipliers.others)
+    if _numbers_its_pairs(problem):
+        multipliers, others = (
+            Multipliers(others.get("loss0_alpha", np.zeros(owner.sums[0].size))),
+            {},
+        )
     rule = multipliers.rule
     codes = _all_codes(problem) if rule is None else rule.codes
     used = multipliers.alpha > 0
@@ -28,6 +39,7 @@ def write_multipliers(
         "alpha": np.minimum(multipliers.alpha[used], np.finfo(np.float64).max),
         "alpha_numbers": _numbers(problem, codes[used]),
         "cone_factor": multipliers.cone,
+        **others,
     }
     if rule is not None and rule.is_merged:
         record["alpha_merged"] = 1
@@ -42,7 +54,8 @@ def read_multipliers(problem: Problem, fields: Fields, prefix: str = "") -> Mult
     """A multiplier whose number names no hinge that the bound uses is left out."""
     if prefix + "alpha" not in fields:
         return None
-    if not isinstance(_owner(problem), LossProblem | DivergenceProblem):
+    owner = _owner(problem)
+    if owner is None:
         raise ValueError(f"{problem.method} has no multipliers")
     d = problem.n_features
     numbers = fields.integers(prefix + "alpha_numbers", None, low=0)
@@ -51,12 +64,14 @@ def read_multipliers(problem: Problem, fields: Fields, prefix: str = "") -> Mult
     alpha = fields.floats(prefix + "alpha", len(numbers))
     cone = fields.floats("cone_factor", None, d) if "cone_factor" in fields else None
     codes, known = _codes(problem, numbers)
-    named = Multipliers(alpha[known], cone=cone)
-    if prefix + "alpha_merged" in fields and not isinstance(problem, DivergenceProblem):
+    if _numbers_its_pairs(problem):
+        return Multipliers(others=(_spread(problem, codes[known], alpha[known]),))
+    named = Multipliers(alpha[known], cone=cone, others=read_duals(owner, fields))
+    if prefix + "alpha_merged" in fields:
         merged = ActiveRule(problem.initial_point(), np.inf, codes[known], is_merged=True)
         return replace(named, rule=merged)
     has_rule = prefix + "rule_threshold" in fields
-    if isinstance(problem, DivergenceProblem) or not (has_rule or _loss(problem).size > LIST_LIMIT):
+    if not (has_rule or _loss(problem).size > LIST_LIMIT):
         return replace(named, alpha=_spread(problem, codes[known], alpha[known]))
     if not has_rule:
         return replace(named, rule=ActiveRule(problem.initial_point(), np.inf, codes[known]))
@@ -68,27 +83,31 @@ def read_multipliers(problem: Problem, fields: Fields, prefix: str = "") -> Mult
     return replace(named, rule=ActiveRule(anchor, threshold, codes[known], width))
 
 
-def _owner(problem: Problem) -> Problem:
-    """Return the problem that the multipliers belong to."""
-    if isinstance(problem, SemiSupervisedProblem):
-        return problem.supervised
-    return problem.core if isinstance(problem, NeighborProblem) else problem
+def _owner(problem: Problem) -> Composition | None:
+    """Return the problem that the multipliers belong to. The closed forms have none."""
+    convex = problem.supervised if isinstance(problem, SemiSupervisedProblem) else problem
+    return convex.core if isinstance(convex, Composition) else None
 
 
-def _loss(problem: Problem) -> Loss:
+def _numbers_its_pairs(problem: Problem) -> bool:
+    """ITML's own form keeps its pairs' multipliers where the others keep their hinges'."""
+    return spec_of(problem.method).form == "divergence"
+
+
+def _loss(problem: Problem) -> HingeSum:
     owner = _owner(problem)
-    assert isinstance(owner, LossProblem)
+    assert owner is not None
     return owner.loss
 
 
 def _all_codes(problem: Problem) -> Indices:
-    if isinstance(problem, DivergenceProblem):
+    if isinstance(problem, DivergenceProblem) and _numbers_its_pairs(problem):
         return np.arange(len(problem.pairs))
     loss = _loss(problem)
     # Listing them first refuses a problem that is too large for this.
     codes = np.empty(len(loss.listed), dtype=np.int64)
     runs = [f.all_codes() + s for f, s in zip(loss.families, loss.first_codes, strict=False)]
-    return np.concatenate(runs, out=codes)
+    return np.concatenate(runs, out=codes) if runs else codes
 
 
 def _spread(problem: Problem, codes: Indices, values: Array) -> Array:
@@ -120,7 +139,7 @@ def _numbers(problem: Problem, codes: Indices) -> Indices:
 
 def _codes(problem: Problem, numbers: Indices) -> tuple[Indices, Indices]:
     """Undo `_numbers`. Also return the positions of the numbers that name a hinge."""
-    if isinstance(problem, DivergenceProblem):
+    if isinstance(problem, DivergenceProblem) and _numbers_its_pairs(problem):
         return numbers, np.flatnonzero(numbers < len(problem.pairs))
     codes, kept = numbers, _kept_triplets(problem)
     if kept is not None:

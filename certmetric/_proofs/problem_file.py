@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from certmetric._atomic import atomic_writer
-from certmetric._core import LossProblem, SemiSupervisedProblem
-from certmetric._proofs.fields import ROW_NUMBERS, Fields, Record, header
+from certmetric._core import Composition, SemiSupervisedProblem
+from certmetric._proofs.fields import Fields, Record, header, holds_row_numbers
 from certmetric._proofs.proof import write_result
 from certmetric._proofs.statement import read_statement, write_statement
 from certmetric.files.mat import parse_mat
@@ -51,7 +51,7 @@ def read_problem(path: Path) -> Problem | None:
 
 def _can_list(problem: Problem) -> bool:
     convex = problem.supervised if isinstance(problem, SemiSupervisedProblem) else problem
-    return not isinstance(convex, LossProblem) or convex.loss.size <= MAX_LISTED_HINGES
+    return not isinstance(convex, Composition) or convex.loss.size <= MAX_LISTED_HINGES
 
 
 def _for_matlab(record: Record) -> Record:
@@ -59,6 +59,6 @@ def _for_matlab(record: Record) -> Record:
     converted: Record = {"index_base": 1.0}
     for name, value in record.items():
         if not isinstance(value, str):
-            value = np.asarray(value, dtype=np.float64) + (name in ROW_NUMBERS)
+            value = np.asarray(value, dtype=np.float64) + holds_row_numbers(name)
         converted[name] = value
     return converted

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certmetric._atomic import atomic_writer
-from certmetric._core import CoefficientProblem
+from certmetric._core import bases_of
 from certmetric._distances import Metric, Multipliers
 from certmetric._proofs.fields import Fields, Record, header
 from certmetric._proofs.multipliers import read_multipliers, write_multipliers
@@ -66,8 +66,8 @@ def read_proof(path: str | os.PathLike[str]) -> Proof:
     with errors_naming(path), np.errstate(all="ignore"):
         fields = Fields(parse_npz(read_bytes(path), "proof file"), "proof")
         problem, is_implied = read_statement(fields)
-        if isinstance(problem, CoefficientProblem):
-            point = Metric(problem.bases, fields.floats("coef", len(problem.bases)))
+        if (bases := bases_of(problem)) is not None:
+            point = bases.as_point(fields.floats("coef", len(bases.vectors)))
         else:
             point = Metric(fields.floats("factor", None, problem.n_features))
         claims = Claims(

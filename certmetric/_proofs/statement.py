@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from certmetric._catalog import spec_of
+from certmetric._catalog import CATALOG, spec_of
 from certmetric._core import Params
 from certmetric._distances import Rows
 from certmetric._numerics import checks
-from certmetric._proofs import hinge_forms, matrix_forms
+from certmetric._proofs import hinge_forms, matrix_forms, term_forms
 from certmetric._proofs.fields import Fields, Record
 from certmetric.problems import Problem
 
@@ -24,6 +24,7 @@ class Form(NamedTuple):
 
 
 FORMS = {
+    "terms": Form(term_forms.write_terms, term_forms.read_terms),
     "hinge": Form(hinge_forms.write_hinge, hinge_forms.read_hinge),
     "semi_supervised": Form(hinge_forms.write_semi_supervised, hinge_forms.read_semi_supervised),
     "coefficient": Form(hinge_forms.write_coefficient, hinge_forms.read_coefficient),
@@ -75,9 +76,9 @@ def _form(method: str) -> Form:
 
 def _build_from_labels(stated: Problem, fields: Fields) -> Problem | None:
     """Build the method's problem from the stored rows, labels or chunklets, and parameters."""
-    builder = spec_of(stated.method).builder
-    if not ("labels" in fields or "chunks" in fields):
+    if stated.method not in CATALOG or not ("labels" in fields or "chunks" in fields):
         return None
+    builder = CATALOG[stated.method].builder
     accepted = inspect.signature(builder).parameters
     arguments = {name: value for name, value in stated.params.items() if name in accepted}
     n = len(stated.X)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from certmetric._catalog import spec_of
+from certmetric._catalog import COMPOSED, spec_of
 from certmetric._numerics import Array, Indices, checks
 from certmetric.problems import Problem
 
@@ -46,10 +46,8 @@ class Case:
         settings = "".join(
             f"    {name}={np.asarray(value).tolist()!r},\n" for name, value in self.params.items()
         )
-        return (
-            f"problems.{self.method}(\n    X=[\n{rows}    ],\n"
-            f"    y={self.y.tolist()!r},\n{settings})"
-        )
+        call = (spec_of(self.method).built_by or f"problems.{self.method}").replace(":", ".")
+        return f"{call}(\n    X=[\n{rows}    ],\n    y={self.y.tolist()!r},\n{settings})"
 
 
 def random_cases(
@@ -133,4 +131,6 @@ def promised_gap(solver: str, problem: Problem) -> float | None:
         return 1e-3
     if solver == "subgradient" and problem.method == "rlmm" and reg >= 1e-2:
         return 1e-3
+    if solver == "subgradient" and problem.method == COMPOSED.name:
+        return 0.1
     return None

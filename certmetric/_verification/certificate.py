@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric import fast
-from certmetric._core import CoefficientProblem, Ledger
+from certmetric._core import Ledger, bases_of
 from certmetric._numerics import Array
 from certmetric._proofs.proof import write_proof
 from certmetric._proofs.rounding import allowance
@@ -115,7 +115,7 @@ class Certificate:
 
     @property
     def infeasibility(self) -> float:
-        return max(self.violations.values())
+        return max(self.violations.values(), default=0.0)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a proof file for the judged point, for ``certmetric check``."""
@@ -196,7 +196,7 @@ def _inspect(
 ) -> feasibility.Inspection:
     if sum(given is not None for given in (matrix, coef, factor)) != 1:
         raise ValueError("give exactly one of matrix, coef and factor")
-    if isinstance(problem, CoefficientProblem):
+    if bases_of(problem) is not None:
         if coef is None:
             raise ValueError(
                 f"{problem.method} is judged by its coefficients, as its objective holds ‖c‖₁: "

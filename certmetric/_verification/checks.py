@@ -37,14 +37,14 @@ def check_answer(
     """
     point, bound = _read(problem, answer)
     objective = problem.value(point)
-    _require(bool(np.isfinite(objective)), f"the objective at the answer is {objective}")
+    require(bool(np.isfinite(objective)), f"the objective at the answer is {objective}")
     truth = truth or reference.solve(problem)
     if isinstance(answer, Solution):
         _check_claims(answer, objective)
     least = min(objective, truth.objective)
     slack = allowance(problem, least, floored=_may_be_zero(truth))
     for name, lower in (("answer's", bound), ("reference's", truth.lower_bound)):
-        _require(
+        require(
             lower <= least + slack,
             f"the {name} lower bound {lower:.12g} is false: a feasible point reaches {least:.12g}",
         )
@@ -55,7 +55,7 @@ def check_answer(
     floored = _may_be_zero(rival)
     above = objective - rival.objective - allowance(problem, rival.objective, floored=floored)
     excess = relative_gap(problem, above, objective - problem.constant, floored=floored)
-    _require(
+    require(
         excess <= tol,
         f"the answer is not {'optimal' if step is None else 'stationary'}: its objective is "
         f"{objective:.9g} and the reference reaches {rival.objective:.9g}, "
@@ -79,7 +79,7 @@ def check_bounds(*solutions: Solution) -> None:
     """
     highest = max(solutions, key=lambda solution: solution.lower_bound)
     lowest = min(solutions, key=lambda solution: solution.objective)
-    _require(
+    require(
         highest.lower_bound <= lowest.objective + allowance(lowest.problem, lowest.objective),
         f"{highest.solver}'s lower bound {highest.lower_bound:.12g} is false: "
         f"{lowest.solver} reaches {lowest.objective:.12g}",
@@ -105,21 +105,21 @@ def _read(problem: Problem, answer: Any) -> tuple[Metric, float]:
             inspection = feasibility.inspect_values(problem, answer.coef)
     except ValueError as error:
         raise AssertionError(f"the answer is not a point of the problem: {error}") from None
-    _require(not inspection.faults, f"the answer is infeasible: it is {inspection.faults}")
+    require(not inspection.faults, f"the answer is infeasible: it is {inspection.faults}")
     if isinstance(answer, Solution):
         return answer.point, answer.lower_bound
     return inspection.feasible, bound
 
 
 def _check_claims(solution: Solution, objective: float) -> None:
-    _require(
+    require(
         abs(solution.objective - objective) <= allowance(solution.problem, objective),
         f"the solution claims the objective {solution.objective:.12g}, "
         f"but its point gives {objective:.12g}",
     )
     is_closed = solution.gap <= solution.tol
     is_stationary = solution.step_gap is not None and solution.step_gap <= solution.tol
-    _require(
+    require(
         (solution.status == Status.OPTIMAL) == is_closed
         and (solution.status != Status.STATIONARY or is_stationary),
         f"the status {solution.status} does not fit the gap {solution.gap:.2g} "
@@ -127,7 +127,7 @@ def _check_claims(solution: Solution, objective: float) -> None:
     )
 
 
-def _require(holds: bool, failure: str) -> None:
+def require(holds: bool, failure: str) -> None:
     # An assert statement would vanish under python -O.
     if not holds:
         raise AssertionError(failure)

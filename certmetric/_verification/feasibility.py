@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._core import CoefficientProblem, DivergenceProblem
-from certmetric._distances import Metric
+from certmetric._core import Composition, bases_of
+from certmetric._distances import Metric, full_rank
 from certmetric._numerics import Array, checks, positive_factor, symmetric
+from certmetric._terms import Bases
 from certmetric.problems import Problem
 
 # Relative violations up to this size are put down to rounding.
@@ -38,8 +39,8 @@ def inspect_values(problem: Problem, values: ArrayLike) -> Inspection:
     array = problem.checked(values)
     if np.abs(array).max() > 1e100:
         raise ValueError("the point has entries above 1e100 in size; its solver has diverged")
-    if isinstance(problem, CoefficientProblem):
-        return _inspect_coef(problem, array)
+    if (bases := bases_of(problem)) is not None:
+        return _inspect_coef(problem, bases, array)
     violations = {
         "asymmetric": _in_both_units(problem, array, _asymmetry),
         "indefinite": _in_both_units(problem, array, _negative_part),
@@ -51,7 +52,7 @@ def inspect_values(problem: Problem, values: ArrayLike) -> Inspection:
 
 def inspect_factor(problem: Problem, values: ArrayLike) -> Inspection:
     """Inspect A = LᵀL without forming it."""
-    if isinstance(problem, CoefficientProblem):
+    if bases_of(problem) is not None:
         raise ValueError(f"{problem.method} is judged by its coefficients, not by a factor")
     factor = checks.finite_array("factor", values, ndim=2)
     if factor.shape[1] != problem.n_features:
@@ -78,23 +79,26 @@ def distance(first: Metric, second: Metric) -> float:
 
 def _inspect_psd(problem: Problem, point: Metric) -> Inspection:
     feasible = problem.repair(point)
-    if isinstance(problem, DivergenceProblem):
+    if isinstance(problem, Composition) and problem.logdets:
         # The repair is tiny, but the objective at a singular matrix is infinite.
-        return Inspection(point, feasible, {"singular": float(feasible is not point)})
+        is_singular = full_rank(point.vectors) is not point.vectors
+        if is_singular or feasible is point:
+            return Inspection(point, feasible, {"singular": float(is_singular)})
     moved = 0.0 if feasible is point else distance(point, feasible)
     return Inspection(point, feasible, {f"outside {problem.method}'s constraints": moved})
 
 
-def _inspect_coef(problem: CoefficientProblem, coef: Array) -> Inspection:
-    size = max(float(np.abs(coef).sum()), 1.0)
-    given = Metric(problem.bases, coef)
-    violations = {"not summing to one": abs(math.fsum(coef) - 1) / size}
-    if problem.cone == "simplex":
+def _inspect_coef(problem: Problem, bases: Bases, coef: Array) -> Inspection:
+    size, violations = max(float(np.abs(coef).sum()), 1.0), {}
+    if bases.total is not None:
+        wanted = "one" if bases.total == 1 else f"{bases.total:g}"
+        violations[f"not summing to {wanted}"] = abs(math.fsum(coef) - bases.total) / size
+    if bases.cone == "simplex":
         violations["negative"] = -float(np.minimum(coef, 0.0).sum()) / size + 0.0
-    if problem.cone == "psd":
-        spanning = Metric(problem.bases @ problem.whitener, coef)
+    if bases.cone == "psd":
+        spanning = Metric(bases.vectors @ bases.psd_cone.whitener, coef)
         violations["indefinite"] = _share(*_negative_part(spanning.matrix))
-    return Inspection(given, problem.feasible(coef), violations)
+    return Inspection(bases.as_point(coef), problem.feasible(coef), violations)
 
 
 def _in_both_units(

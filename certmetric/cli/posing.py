@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certmetric._catalog import spec_of
+from certmetric._catalog import CATALOG, spec_of
 from certmetric.cli.data import ReaderOptions, read_data
 from certmetric.cli.errors import tell
 from certmetric.cli.fit import Scale
@@ -55,7 +55,7 @@ def pose(
     method = posing.method or default_method
     if method is None:
         raise ValueError("give --method: the objective that the point is to be judged by")
-    spec = spec_of(method.lower())
+    spec = spec_of(method.lower(), CATALOG)
     builder = spec.builder
     arguments = builder_arguments(method.lower(), posing, parameters)
     if "random_state" in inspect.signature(builder).parameters:

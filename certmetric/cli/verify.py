@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from certmetric._catalog import CATALOG
+from certmetric._catalog import TESTED
 
 if TYPE_CHECKING:
     from certmetric._verification.trial import Outcome
@@ -38,7 +38,7 @@ def verify(
     from certmetric._verification.cases import random_cases
     from certmetric._verification.trial import trial
 
-    names = [name.lower() for name in method or CATALOG]
+    names = [name.lower() for name in method or TESTED]
     if high_precision:
         _verify_ends(names, count, seed)
         return

@@ -1,36 +1,102 @@
-"""Lets pickle find classes under the module names that release 0.1.0 wrote into estimators."""
+"""Opens the problems and solutions that release 0.1.0 pickled inside its estimators.
+
+Its classes lay in other modules, and each paper had a class of its own. A stand-in for such a class
+builds the composition that its fields describe, and then becomes that.
+"""
 
 import sys
+from abc import ABC
+from collections.abc import Callable
+from dataclasses import replace
 from types import ModuleType
+from typing import Any
 
 from certmetric import _core, _distances, _supervision
+from certmetric._terms import L1, Bases, Frobenius, Inner, Psd, distance, linear
+from certmetric.problems._methods.itml import itml_parts
 
-_CLASSES: dict[str, tuple[type, ...]] = {
-    "_base": (_core.Params,),
-    "_cdml": (_core.CoefficientProblem,),
-    "_dca": (_core.DiscriminantProblem,),
-    "_families": (_distances.Listed,),
-    "_hinge_form": (_core.HingeProblem,),
-    "_hinges": (_distances.Hinges,),
-    "_itml": (_core.DivergenceProblem,),
-    "_lmnn": (_core.NeighborProblem,),
-    "_loss": (_distances.Loss,),
-    "_mining": (_supervision.MinedPairs,),
-    "_points": (_distances.ActiveRule, _distances.Metric, _distances.Multipliers),
-    "_rca": (_core.ChunkletProblem,),
-    "_rows": (_distances.Rows,),
-    "_rules": (_distances.Impostors, _distances.LabeledPairs, _distances.UnlabeledPairs),
-    "_scatter": (_distances.Scatter, _distances.Spectrum),
-    "_scdml": (_core.MinedProblem,),
-    "_solution": (_core.Progress, _core.Solution, _core.Status),
-    "_srlmm": (_core.SemiSupervisedProblem,),
-    "_ssmetric": (_core.GraphProblem,),
+_State = dict[str, Any]
+
+
+def _composed(state: _State, parts: list[Any], domain: Any, **facts: Any) -> _core.Problem:
+    families = state["loss"].families if "loss" in state else ()
+    named = {"method": state["method"], "params": state["params"]}
+    return _core.assemble(state["rows"].X, [*families, *parts], domain, **named, **facts)
+
+
+def _hinge(state: _State) -> _core.Problem:
+    tilt = [] if state["linear"] is None else [Inner(state["linear"])]
+    return _composed(
+        state, [Frobenius(state["reg"], state["prior"]), *tilt], Psd(state["max_trace"])
+    )
+
+
+def _coefficient(state: _State) -> _core.Problem:
+    domain = Bases(state["bases"], state["cone"], 1.0)
+    return _composed(state, [L1(state["reg"])], domain, mined=state.get("mined"))
+
+
+def _neighbor(state: _State) -> _core.Problem:
+    pull = linear(distance(state["pull"].index[:, :2]), 1 - state["params"]["push_weight"])
+    return _composed(state, [pull], Psd())
+
+
+def _divergence(state: _State) -> _core.Problem:
+    parts = itml_parts(*(state[k] for k in ("pairs", "pair_labels", "weights", "bounds", "prior")))
+    return _composed(state, parts, Psd(), bounds=state["bounds"])
+
+
+def _solution(state: _State) -> _core.Solution:
+    solution = _core.Solution.__new__(_core.Solution)
+    vars(solution).update(state)
+    if isinstance(solution.problem, _core.DivergenceProblem) and solution.multipliers:
+        return replace(
+            solution, multipliers=_distances.Multipliers(others=(solution.multipliers.alpha,))
+        )
+    return solution
+
+
+def _stand_in(migrate: Callable[[_State], object], base: type = ABC) -> type:
+    """An object can change its class only among those with the same `base` at the root."""
+
+    def become(self: object, state: _State) -> None:
+        new = migrate(state)
+        vars(self).update(vars(new))
+        self.__class__ = type(new)
+
+    return type("StandIn", (base,), {"__setstate__": become})
+
+
+def _moved(*classes: type) -> dict[str, type]:
+    return {cls.__name__: cls for cls in classes}
+
+
+_MODULES: dict[str, dict[str, type]] = {
+    "_base": _moved(_core.Params),
+    "_cdml": {"CoefficientProblem": _stand_in(_coefficient)},
+    "_dca": _moved(_core.DiscriminantProblem),
+    "_families": _moved(_distances.Listed),
+    "_hinge_form": {"HingeProblem": _stand_in(_hinge)},
+    "_hinges": _moved(_distances.Hinges),
+    "_itml": {"DivergenceProblem": _stand_in(_divergence)},
+    "_lmnn": {"NeighborProblem": _stand_in(_neighbor)},
+    "_loss": {"Loss": _distances.HingeSum},
+    "_mining": _moved(_supervision.MinedPairs),
+    "_points": _moved(_distances.ActiveRule, _distances.Metric, _distances.Multipliers),
+    "_rca": _moved(_core.ChunkletProblem),
+    "_rows": _moved(_distances.Rows),
+    "_rules": _moved(_distances.Impostors, _distances.LabeledPairs, _distances.UnlabeledPairs),
+    "_scatter": _moved(_distances.Scatter, _distances.Spectrum),
+    "_scdml": {"MinedProblem": _stand_in(_coefficient)},
+    "_solution": {**_moved(_core.Progress, _core.Status), "Solution": _stand_in(_solution, object)},
+    "_srlmm": _moved(_core.SemiSupervisedProblem),
+    "_ssmetric": _moved(_core.GraphProblem),
 }
 
 
 def register_old_modules() -> None:
     """Pickle imports `certmetric.problems` first, and then finds these in `sys.modules`."""
-    for name, classes in _CLASSES.items():
+    for name, classes in _MODULES.items():
         module = ModuleType(f"certmetric.problems.{name}")
-        vars(module).update({cls.__name__: cls for cls in classes})
+        vars(module).update(classes)
         sys.modules[module.__name__] = module

@@ -7,6 +7,7 @@ from typing import Any
 from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis.errors import NoSuchExample
 
+from certmetric._catalog import spec_of
 from certmetric._numerics import checks
 from certmetric._verification.cases import Case
 from certmetric._verification.checks import check_answer
@@ -79,9 +80,9 @@ def check_solver(
         return
     failure = failures[code]
     assert failure is not None
-    raise AssertionError(
-        f"{failure}\n\nfrom certmetric import problems\n\nproblem = {code}"
-    ) from failure.__cause__
+    home = spec_of(method).built_by
+    imports = f"import {home.partition(':')[0]}" if home else "from certmetric import problems"
+    raise AssertionError(f"{failure}\n\n{imports}\n\nproblem = {code}") from failure.__cause__
 
 
 def _failure(

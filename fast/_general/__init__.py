@@ -1,7 +1,26 @@
 """Solvers for any composition, and what first-order solvers share."""
 
-from certmetric.fast._general.anderson import Anderson
+from certmetric.fast._general.admm import GENERAL_ADMM
+from certmetric.fast._general.alternating import alternating
+from certmetric.fast._general.operator_splitting import alternate_directions
+from certmetric.fast._general.reduced import on_core
+from certmetric.fast._general.sampled import with_sweeps
 from certmetric.fast._general.schedule import batched, thinned
+from certmetric.fast._general.semismooth import SEMISMOOTH
 from certmetric.fast._general.steps import affordable, pace, steps_in
+from certmetric.fast._general.subgradient import GENERAL_SUBGRADIENT
 
-__all__ = ["Anderson", "affordable", "batched", "pace", "steps_in", "thinned"]
+__all__ = [
+    "GENERAL_ADMM",
+    "GENERAL_SUBGRADIENT",
+    "SEMISMOOTH",
+    "affordable",
+    "alternate_directions",
+    "alternating",
+    "batched",
+    "on_core",
+    "pace",
+    "steps_in",
+    "thinned",
+    "with_sweeps",
+]

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from certmetric._core import LossProblem
+from certmetric._core import Composition
 from certmetric._distances import ActiveRule
 from certmetric.fast._driver import Iterate, Proposal, Start, Step
 from certmetric.fast._large.sizes import Sizes
 
 
-def merging(iterate: Iterate, problem: LossProblem, start: Start) -> Iterator[Step]:
+def merging(iterate: Iterate, problem: Composition, start: Start) -> Iterator[Step]:
     """Run `iterate` on the distinct hinges if they are few, and else on the problem itself."""
     loss = problem.loss
     if loss.size <= Sizes.of(problem).whole or (codes := loss.copies.distinct) is None:

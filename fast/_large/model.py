@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from certmetric._core import LossProblem
+from certmetric._core import Composition
 from certmetric._distances import ActiveRule, Hinges, Metric, Multipliers, Request
 from certmetric._numerics import Array, Indices
 from certmetric.fast._large.sampling import Sampler
@@ -30,7 +30,7 @@ class Model:
     value there is `shift` more.
     """
 
-    problem: LossProblem
+    problem: Composition
     objective: float
     n_on: float
     shift: float
@@ -40,7 +40,7 @@ class Model:
 
     @classmethod
     def around(
-        cls, problem: LossProblem, sampler: Sampler, anchor: Metric, size: float, stride: float
+        cls, problem: Composition, sampler: Sampler, anchor: Metric, size: float, stride: float
     ) -> "Model":
         """Sweep all hinges, and keep about `size` for a step that moves residuals by `stride`."""
         sampling = sampler.plan(anchor, size, core=stride)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from certmetric._distances import Hinges, Loss, Metric, Request, Sampling, Sweep
+from certmetric._distances import Hinges, HingeSum, Metric, Request, Sampling, Sweep
 from certmetric._numerics import Array, Indices
 
 _PILOT_SIZE = 4000
@@ -21,7 +21,7 @@ class Sample(NamedTuple):
     multiplicity: Array
 
 
-def uniform_sample(loss: Loss, size: int) -> tuple[Indices, Array]:
+def uniform_sample(loss: HingeSum, size: int) -> tuple[Indices, Array]:
     """Draw the codes of about `size` hinges from each family, and how many each stands for."""
     rng = np.random.default_rng(0)
     codes, multiplicities = [], []
@@ -36,7 +36,7 @@ def uniform_sample(loss: Loss, size: int) -> tuple[Indices, Array]:
 class Sampler:
     """Sweeps a loss again and again. Each sample tells how to size the next."""
 
-    def __init__(self, loss: Loss) -> None:
+    def __init__(self, loss: HingeSum) -> None:
         self.loss = loss
         codes, self._multiplicity = uniform_sample(loss, _PILOT_SIZE)
         self._pilot = loss.take(codes)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from certmetric._core import Ledger, LossProblem
+from certmetric._core import Composition, Ledger
 from certmetric._distances import Metric
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step, proposals, solve_within
 from certmetric.fast._large.merging import merging
@@ -25,10 +25,10 @@ _SMALLEST_STRIDE = 1e-8
 
 def at_any_size(algorithm: Algorithm) -> Algorithm:
     """Extend an algorithm that lists the hinges to problems of any size."""
-    return Algorithm(partial(merging, partial(screened, algorithm)), algorithm.max_iter)
+    return algorithm._replace(iterate=partial(merging, partial(screened, algorithm)))
 
 
-def screened(algorithm: Algorithm, problem: LossProblem, start: Start) -> Iterator[Step]:
+def screened(algorithm: Algorithm, problem: Composition, start: Start) -> Iterator[Step]:
     """Run `algorithm` on the problem itself if that is small, and else on parts of it."""
     sizes = Sizes.of(problem)
     if problem.loss.size <= sizes.whole:
@@ -50,7 +50,7 @@ def screened(algorithm: Algorithm, problem: LossProblem, start: Start) -> Iterat
         yield from rounds.advance()
 
 
-def solve_sample(algorithm: Algorithm, problem: LossProblem, start: Start, size: int) -> Metric:
+def solve_sample(algorithm: Algorithm, problem: Composition, start: Start, size: int) -> Metric:
     """Roughly solve the problem with a uniform sample in place of its hinges."""
     codes, multiplicity = uniform_sample(problem.loss, size)
     hinges = problem.loss.take(codes)
@@ -65,7 +65,7 @@ class _Rounds:
     def __init__(
         self,
         algorithm: Algorithm,
-        problem: LossProblem,
+        problem: Composition,
         sampler: Sampler,
         sizes: Sizes,
         start: Start,
@@ -114,12 +114,15 @@ class _Rounds:
     def _solve_model(self) -> tuple[Ledger, Ledger]:
         """Return the model's ledger, and one of the bounds that hold for the full problem too."""
         model, tol = self.model, self.start.tol
-        solved, exact = Ledger(model.problem, tol=0.0), Ledger(model.problem, tol=0.0)
+        solved, exact = (
+            Ledger(model.problem, tol=0.0, mends=self.algorithm.is_rough) for _ in range(2)
+        )
         solved.offer(self.point)
         before = solved.objective
         start = Start(self.point, None, 0.0, self.start.deadline, self.stride, model.multiplicity)
         for point, multipliers, _ in proposals(self.algorithm, model.problem, start):
             solved.offer(point, multipliers)
+            exact.point, exact.value = solved.point, solved.value
             exact.offer(multipliers=multipliers and model.without_tails(multipliers))
             value, bound = solved.objective, exact.lower_bound
             if self.problem.gap(value - model.shift, bound - model.shift) <= tol / 2:

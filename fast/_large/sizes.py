@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from certmetric._core import CoefficientProblem, LossProblem, NeighborProblem
+from certmetric._core import Composition, NeighborProblem
 from certmetric._distances import n_entries
+from certmetric._terms import Bases
 
 _MOST_HINGES = 1_300_000
 _MOST_TABLE_ENTRIES = 30_000_000
@@ -19,11 +20,11 @@ class Sizes(NamedTuple):
     largest: int  # in any list
 
     @classmethod
-    def of(cls, problem: LossProblem) -> "Sizes":
+    def of(cls, problem: Composition) -> "Sizes":
         unknowns, largest = n_entries(problem.rows.dim), _MOST_HINGES
-        if isinstance(problem, CoefficientProblem):
-            unknowns = min(unknowns, len(problem.bases))
-            largest = min(largest, _MOST_TABLE_ENTRIES // len(problem.bases))
+        if isinstance(problem.domain, Bases):
+            unknowns = min(unknowns, len(problem.domain.vectors))
+            largest = min(largest, _MOST_TABLE_ENTRIES // len(problem.domain.vectors))
         # Nearly all of LMNN's hinges are off, so leaving them out pays early.
         whole = (20_000 if isinstance(problem, NeighborProblem) else 80_000) + unknowns**2 // 3
         return cls(

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from certmetric._core import LossProblem
+from certmetric._core import Composition
 from certmetric._distances import ActiveRule, Metric, Multipliers, Request
 from certmetric._numerics import Indices
 from certmetric.fast._driver import Algorithm, Proposal, Start, solve_within
@@ -22,7 +22,7 @@ _MAX_ROUNDS = 60
 
 
 def working_set(
-    algorithm: Algorithm, problem: LossProblem, sampler: Sampler, sizes: Sizes, start: Start
+    algorithm: Algorithm, problem: Composition, sampler: Sampler, sizes: Sizes, start: Start
 ) -> Iterator[Proposal]:
     """Yield after each round, until one finds nothing to add and nothing to tighten."""
     assert start.point is not None

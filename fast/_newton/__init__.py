@@ -1,6 +1,6 @@
 """The tuned second-order solvers."""
 
 from certmetric.fast._newton.logdet_newton import LOGDET_NEWTON
-from certmetric.fast._newton.newton import ALTERNATING_NEWTON, NEWTON
+from certmetric.fast._newton.newton import NEWTON
 
-__all__ = ["ALTERNATING_NEWTON", "LOGDET_NEWTON", "NEWTON"]
+__all__ = ["LOGDET_NEWTON", "NEWTON"]

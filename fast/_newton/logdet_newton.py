@@ -32,7 +32,7 @@ def logdet_newton(problem: DivergenceProblem, start: Start) -> Iterator[Proposal
         yield from islice(_follow(problem, factor, 1.0), _WARM_STEPS)
     # For a large μ every similar pair is violated and no other, and B = μ(I + Σ γzzᵀ/u)⁻¹.
     similar = problem.whitened[problem.pair_labels > 0]
-    roots = np.sqrt(problem.weights[problem.pair_labels > 0] / problem.bounds[0])
+    roots = np.sqrt((problem.weights / problem.targets)[problem.pair_labels > 0])
     upper = triangular(np.vstack([similar * roots[:, None], np.eye(problem.n_features)]))
     mu = 1 + float(problem.weights.sum()) / problem.n_features
     yield from _follow(problem, np.sqrt(mu) * np.linalg.inv(upper).T, mu)
@@ -57,7 +57,9 @@ def _follow(problem: DivergenceProblem, factor: Array, mu: float) -> Iterator[Pr
         factor, spectrum = _rescaled(factor, spectrum, length * change, mu / spectrum, change)
         # The multipliers that the full step predicts leave a gap of only about ‖Δ‖²/2.
         alpha = on * signs * weights * (ratios - 1 + stretch) / distances
-        yield Proposal(problem.lift(np.sqrt(spectrum)[:, None] * factor), Multipliers(alpha))
+        yield Proposal(
+            problem.lift(np.sqrt(spectrum)[:, None] * factor), Multipliers(others=(alpha,))
+        )
         idle = 0 if length * np.abs(values).max() > 1e-12 else idle + 1
         if mu > 1 and (length > 0.5 or idle):
             mu, idle = max(1.0, _BARRIER_FALL * mu), 0

@@ -6,12 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from certmetric._core import CoefficientProblem, HingeProblem, NeighborProblem
-from certmetric._distances import Multipliers, n_entries
+from certmetric._core import CoefficientProblem, HingeProblem
+from certmetric._distances import n_entries
 from certmetric._numerics import require_memory
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._large import Sizes, merging, screened, solve_sample
-from certmetric.fast._newton.alternating import alternate
 from certmetric.fast._newton.augmented import augmented
 from certmetric.fast._newton.matrix_form import MatrixProblem
 from certmetric.fast._newton.programs import coefficient_interior, matrix_interior
@@ -35,27 +34,7 @@ def newton(problem: MatrixProblem | CoefficientProblem, start: Start) -> Iterato
         f"a metric in {problem.rows.dim:,} dimensions",
         "reduce the features first, for example with PCA",
     )
-    if isinstance(problem, NeighborProblem):
-        return _neighbor_steps(problem, start)
     return _matrix_steps(problem, start)
-
-
-def _neighbor_steps(problem: NeighborProblem, start: Start) -> Iterator[Step]:
-    """Solve LMNN's core, and complete each point."""
-
-    def completed(step: Step) -> Proposal:
-        point, multipliers, _ = step if isinstance(step, Proposal) else step()
-        return Proposal(point and problem.complete(point), multipliers)
-
-    core = problem.core
-    if core.rows.dim == 0 or core.loss.size == 0:
-        zero = core.rows.lift(np.empty((0, core.rows.dim)))
-        yield completed(Proposal(zero, Multipliers(core.loss.listed.weight)))
-        return
-    if core is not problem:
-        start = start._replace(point=None)
-    for step in _matrix_steps(core, start):
-        yield completed(step) if isinstance(step, Proposal) else partial(completed, step)
 
 
 def _matrix_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
@@ -95,4 +74,3 @@ def _is_badly_scaled(problem: MatrixProblem) -> bool:
 
 _LISTED = Algorithm(_listed_steps, max_iter=300)
 NEWTON = Algorithm(partial(merging, newton), max_iter=1000)
-ALTERNATING_NEWTON = Algorithm(partial(alternate, NEWTON), max_iter=1000)

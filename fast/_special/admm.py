@@ -9,20 +9,15 @@ paper's four steps are one map of s = x + u/ρ:
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
 from certmetric._core import CoefficientProblem
 from certmetric._numerics import Array, positive_solver
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
-from certmetric.fast._general import Anderson, thinned
+from certmetric.fast._general import alternate_directions, thinned
 from certmetric.fast._special.coefficient_form import CoefficientForm, negative_part
 from certmetric.fast._special.hinge_prox import HingeProx
-
-# ρ is revised when the residual has fallen to this share, or the count has grown by this factor.
-_PROGRESS = 0.2
-_PATIENCE = 4 / 3
 
 _LARGEST_RHO_RATIO = 1e3
 
@@ -38,31 +33,9 @@ def b_step(centre: Array, price_over_rho: float) -> Array:
 
 
 def admm(problem: CoefficientProblem, start: Start) -> Iterator[Step]:
-    return thinned(_iterate(CoefficientForm(problem), start))
-
-
-def _iterate(form: CoefficientForm, start: Start) -> Iterator[Callable[[], Proposal]]:
+    form = CoefficientForm(problem)
     split = _Split(form)
-    state = split.copies(form.first_point(start))
-    iteration, anchor = 0, None
-    while np.isfinite(state).all():
-        anderson, first_size = Anderson(np.sqrt(split.rho_of_entries)), None
-        deadline = max(iteration + 2, _PATIENCE * iteration)
-        while True:
-            iteration += 1
-            x = split.proximal_points(state)
-            coef = split.fit(2 * x - state)
-            yield partial(split.proposal, state, x, coef)
-            residual = split.copies(coef) - x
-            size = float(residual**2 @ split.rho_of_entries)
-            first_size = size if first_size is None else first_size
-            if size < _PROGRESS**2 * first_size or iteration >= deadline:
-                break
-            state = anderson.advance(state, residual)
-        u = split.rho_of_entries * (state - x)
-        if anchor is not None:
-            split.balance(x - anchor[0], u - anchor[1])
-        anchor, state = (x, u), x + u / split.rho_of_entries
+    return thinned(alternate_directions(split, split.copies(form.first_point(start))))
 
 
 class _Split:
@@ -76,6 +49,7 @@ class _Split:
             slice(n_bases, 2 * n_bases),
             slice(2 * n_bases, None),
         )
+        self.parts = (self.a, self.b, self.E)
         self.sizes = [n_bases, n_bases, self.order**2]
         self.price = np.inf if problem.cone == "simplex" else 2 * problem.reg
         # ρ is a multiplier over a coefficient, and the coefficients start at 1/B.
@@ -85,7 +59,7 @@ class _Split:
         self._set_rho(np.full(3, rho))
 
     def _set_rho(self, rho: Array) -> None:
-        self.rho, self.rho_of_entries = rho, np.repeat(rho, self.sizes)
+        self.rho, self.stiffness = rho, np.repeat(rho, self.sizes)
         self.loss.set_rho(float(rho[0]))
         self._invert: Callable[[Array], Array] = lambda right: right / (rho[0] + rho[1])
         if self.order:
@@ -110,23 +84,15 @@ class _Split:
 
     def fit(self, target: Array) -> Array:
         """The c-step: a weighted mean, and a rank-one correction for Σc = 1."""
-        weighted = self.rho_of_entries * target
+        weighted = self.stiffness * target
         right = weighted[self.a] + weighted[self.b]
         if self.order:
             right += self.form.adjoint(self._matrix(weighted))
         coef = self._invert(right)
         return np.asarray(coef + (1 - coef.sum()) * self._normal)
 
-    def balance(self, x_change: Array, u_change: Array) -> None:
-        """Move each ρ towards ‖change in u‖ / ‖change in x‖: of all parts, and less of its own."""
-        parts = (self.a, self.b, self.E)
-        primal = np.array([np.linalg.norm(x_change[part]) for part in parts]) * np.sqrt(self.rho)
-        dual = np.array([np.linalg.norm(u_change[part]) for part in parts]) / np.sqrt(self.rho)
-        common = np.linalg.norm(dual) / np.linalg.norm(primal)
-        if 0 < common < np.inf:
-            own = np.clip(np.nan_to_num(dual / primal / common, nan=1.0), 0.1, 10)
-            rho = self.rho * np.clip(np.sqrt(common), 0.1, 10) * own**0.25
-            self._set_rho(np.clip(rho, rho[1] / _LARGEST_RHO_RATIO, rho[1] * _LARGEST_RHO_RATIO))
+    def set_rho(self, rho: Array) -> None:
+        self._set_rho(np.clip(rho, rho[1] / _LARGEST_RHO_RATIO, rho[1] * _LARGEST_RHO_RATIO))
 
     def proposal(self, state: Array, x: Array, coef: Array) -> Proposal:
         # a meets the hinges exactly, and b the signs, which division keeps and projection does not.
@@ -136,4 +102,4 @@ class _Split:
         )
 
 
-ADMM = Algorithm(admm, max_iter=20_000)
+ADMM = Algorithm(admm, max_iter=20_000, is_rough=True)

@@ -19,8 +19,10 @@ def bregman(problem: DivergenceProblem, start: Start) -> Iterator[Step]:
 def _sweeps(problem: DivergenceProblem, start: Start) -> Iterator[Callable[[], Proposal]]:
     Z, signs = problem.whitened, problem.pair_labels.astype(np.float64)
     alpha, warm = np.zeros(len(Z)), start.multipliers
-    if warm is not None and warm.alpha.shape == alpha.shape and problem.lower_bound(warm) > 0:
-        alpha = np.fmax(warm.alpha, 0.0)
+    given = warm.others[0] if warm is not None and len(warm.others) == 1 else None
+    fits = isinstance(given, np.ndarray) and given.shape == alpha.shape
+    if fits and problem.lower_bound(Multipliers(others=(given,))) > 0:
+        alpha = np.fmax(np.asarray(given), 0.0)
     matrix = np.empty((problem.n_features,) * 2)
 
     def restore() -> None:
@@ -29,7 +31,7 @@ def _sweeps(problem: DivergenceProblem, start: Start) -> Iterator[Callable[[], P
     def offer() -> Proposal:
         # Rank-one updates drift from the matrix that α stands for.
         restore()
-        return Proposal(problem.lift(positive_factor(matrix)), Multipliers(alpha.copy()))
+        return Proposal(problem.lift(positive_factor(matrix)), Multipliers(others=(alpha.copy(),)))
 
     restore()
     while _sweep(Z, signs, problem.targets, problem.weights, alpha, matrix):

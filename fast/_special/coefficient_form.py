@@ -7,7 +7,7 @@ import numpy as np
 
 from certmetric._core import CoefficientProblem
 from certmetric._distances import Multipliers
-from certmetric._numerics import Array, project_on_simplex, require_memory
+from certmetric._numerics import Array, require_memory
 from certmetric.fast._driver import Proposal, Start
 
 
@@ -40,12 +40,6 @@ class CoefficientForm:
         coef = (start.point or self.problem.initial_point()).coef
         assert coef is not None
         return coef
-
-    def project(self, coef: Array) -> Array:
-        """Project on the simplex if that is the cone, and else on the plane."""
-        if self.problem.cone == "simplex":
-            return project_on_simplex(coef) if np.isfinite(coef).all() else coef
-        return np.asarray(coef - (coef.sum() - 1) / self.n_bases)
 
     def matrix(self, coef: Array) -> Array:
         return np.asarray((self.Q.T * coef) @ self.Q)

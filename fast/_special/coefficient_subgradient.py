@@ -68,7 +68,7 @@ class _Descent:
             gradient -= gradient.sum() / form.n_bases
             length = np.sqrt(self.mean @ self.mean / clock) * damping
             step = length / (np.sqrt(gradient @ gradient) or length)
-            self.coef = form.project(self.coef - step * gradient)
+            self.coef = form.problem.domain.project(self.coef - step * gradient)
             Z = self._approach_cone()
             if share:
                 self.total += clock**2 * step
@@ -98,4 +98,6 @@ class _Descent:
         )
 
 
-COEFFICIENT_SUBGRADIENT = Algorithm(coefficient_subgradient, max_iter=steps_in(5), budget=_budget)
+COEFFICIENT_SUBGRADIENT = Algorithm(
+    coefficient_subgradient, max_iter=steps_in(5), budget=_budget, is_rough=True
+)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from certmetric._core import HingeProblem
-from certmetric._distances import Loss
+from certmetric._distances import HingeSum
 from certmetric._numerics import Array, positive_factor
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._general import batched
@@ -45,7 +45,7 @@ def online(problem: HingeProblem, start: Start) -> Iterator[Step]:
     return batched(advance, propose, 10 * rows.dim**3)
 
 
-def _pairs(loss: Loss) -> Iterator[tuple[Array, ...]]:
+def _pairs(loss: HingeSum) -> Iterator[tuple[Array, ...]]:
     """Yield δ, y, a and w over its mean, for pairs drawn uniformly and without listing them."""
     rng, coords = np.random.default_rng(0), loss.rows.coords
     while True:

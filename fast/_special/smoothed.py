@@ -90,7 +90,7 @@ def _nesterov(
         base = smoothing(ahead, sigma)
         gradient, curvature = smoothing.gradient(base), max(0.9 * curvature, 1e-100)
         for _ in range(200):
-            new = smoothing.form.project(ahead - gradient / curvature)
+            new = smoothing.form.problem.domain.project(ahead - gradient / curvature)
             value, move = smoothing(new, sigma), new - ahead
             allowed = gradient @ move + curvature / 2 * (move @ move) + 1e-15 * abs(base.objective)
             if value.objective - base.objective <= allowed:
@@ -103,4 +103,4 @@ def _nesterov(
         yield coef, value, curvature
 
 
-SMOOTHED = Algorithm(smoothed, max_iter=5_000)
+SMOOTHED = Algorithm(smoothed, max_iter=5_000, is_rough=True)

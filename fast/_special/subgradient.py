@@ -15,7 +15,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from certmetric._core import HingeProblem, Ledger, SemiSupervisedProblem
-from certmetric._distances import LIST_LIMIT, ActiveRule, Loss, Metric, Multipliers, Request
+from certmetric._distances import LIST_LIMIT, ActiveRule, HingeSum, Metric, Multipliers, Request
 from certmetric._numerics import Array, positive_factor
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._general import affordable, batched, pace, steps_in
@@ -59,7 +59,7 @@ def _first_point(problem: _Problem) -> Metric:
     return Metric(point.vectors * (problem.natural_size / penalty) ** 0.25)
 
 
-def _loss(problem: _Problem, point: Metric) -> Loss:
+def _loss(problem: _Problem, point: Metric) -> HingeSum:
     """Return the hinges, with the signs that unlabelled pairs have at `point`."""
     return (problem if isinstance(problem, HingeProblem) else problem.convex_step(point)).loss
 

@@ -47,9 +47,9 @@ def test_a_separable_problem_is_solved_to_zero_loss(cone):
     assert fast.solve(problem, "admm").objective == pytest.approx(1e-3, abs=1e-11)
 
 
-def test_a_problem_too_large_to_list_is_solved_on_working_sets():
+def test_a_problem_too_large_to_list_is_solved_on_working_sets(longest_list):
     y = np.arange(600) % 2
     rows = near_unit_scale(np.random.default_rng(0).standard_normal((600, 3)) + 2 * np.eye(3)[y])
     problem = problems.cdml(rows, y, bases=10)
     assert fast.solve(problem, "admm", tol=1e-4).status == "optimal"
-    assert "listed" not in vars(problem.loss)
+    assert 0 < longest_list() < problem.loss.size / 4

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from certmetric import fast, problems, reference
-from certmetric._distances import families, loss
+from certmetric._distances import HingeSum, families, hinge_sum
 from certmetric.fast._large.sizes import Sizes
 from certmetric.fast._newton import newton
 from certmetric.testing import cases, check_answer, check_bounds
@@ -23,7 +23,7 @@ def tiny_blocks(sparse, sample=8, model=4):
     sizes = Sizes(whole=0, sample=sample, model=model, sparse=sparse, largest=10**6)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Sizes, "of", lambda problem: sizes)
-        patch.setattr(loss, "LIST_LIMIT", 0)
+        patch.setattr(hinge_sum, "LIST_LIMIT", 0)
         patch.setattr(families, "BLOCK_ROWS", 3)
         patch.setattr(families, "TILE_COLUMNS", 4)
         yield
@@ -64,7 +64,7 @@ def test_a_rule_proves_the_gap_for_hinges_that_were_never_listed(overlapping, pa
         found = fast.solve(problem)
     assert found.status == "optimal"
     assert len(found.multipliers.rule.codes) < problem.loss.size / (2 if path == "models" else 1)
-    assert "listed" not in vars(problem.loss)
+    assert HingeSum.listed.attrname not in vars(problem.loss)
     truth = reference.solve(problem, "CLARABEL")
     check_answer(problem, found, tol=1e-6, truth=truth)
     # A problem built afresh remembers no sweep, and uses other blocks.

@@ -4,7 +4,7 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import minmax_scale
 
 from certmetric import fast, problems
-from certmetric._distances.loss import Loss
+from certmetric._distances.hinge_sum import HingeSum
 from certmetric._verification.cases import near_unit_scale
 from certmetric.fast._general import schedule, steps
 from certmetric.fast._special import coefficient_subgradient, subgradient
@@ -58,7 +58,9 @@ def test_sweeps_in_place_of_lists_converge_too(method, monkeypatch):
     [(m, "subgradient") for m in ("rlmm", "srlmm", "rdml", "cdml")] + [("rdml", "online")],
 )
 def test_a_large_problem_is_never_listed(method, solver, monkeypatch):
-    monkeypatch.setattr(Loss, "listed", property(lambda loss: pytest.fail("listed every hinge")))
+    monkeypatch.setattr(
+        HingeSum, "listed", property(lambda loss: pytest.fail("listed every hinge"))
+    )
     y = np.arange(700) % 2
     rows = near_unit_scale(np.random.default_rng(0).standard_normal((700, 3)) + 2 * np.eye(3)[y])
     y[400:] = -1 if method == "srlmm" else y[400:]

@@ -1,4 +1,4 @@
-from certmetric._catalog import CATALOG
+from certmetric._catalog import TESTED
 
 
 def pytest_generate_tests(metafunc):
@@ -6,7 +6,7 @@ def pytest_generate_tests(metafunc):
     if {"method", "fixed"} <= set(metafunc.fixturenames):
         forms = {
             f"{method}-{cone}" if cone else method: (method, {"cone": cone} if cone else {})
-            for method, spec in CATALOG.items()
+            for method, spec in TESTED.items()
             for cone in spec.parameters.get("cone", [None])
         }
         metafunc.parametrize(("method", "fixed"), forms.values(), ids=forms)

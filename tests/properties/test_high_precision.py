@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import fast, reference
-from certmetric._catalog import CATALOG
+from certmetric._catalog import TESTED
 from certmetric._distances import Metric, Multipliers
 from certmetric._proofs.rounding import allowance
 from certmetric._verification.cases import Case, random_cases
@@ -43,7 +43,7 @@ def test_both_ends_are_true_on_rows_with_ties(method, fixed, data):
     assert not broken_link(case, solution)
 
 
-@pytest.mark.parametrize("name", CATALOG)
+@pytest.mark.parametrize("name", TESTED)
 def test_both_ends_are_true_on_rows_with_outliers(name):
     for case, solution in hostile_solutions(name, 12, seed=0):
         assert not broken_link(case, solution), case
@@ -61,7 +61,7 @@ def test_cdmls_signed_sums_are_bounded_above_and_closely(cone, place, power):
     assert solution.objective <= definition_of(case).value(solution.point) * (1 + 1e-8)
 
 
-@pytest.mark.parametrize("name", CATALOG)
+@pytest.mark.parametrize("name", TESTED)
 def test_the_chain_notices_an_error_in_the_ninth_digit_at_either_end(name):
     case = next(random_cases(name, 1, seed=1))
     solution = fast.solve(case.problem)

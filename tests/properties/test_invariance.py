@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import fast, problems
-from certmetric._distances.loss import Loss
+from certmetric._distances.hinge_sum import HingeSum
 from certmetric._distances.rows import Rows
 from certmetric._proofs.rounding import allowance
 from certmetric.testing import Case, cases
@@ -35,7 +35,7 @@ def carried_over(case, X, order):
     problem, place = case.problem, np.argsort(order)
     if case.method == "localrlmm":
         rows, hinges = Rows.of(X[order]), problem.loss.listed
-        loss = Loss.of_list(rows, replace(hinges, index=place[hinges.index]))
+        loss = HingeSum.of_list(rows, replace(hinges, index=place[hinges.index]))
         return replace(problem, rows=rows, loss=loss)
     y, params = case.y[order], dict(case.params)
     if case.method in ("rlmm", "srlmm"):

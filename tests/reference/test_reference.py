@@ -9,6 +9,7 @@ import scs
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
 from certmetric import fast, problems, reference
+from certmetric._terms import frobenius, inner
 from certmetric.reference import _distances, _solve
 from certmetric.testing import check_answer, check_bounds
 
@@ -55,7 +56,7 @@ def test_problems_solved_by_hand(backend, problem, optimum, matrix):
 @BACKENDS
 def test_a_prior_and_a_linear_term(backend):
     # (a − 2)² + 3a + [3/2 − a]₊ is least at a = 1.
-    problem = replace(problems.rlmm(**APART), prior=np.array([[2.0]]), linear=np.array([[3.0]]))
+    problem = replace(problems.rlmm(**APART), regularisers=(frobenius(1, [[2.0]]), inner([[3.0]])))
     solution = reference.solve(problem, backend)
     assert solution.status == "optimal"
     assert solution.objective == pytest.approx(4.5)

@@ -16,6 +16,7 @@ from certmetric._distances.points import ActiveRule, Multipliers
 from certmetric._proofs.check import check_proof
 from certmetric._proofs.proof import read_proof
 from certmetric._proofs.rounding import allowance
+from certmetric._terms import frobenius, inner
 from certmetric._verification.cases import random_cases
 from certmetric.testing import cases
 
@@ -84,7 +85,9 @@ def test_the_references_solution_survives_saving(problem, path):
         problems.lmnn(np.column_stack([X, Y]), Y, triplets=[[0, 2, 1], [0, 2, 4]]),
         problems.itml(X, Y, prior=np.eye(3) + 0.5, **OWN_PAIRS),
         problems.ssmetric(X, Y, **OWN_PAIRS),
-        replace(problems.rlmm(X, Y), prior=np.eye(3), linear=np.ones((3, 3))),
+        replace(
+            problems.rlmm(X, Y), regularisers=(frobenius(1, np.eye(3)), inner(np.ones((3, 3))))
+        ),
     ],
     ids=lambda problem: problem.method,
 )

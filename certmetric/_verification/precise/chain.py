@@ -6,9 +6,9 @@ from itertools import islice, pairwise
 import numpy as np
 
 from certmetric import fast
-from certmetric._numerics import checks
 from certmetric._verification.cases import Case, hostile_cases
 from certmetric._verification.precise import hinge_sums, matrix_costs
+from certmetric._verification.precise.compositions import Composed
 from certmetric._verification.precise.digits import NOISE, Definition, mp
 from certmetric.problems import Solution
 
@@ -28,7 +28,8 @@ DEFINITIONS: dict[str, type[Definition]] = {
 
 
 def definition_of(case: Case) -> Definition:
-    return DEFINITIONS[checks.one_of("method", case.method, DEFINITIONS)](case)
+    """A paper's method is written out again. Any other is a composition of parts."""
+    return DEFINITIONS.get(case.method, Composed)(case)
 
 
 def broken_link(case: Case, solution: Solution) -> str:

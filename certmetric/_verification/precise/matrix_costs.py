@@ -46,7 +46,9 @@ class ITML(Definition):
         if multipliers is None:
             return 0
         gamma = self.params["slack_weight"]
-        terms = list(zip(precise(np.maximum(multipliers.alpha, 0)), self.pairs, strict=True))
+        terms = list(
+            zip(precise(np.maximum(np.asarray(multipliers.others[0]), 0)), self.pairs, strict=True)
+        )
         rests = [1 - share * y * target / gamma for share, (_, _, y, target) in terms]
         if min(rests, default=1) <= 0:
             return 0

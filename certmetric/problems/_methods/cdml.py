@@ -4,9 +4,9 @@ from numbers import Integral
 
 from numpy.typing import ArrayLike
 
-from certmetric._core import CONES, CoefficientProblem, Params
-from certmetric._distances import Family, Loss, Rows
-from certmetric._numerics import Array, Indices, checks, frozen
+from certmetric import _terms as t
+from certmetric._core import CoefficientProblem, Params, Part, assemble
+from certmetric._numerics import Array, Indices, checks
 from certmetric._supervision import given_pairs, pair_families
 
 
@@ -70,21 +70,14 @@ def build_cdml(
         n_bases=len(vectors),
         reg=checks.positive("reg", reg),
         margin=checks.nonnegative("margin", margin),
-        cone=checks.one_of("cone", cone, CONES),
+        cone=checks.one_of("cone", cone, t.CONES),
     )
-    families: list[Family] = pair_families(codes, given, params["margin"], total_weight=1.0)
-    if not families:
+    pair_hinges = pair_families(codes, given, params["margin"], total_weight=1.0)
+    if not pair_hinges:
         raise ValueError("y is None, and no pairs of positive weight were given")
-    rows = Rows.of(X).in_span()
-    return CoefficientProblem(
-        method="cdml",
-        params=params,
-        rows=rows,
-        loss=Loss(rows, tuple(families)),
-        bases=frozen(vectors),
-        reg=params["reg"],
-        cone=cone,
-    )
+    terms: list[Part] = [*pair_hinges, t.l1(params["reg"])]
+    domain = t.bases(vectors, cone, total=1.0)
+    return CoefficientProblem.of(assemble(X, terms, domain, method="cdml", params=params))
 
 
 def _base_vectors(bases: ArrayLike | int | None, n_features: int, seed: int | None) -> Array:
@@ -96,6 +89,4 @@ def _base_vectors(bases: ArrayLike | int | None, n_features: int, seed: int | No
     vectors = checks.data_matrix(bases, "bases", min_rows=1)
     if vectors.shape[1] != n_features:
         raise ValueError(f"bases has {vectors.shape[1]} columns, but X has {n_features}")
-    if not vectors.any():
-        raise ValueError("bases holds only zeros")
     return vectors

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._core import DivergenceProblem, Params
-from certmetric._distances import Rows, Scatter, require_square_memory
-from certmetric._numerics import EPS, Array, Indices, checks, frozen, require_memory, symmetric
+from certmetric import _terms as t
+from certmetric._core import DivergenceProblem, Params, Part, assemble
+from certmetric._distances import require_square_memory
+from certmetric._numerics import Array, Indices, checks, require_memory
 from certmetric._supervision import given_pairs
 
 _PAIRS_PER_SQUARED_CLASS = 20
@@ -56,14 +57,16 @@ def itml(
         slack_weight=checks.positive("slack_weight", slack_weight),
         n_pairs=None if n_pairs is None else checks.count("n_pairs", n_pairs),
     )
-    require_square_memory("itml", data.shape[1])
-    matrix, root, distortion = _checked_prior(prior, data.shape[1])
+    dim = data.shape[1]
+    require_square_memory("itml", dim)
+    matrix = np.eye(dim) if prior is None else checks.square_matrix("prior", prior, dim)
+    root = _divergence_from(matrix).root(dim)
     index, signs, weights = given_pairs(pairs, pair_labels, pair_weights, len(data))
     rng = checks.generator(random_state)
     if y is not None:
         codes = checks.class_codes(y, len(data))
         members = np.flatnonzero(codes != checks.UNLABELED)
-        drawn = members[_draw_pairs(codes[members], params["n_pairs"], data.shape[1], rng)]
+        drawn = members[_draw_pairs(codes[members], params["n_pairs"], dim, rng)]
         index = np.vstack([drawn, index])
         signs = np.append(np.where(codes[drawn[:, 0]] == codes[drawn[:, 1]], 1, -1), signs)
         weights = np.append(np.ones(len(drawn)), weights)
@@ -71,18 +74,26 @@ def itml(
         raise ValueError("y is None, and no pairs of positive weight were given")
     distances = np.sum(((data[index[:, 0]] - data[index[:, 1]]) @ root) ** 2, axis=1)
     apart = distances > max(_NEGLIGIBLE * distances.max(), 1e-200)
-    return DivergenceProblem(
-        method="itml",
-        params=params,
-        rows=Rows.of(data),
-        pairs=frozen(index[apart]),
-        pair_labels=frozen(signs[apart].astype(np.int64)),
-        weights=frozen(params["slack_weight"] * weights[apart]),
-        bounds=_checked_bounds(bounds, distances[apart]),
-        prior=frozen(matrix),
-        root=frozen(root),
-        distortion=distortion,
+    limits = _checked_bounds(bounds, distances[apart])
+    terms = itml_parts(
+        index[apart], signs[apart], params["slack_weight"] * weights[apart], limits, matrix
     )
+    return DivergenceProblem.of(
+        assemble(data, terms, t.psd(), method="itml", params=params, bounds=limits)
+    )
+
+
+def itml_parts(
+    pairs: Indices, signs: Array, weights: Array, bounds: tuple[float, float], prior: Array
+) -> list[Part]:
+    """Return the terms for y·d ≤ y·ξ, with each slack ξ charged for leaving its bound."""
+    targets = np.where(signs > 0, *bounds)
+    slacks = t.slack_divergence(signs * t.distance(pairs), signs * targets, weights)
+    return [_divergence_from(prior), slacks]
+
+
+def _divergence_from(prior: Array) -> t.LogDet:
+    return t.logdet(1.0, None if np.array_equal(prior, np.eye(len(prior))) else prior)
 
 
 def _draw_pairs(codes: Indices, count: int | None, dim: int, rng: np.random.Generator) -> Indices:
@@ -110,21 +121,3 @@ def _checked_bounds(bounds: ArrayLike | None, distances: Array) -> tuple[float, 
         if len(values) != 2 or values.min() <= 0:
             raise ValueError(f"bounds must be two positive numbers, not {values[:5].tolist()}")
     return float(values[0]), float(values[1])
-
-
-def _checked_prior(prior: ArrayLike | None, dim: int) -> tuple[Array, Array, float]:
-    if prior is None:
-        return np.eye(dim), np.eye(dim), 0.0
-    matrix = checks.data_matrix(prior, "prior", min_rows=1)
-    if matrix.shape != (dim, dim):
-        raise ValueError(
-            f"prior must have shape {(dim, dim)}, as X has {dim} features, not {matrix.shape}"
-        )
-    scale = np.sqrt(np.abs(matrix.diagonal()))
-    if np.any(np.abs(matrix - matrix.T) > 1e-6 * np.outer(scale, scale)):
-        raise ValueError("prior must be symmetric")
-    matrix = symmetric(matrix)
-    spectrum = Scatter(matrix, EPS * scale**2).spectrum
-    if not spectrum.is_definite:
-        raise ValueError("prior must be positive definite, but is singular or indefinite")
-    return matrix, spectrum.root, spectrum.distortion

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._core import NeighborProblem, Params
-from certmetric._distances import Family, Hinges, Impostors, Listed, Loss, Rows, split_span
+from certmetric import _terms as t
+from certmetric._core import NeighborProblem, Params, Part, assemble
+from certmetric._distances import Impostors
 from certmetric._numerics import checks, frozen
 from certmetric._supervision import NONE, class_neighbors
 
@@ -44,30 +45,21 @@ def lmnn(
     mu = params["push_weight"]
     if mu >= 1:
         raise ValueError(f"push_weight must be below 1, not {push_weight!r}")
-    families: list[Family] = []
+    terms: list[Part] = []
     links = []
     if y is not None:
         codes = checks.class_codes(y, n)
         n_same = min(params["n_neighbors"], int(np.bincount(codes).max()))
         targets = frozen(class_neighbors(data, codes, n_same=n_same, n_other=0).same)
-        families.append(
+        terms.append(
             Impostors(labels=frozen(codes), groups=np.zeros_like(codes), targets=targets, weight=mu)
         )
         links.append(np.column_stack([np.nonzero(targets != NONE)[0], targets[targets != NONE]]))
     if triplets is not None and np.size(triplets):
         index = checks.row_indices("triplets", triplets, width=3, n_rows=n)
-        families.append(Listed(Hinges.of_triplets(index, mu)))
+        terms.append(t.hinge(1 + t.distance(index[:, :2]) - t.distance(index[:, ::2]), mu))
         links.append(index[:, :2])
-    if not families:
+    if not terms:
         raise ValueError("y is None, and no triplets were given")
-    pulled = np.unique(np.concatenate(links), axis=0)
-    rows, groups, escape = split_span(Rows.of(data), pulled, 1 - mu)
-    return NeighborProblem(
-        method="lmnn",
-        params=params,
-        rows=rows,
-        loss=Loss(rows, tuple(families)),
-        pull=Hinges.of_pairs(pulled, np.ones(len(pulled)), margin=1.0, weight=1 - mu),
-        groups=frozen(groups),
-        escape=frozen(escape),
-    )
+    terms.append(t.linear(t.distance(np.unique(np.concatenate(links), axis=0)), 1 - mu))
+    return NeighborProblem.of(assemble(data, terms, t.psd(), method="lmnn", params=params))

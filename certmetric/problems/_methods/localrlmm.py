@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._core import HingeProblem, Params
-from certmetric._distances import Hinges, Loss, Rows, group_means, require_square_memory
+from certmetric import _terms as t
+from certmetric._core import HingeProblem, Params, Part, assemble
+from certmetric._distances import Hinges, Rows, group_means, require_square_memory
 from certmetric._numerics import Array, Indices, checks, frozen, positive_factor, symmetric
 from certmetric._supervision import local_triplets, nearest_in_class, neighbor_distance
 
@@ -70,22 +71,20 @@ def localrlmm(
         mined = local_triplets(points @ view.T, codes, params["n_neighbors"], rng)
         hinges = Hinges.join([replace(mined, index=members[mined.index]), hinges])
     elif len(given):
-        near = np.sum((data[given[:, 0]] - data[given[:, 1]]) ** 2, axis=1)
-        unit = neighbor_distance(rows.centred, near)
+        lengths = np.sum((data[given[:, 0]] - data[given[:, 1]]) ** 2, axis=1)
+        unit = neighbor_distance(rows.centred, lengths)
         root = np.sqrt(_NEIGHBOR_DISTANCE / unit) * np.eye(data.shape[1])
     else:
         raise ValueError("y is None, and no triplets were given")
     prior = symmetric(root.T @ root)
-    pulls = replace(hinges, index=hinges.index[:, [0, 1, 0]])
-    return HingeProblem(
-        method="localrlmm",
-        params=params,
-        rows=rows,
-        loss=Loss.of_list(rows, hinges),
-        reg=params["reg"] / float(prior.diagonal().mean()) ** 2,
-        prior=frozen(prior),
-        linear=frozen(pulls.adjoint(rows.coords, _PULL * hinges.weight)),
-    )
+    to_target = data[hinges.index[:, 0]] - data[hinges.index[:, 1]]
+    near, far = t.distance(hinges.index[:, :2]), t.distance(hinges.index[:, ::2])
+    terms: list[Part] = [
+        t.Frobenius(params["reg"] / float(prior.diagonal().mean()) ** 2, frozen(prior)),
+        t.Inner(frozen(symmetric((to_target.T * (_PULL * hinges.weight)) @ to_target))),
+        t.hinge(1 + near - far, hinges.weight),
+    ]
+    return HingeProblem.of(assemble(data, terms, t.psd(), method="localrlmm", params=params))
 
 
 def _prior_root(X: Array, codes: Indices) -> Array:

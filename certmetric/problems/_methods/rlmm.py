@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._core import HingeProblem, Params
-from certmetric._distances import Hinges, Listed, Loss, Rows
+from certmetric import _terms as t
+from certmetric._core import HingeProblem, Params, Part, assemble
 from certmetric._numerics import Array, Indices, checks
 from certmetric._supervision import given_pairs, hardest_triplets, pair_families
 
@@ -75,19 +75,17 @@ def build_rlmm(
         margin=checks.nonnegative("margin", margin),
         n_neighbors=None if n_neighbors is None else checks.count("n_neighbors", n_neighbors),
     )
-    families = pair_families(codes, given, params["margin"])
-    index = np.empty((0, 3), dtype=np.int64)
+    index, gamma = np.empty((0, 3), dtype=np.int64), params["triplet_weight"]
     if triplets is not None:
         index = checks.row_indices("triplets", triplets, width=3, n_rows=len(X))
-    elif codes is not None and params["triplet_weight"] > 0:
+    elif codes is not None and gamma > 0:
         index = hardest_triplets(X, codes, params["n_neighbors"])
-    if len(index) and params["triplet_weight"] > 0:
-        families.append(Listed(Hinges.of_triplets(index, params["triplet_weight"])))
-    if not families:
+    pair_hinges = pair_families(codes, given, params["margin"])
+    if not (pair_hinges or (len(index) and gamma > 0)):
         raise ValueError("y is None, and no pairs or triplets of positive weight were given")
-    rows = Rows.of(X).in_span()
-    loss = Loss(rows, tuple(families))
-    return HingeProblem(method="rlmm", params=params, rows=rows, loss=loss, reg=params["reg"])
+    near, far = t.distance(index[:, :2]), t.distance(index[:, ::2])
+    terms: list[Part] = [t.frobenius(params["reg"]), *pair_hinges, t.hinge(1 + near - far, gamma)]
+    return HingeProblem.of(assemble(X, terms, t.psd(), method="rlmm", params=params))
 
 
 def rdml(
@@ -120,20 +118,14 @@ def rdml(
         margin=checks.nonnegative("margin", margin),
         max_trace=None if max_trace is None else checks.positive("max_trace", max_trace),
     )
-    families = pair_families(
+    pair_hinges = pair_families(
         None if y is None else checks.class_codes(y, len(data)),
         given_pairs(pairs, pair_labels, pair_weights, len(data)),
         params["margin"],
         total_weight=params["loss_weight"],
     )
-    if not families:
+    if not pair_hinges:
         raise ValueError("y is None, and no pairs of positive weight were given")
-    rows = Rows.of(data).in_span()
-    return HingeProblem(
-        method="rdml",
-        params=params,
-        rows=rows,
-        loss=Loss(rows, tuple(families)),
-        reg=0.5,
-        max_trace=params["max_trace"],
-    )
+    terms: list[Part] = [t.frobenius(0.5), *pair_hinges]
+    domain = t.psd(params["max_trace"])
+    return HingeProblem.of(assemble(data, terms, domain, method="rdml", params=params))

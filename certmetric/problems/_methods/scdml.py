@@ -1,12 +1,13 @@
 """S-CDML: CDML with further pairs mined from the unlabelled rows."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._core import MinedProblem, Params
-from certmetric._distances import Hinges, Listed, Loss
+from certmetric._core import CoefficientProblem, Params
+from certmetric._distances import Hinges, HingeSum, Listed
 from certmetric._numerics import Array, Indices, checks
 from certmetric._supervision import NONE, class_neighbors, given_pairs, mine
 from certmetric.problems._methods.cdml import build_cdml
@@ -26,7 +27,7 @@ def scdml(
     pairs: ArrayLike | None = None,
     pair_labels: ArrayLike | None = None,
     pair_weights: ArrayLike | None = None,
-) -> MinedProblem:
+) -> CoefficientProblem:
     """Build semi-supervised CDML (Wang, Li and Tian, 2017).
 
     Minimise CDML's objective + β Σ wₖ[b − yₖ(1 − dₖ)]₊ over pairs of distinct unlabelled rows.
@@ -80,16 +81,9 @@ def scdml(
             "the problem equals CDML",
             stacklevel=2,
         )
-    return MinedProblem(
-        method="scdml",
-        params=Params(**base.params, unlabeled_weight=beta, negative_margin=epsilon),
-        rows=base.rows,
-        loss=Loss(base.rows, families),
-        bases=base.bases,
-        reg=base.reg,
-        cone=base.cone,
-        mined=mined,
-    )
+    params = Params(**base.params, unlabeled_weight=beta, negative_margin=epsilon)
+    loss = HingeSum(base.rows, families)
+    return replace(base, method="scdml", params=params, loss=loss, mined=mined)
 
 
 def _widest_pairs(X: Array, codes: Indices) -> Indices:

@@ -1,6 +1,7 @@
 """S-RLMM by alternation: fix the unlabelled pairs' signs, solve that convex problem, repeat."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from certmetric._core import Ledger, Problem, SemiSupervisedProblem
 from certmetric.fast._driver import Algorithm, Proposal, Start, proposals, solve_within
@@ -9,7 +10,12 @@ from certmetric.fast._driver import Algorithm, Proposal, Start, proposals, solve
 _EXACT_UP_TO = 2000
 
 
-def alternate(
+def alternating(convex: Algorithm) -> Algorithm:
+    """Return the algorithm that gives each convex step to `convex`."""
+    return Algorithm(partial(_alternate, convex), max_iter=1000)
+
+
+def _alternate(
     convex: Algorithm, problem: SemiSupervisedProblem, start: Start
 ) -> Iterator[Proposal]:
     """Descend from RLMM's solution, or from the warm start. One iteration is one convex step."""

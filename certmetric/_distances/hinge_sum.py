@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from certmetric._distances.copies import MergedFamilies
 from certmetric._distances.embedding import Embedding
 from certmetric._distances.families import Family, Listed, Request, Sampling, Sweep, summed_mass
 from certmetric._distances.hinges import Hinges
+from certmetric._distances.minorant import Minorant
 from certmetric._distances.points import ActiveRule, Metric, Multipliers
 from certmetric._distances.residuals import enclose_sum, hinge_range
 from certmetric._distances.rows import Rows
@@ -26,26 +26,15 @@ _SWEPT_TIGHT = 3e-8
 _MOST_KEPT = 1 << 19
 
 
-class Minorant(NamedTuple):
-    """loss(A) ≥ offset + ⟨Σ αₖGₖ, A⟩, with offset = aᵀα rounded down.
-
-    `scatter`, shape (k, k), is Σ αₖGₖ in the rows' coordinates to within `error` in spectral norm.
-    """
-
-    offset: float
-    scatter: Array
-    error: float
-
-
 @dataclass(frozen=True, eq=False)
-class Loss:
+class HingeSum:
     """The hinges of several families. Codes run through the families one after another."""
 
     rows: Rows
     families: tuple[Family, ...]
 
     @classmethod
-    def of_list(cls, rows: Rows, hinges: Hinges) -> "Loss":
+    def of_list(cls, rows: Rows, hinges: Hinges) -> "HingeSum":
         return cls(rows, (Listed(hinges),))
 
     @property
@@ -195,7 +184,7 @@ class Loss:
             raise ValueError(
                 f"multipliers must have {expected} entries, not shape {multipliers.alpha.shape}"
             )
-        hinges, ceiling = (self.listed, self.listed.weight) if rule is None else self._free(rule)
+        hinges, ceiling = self.named_by(multipliers)
         alpha = np.fmin(np.fmax(multipliers.alpha, 0.0), ceiling)
         terms = alpha * hinges.offset
         offset, magnitude = float(terms.sum()), float(np.abs(terms).sum())
@@ -205,6 +194,11 @@ class Loss:
             offset, scatter, mass = offset + on.offset, scatter + on.scatter, mass + on.mass
             magnitude += self.natural_size * len(rows.X) / 32
         return Minorant(offset - 32 * EPS * magnitude, scatter, rows.rounding * mass)
+
+    def named_by(self, multipliers: Multipliers) -> tuple[Hinges, Array]:
+        """List the hinges that `multipliers.alpha` is for, with the most that each may take."""
+        rule = multipliers.rule
+        return (self.listed, self.listed.weight) if rule is None else self._free(rule)
 
     def _free(self, rule: ActiveRule) -> tuple[Hinges, Array]:
         """List the hinges that `rule` names, with the largest multiplier that each may take.

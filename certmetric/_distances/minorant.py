@@ -1,0 +1,46 @@
+"""An affine function of the metric that lies below a term, with a bound on its own rounding."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from certmetric._numerics import EPS, Array
+
+
+class Minorant(NamedTuple):
+    """term(A) ≥ offset + ⟨G, A⟩, with `offset` rounded down.
+
+    `scatter`, shape (k, k), is G in the rows' coordinates, but for two errors: one of spectral
+    norm `error`, and one whose entry (i, j) is at most √(noiseᵢ·noiseⱼ). Each also covers the
+    rounding of adding this minorant to a few others.
+    """
+
+    offset: float
+    scatter: Array
+    error: float
+    noise: Array | float = 0.0
+
+    @classmethod
+    def of_matrix(cls, matrix: Array, offset: float = 0.0) -> "Minorant":
+        """Take a symmetric matrix whose entries are exact but for their last bits."""
+        return cls(offset, matrix, 0.0, 8 * EPS * np.abs(matrix).sum(axis=1))
+
+    @classmethod
+    def total(cls, parts: Sequence["Minorant"]) -> "Minorant":
+        if len(parts) == 1:
+            return parts[0]
+        offsets, growth = [part.offset for part in parts], max(1.0, len(parts) / 8)
+        offset = math.fsum(offsets) if all(map(math.isfinite, offsets)) else -math.inf
+        return cls(
+            offset - EPS * abs(offset),
+            sum((part.scatter for part in parts[1:]), parts[0].scatter),
+            growth * sum(part.error for part in parts),
+            growth * sum((part.noise for part in parts[1:]), parts[0].noise),
+        )
+
+    @property
+    def spectral_error(self) -> float:
+        """A bound on the spectral norm of both errors together."""
+        return self.error + float(np.sum(self.noise))

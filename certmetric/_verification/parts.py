@@ -1,0 +1,142 @@
+"""Tests that a loss's or a regulariser's methods all describe one convex function."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from certmetric._numerics import Array, checks, symmetric
+from certmetric._terms import Loss, Regulariser
+from certmetric._verification.checks import require
+from certmetric.reference._twins import loss_twin, regulariser_twin
+
+_TOL = 1e-7
+_TWIN_TOL = 1e-5
+_TWIN_EXAMPLES = 5
+
+
+class _Function(NamedTuple):
+    """A piece as a function of one array, with a way to draw arguments."""
+
+    draw: Callable[[], Array]
+    value: Callable[[Array], float]
+    prox: Callable[[Array, float], Array]
+    conjugate: Callable[[Array], float]
+    twin: Callable[[cp.Expression], tuple[cp.Expression, list[cp.Constraint]]]
+
+
+def check_term(
+    piece: Loss | Regulariser, *, size: int = 6, n_examples: int = 200, seed: int = 0
+) -> None:
+    """Check a loss's or a regulariser's subgradient, prox, conjugate and twin against its value.
+
+    A wrong conjugate would give false bounds, so run this on every piece of your own.
+
+    Parameters
+    ----------
+    piece : Loss or Regulariser
+        An instance. A term such as ``terms.hinge(z)`` has its loss in ``.loss``.
+    size : int
+        The number of entries that a loss gets, or the order of a regulariser's matrix.
+    n_examples : int
+        How many random arguments to try, over four orders of scale.
+    seed : int
+
+    Raises
+    ------
+    AssertionError
+        Saying which method is wrong, and at which argument.
+    """
+    if not isinstance(piece, Loss | Regulariser):
+        raise TypeError(f"piece must be an instance of a Loss or a Regulariser, not {piece!r}")
+    f = _function(piece, checks.count("size", size), checks.generator(seed))
+    rng = checks.generator(seed)
+    with np.errstate(all="ignore"):
+        for number in range(checks.count("n_examples", n_examples)):
+            x, step = f.draw(), float(10 ** rng.uniform(-2, 2))
+            # A proximal point lies inside the function's domain, wherever x does.
+            inside = f.prox(x, step)
+            for point in (x, inside) if np.isfinite(f.value(x)) else (inside,):
+                _check_value(piece, f, point)
+            _check_pair(piece, f, inside, (x - inside) / step, f"prox, with step {step:.3g},", x)
+            if number < _TWIN_EXAMPLES:
+                _check_twin(piece, f, inside)
+
+
+def _check_value(piece: Loss | Regulariser, f: _Function, x: Array) -> None:
+    value, at = f.value(x), f"at\n{x!r}"
+    require(bool(np.isfinite(value)), f"{piece.name}'s prox gives a point of value {value}, {at}")
+    # A regulariser's claim is for feasible matrices.
+    is_claimed = isinstance(piece, Loss) or np.linalg.eigvalsh(x)[0] >= 0
+    require(
+        value >= 0 or not (piece.nonnegative and is_claimed),
+        f"{piece.name} is not nonnegative {at}",
+    )
+    _check_pair(piece, f, x, piece.subgradient(x), "subgradient", x)
+    slope = piece.admit(f.draw())
+    cost, gain = f.conjugate(slope), float(np.vdot(slope, x))
+    require(
+        bool(np.isfinite(cost)), f"{piece.name}'s conjugate is {cost} at the admitted\n{slope!r}"
+    )
+    require(
+        gain - cost <= value + _TOL * (abs(gain) + abs(cost) + 1e-6),
+        f"{piece.name}'s conjugate is too low, or admit lets too much in, which would give false "
+        f"bounds: the line of slope\n{slope!r}\nlies above the value {at}",
+    )
+    if isinstance(piece, Loss):
+        reach = 1e-3 * np.abs(x)
+        least, most = (float(end.sum()) for end in piece.range(x - reach, x + reach))
+        require(least <= value <= most, f"{piece.name}'s range does not hold its value {at}")
+
+
+def _check_pair(
+    piece: Loss | Regulariser, f: _Function, x: Array, slope: Array, source: str, given: Array
+) -> None:
+    """Fenchel and Young: f(x) + f*(u) = ⟨u, x⟩ exactly when u is a slope of f at x."""
+    admitted = piece.admit(slope)
+    terms = f.value(x), f.conjugate(admitted), -float(np.vdot(admitted, x))
+    size = sum(map(abs, terms)) + float(np.linalg.norm(slope) * np.linalg.norm(given)) + 1e-6
+    is_kept = np.abs(admitted - slope).max() <= _TOL * (1 + np.abs(slope).max())
+    other = "value and conjugate" if is_kept else "admit"
+    require(
+        bool(is_kept and abs(sum(terms)) <= _TOL * size),
+        f"{piece.name}'s {source} disagrees with its {other} at\n{given!r}",
+    )
+
+
+def _check_twin(piece: Loss | Regulariser, f: _Function, x: Array) -> None:
+    variable = cp.Variable(x.shape, symmetric=x.ndim == 2)
+    values, constraints = f.twin(variable)
+    variable.value = x
+    if constraints:
+        program = cp.Problem(cp.Minimize(cp.sum(values)), [*constraints, variable == x])
+        program.solve(solver="CLARABEL")
+    found, value = float(np.sum(values.value)), f.value(x)
+    require(
+        abs(found - value) <= _TWIN_TOL * (1 + abs(value)),
+        f"{piece.name}'s twin gives {found:.9g}, and its value {value:.9g}, at\n{x!r}",
+    )
+
+
+def _function(piece: Loss | Regulariser, size: int, rng: np.random.Generator) -> _Function:
+    def scale() -> float:
+        return float(10 ** rng.uniform(-2, 2))
+
+    if isinstance(piece, Loss):
+        return _Function(
+            lambda: scale() * rng.standard_normal(size),
+            lambda z: float(np.sum(piece.value(z))),
+            lambda z, step: piece.prox(z, np.full(size, step)),
+            lambda u: float(np.sum(piece.conjugate(u))),
+            lambda z: loss_twin(piece, z),
+        )
+    order = piece._order or size
+
+    def draw() -> Array:
+        root = rng.standard_normal((order, order))
+        return symmetric(scale() * (root @ root.T if rng.random() < 0.5 else root))
+
+    return _Function(
+        draw, piece.value, piece.prox, piece.conjugate, lambda A: (regulariser_twin(piece, A), [])
+    )

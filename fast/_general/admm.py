@@ -1,0 +1,105 @@
+"""`solver="admm"` for any composition.
+
+Each block gets a copy z = Mx + a with multipliers y. With s = z + y/ρ, one iteration is
+
+    z = the blocks' proximal points at s,   x = the best fit to 2z − s,   s ← s + Mx + a − z.
+
+The fit is a least-squares problem whose matrix changes only with ρ, so one factorisation serves
+many iterations. Anderson's method extrapolates s.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from certmetric._core import Composition
+from certmetric._numerics import Array
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+from certmetric.fast._general.operator_splitting import alternate_directions
+from certmetric.fast._general.schedule import thinned
+from certmetric.fast._general.space import MOST_FACTORED
+from certmetric.fast._general.splitting import Splitting
+
+_LARGEST_DRIFT = 1e4
+
+
+def admm(problem: Composition, start: Start) -> Iterator[Step]:
+    split = _Split(Splitting(problem), start)
+    return thinned(alternate_directions(split, split.first_state))
+
+
+class _Split:
+    """The steps for the present ρ, on vectors that hold the blocks' entries in turn."""
+
+    def __init__(self, form: Splitting, start: Start) -> None:
+        self.form, self.blocks, self.x = form, form.blocks, form.first_point(start)
+        ends = np.cumsum([0, *(len(block.offset) for block in form.blocks)])
+        self.parts = [slice(*span) for span in pairwise(ends)]
+        self._grams = None
+        if form.space.size <= MOST_FACTORED:
+            self._grams = [block.map.gram(block.emphasis) for block in self.blocks]
+        self._first_rho = form.first_stiffness(self.x)
+        self._set_rho(self._first_rho)
+        warm = np.concatenate(form.first_multipliers(start))
+        self.first_state = self.copies(self.x) + warm / self.stiffness
+
+    def _set_rho(self, rho: Array) -> None:
+        self.rho, form = rho, self.form
+        self.stiffness = np.concatenate(
+            [r * b.emphasis for r, b in zip(rho, self.blocks, strict=True)]
+        )
+        if self._grams is None:
+            self._solve = form.on_plane(self._iterative_solver())
+        else:
+            self._solve = form.solver(np.tensordot(rho, self._grams, 1) + np.diag(form.curvature))
+
+    def _iterative_solver(self) -> Callable[[Array], Array]:
+        """Conjugate gradients. Random signs estimate the diagonal, exactly if that is all."""
+        size = self.form.space.size
+
+        def product(x: Array) -> Array:
+            images = np.concatenate([block.map.apply(x) for block in self.blocks])
+            return self.form.curvature * x + self._adjoint(self.stiffness * images)
+
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], size=(4, size))
+        diagonal = np.sqrt(np.mean([product(probe) ** 2 for probe in probes], axis=0))
+        matrix = LinearOperator((size, size), product, dtype=np.float64)
+        jacobi = LinearOperator((size, size), lambda r: r / diagonal, dtype=np.float64)
+        return lambda right: cg(matrix, right, rtol=1e-3, maxiter=100, M=jacobi)[0]
+
+    def _adjoint(self, y: Array) -> Array:
+        pairs = zip(self.blocks, self.parts, strict=True)
+        return np.asarray(sum(block.map.adjoint(y[part]) for block, part in pairs))
+
+    def copies(self, x: Array) -> Array:
+        self._images = np.concatenate([block.at(x) for block in self.blocks])
+        return self._images
+
+    def proximal_points(self, state: Array) -> Array:
+        pieces = zip(self.blocks, self.parts, self.rho, strict=True)
+        return np.concatenate([block.prox(state[part], rho) for block, part, rho in pieces])
+
+    def fit(self, target: Array) -> Array:
+        """Solve for the change in x, so that an inexact solve has an error that shrinks with it."""
+        form = self.form
+        right = self._adjoint(self.stiffness * (target - self._images))
+        missing = (form.total or 0.0) - self.x.sum()
+        self.x = self.x + self._solve(right - form.curvature * self.x - form.slope, missing)
+        return self.x
+
+    def set_rho(self, rho: Array) -> None:
+        """Keep each block's ρ, relative to the others', near where it began."""
+        drift = rho / self._first_rho
+        centre = np.exp(np.mean(np.log(drift)))
+        self._set_rho(
+            self._first_rho * np.clip(drift, centre / _LARGEST_DRIFT, centre * _LARGEST_DRIFT)
+        )
+
+    def proposal(self, state: Array, z: Array, x: Array) -> Proposal:
+        y = self.stiffness * (state - z)
+        return self.form.proposal([z[self.parts[self.form.own]], x], [y[p] for p in self.parts])
+
+
+GENERAL_ADMM = Algorithm(admm, max_iter=20_000, is_rough=True)

@@ -1,0 +1,69 @@
+"""The loop that both ADMM solvers run: Douglas–Rachford steps, extrapolated, with ρ balanced."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from certmetric._numerics import Array
+from certmetric.fast._driver import Proposal
+from certmetric.fast._general.anderson import Anderson
+
+# ρ is revised when the residual has fallen to this share, or the count has grown by this factor.
+_PROGRESS = 0.2
+_PATIENCE = 4 / 3
+
+
+class Split(Protocol):
+    """A problem split into `parts` of one vector, each with its `rho`; `stiffness` is by entry."""
+
+    rho: Array
+    stiffness: Array
+
+    @property
+    def parts(self) -> Sequence[slice]: ...
+
+    def proximal_points(self, state: Array) -> Array: ...
+
+    def fit(self, target: Array) -> Array: ...
+
+    def copies(self, x: Array) -> Array: ...
+
+    def set_rho(self, rho: Array) -> None: ...
+
+    def proposal(self, state: Array, z: Array, x: Array, /) -> Proposal: ...
+
+
+def alternate_directions(split: Split, state: Array) -> Iterator[Callable[[], Proposal]]:
+    """Iterate s ← s + copies(fit(2z − s)) − z, with z the proximal points at s."""
+    iteration, anchor = 0, None
+    while np.isfinite(state).all():
+        anderson, first_size = Anderson(np.sqrt(split.stiffness)), None
+        deadline = max(iteration + 2, _PATIENCE * iteration)
+        while True:
+            iteration += 1
+            z = split.proximal_points(state)
+            x = split.fit(2 * z - state)
+            yield partial(split.proposal, state, z, x)
+            residual = split.copies(x) - z
+            size = float(residual**2 @ split.stiffness)
+            first_size = size if first_size is None else first_size
+            if size < _PROGRESS**2 * first_size or iteration >= deadline:
+                break
+            state = anderson.advance(state, residual)
+        y = split.stiffness * (state - z)
+        if anchor is not None:
+            _balance(split, z - anchor[0], y - anchor[1])
+        anchor, state = (z, y), z + y / split.stiffness
+
+
+def _balance(split: Split, z_change: Array, y_change: Array) -> None:
+    """Move each ρ towards ‖change in y‖ / ‖change in z‖: of all parts, and less of its own."""
+    root = np.sqrt(split.stiffness)
+    primal = np.array([np.linalg.norm((z_change * root)[part]) for part in split.parts])
+    dual = np.array([np.linalg.norm((y_change / root)[part]) for part in split.parts])
+    common = np.linalg.norm(dual) / np.linalg.norm(primal)
+    if 0 < common < np.inf:
+        own = np.clip(np.nan_to_num(dual / primal / common, nan=1.0), 0.1, 10)
+        split.set_rho(split.rho * np.clip(np.sqrt(common), 0.1, 10) * own**0.25)

@@ -1,0 +1,34 @@
+"""Runs a solver on a composition's core, and completes each point."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from certmetric._core import Composition
+from certmetric._distances import Multipliers, Slopes
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+
+
+def on_core(algorithm: Algorithm) -> Algorithm:
+    return algorithm._replace(iterate=partial(_steps, algorithm))
+
+
+def _steps(algorithm: Algorithm, problem: Composition, start: Start) -> Iterator[Step]:
+    def completed(step: Step) -> Proposal:
+        point, multipliers, _ = step if isinstance(step, Proposal) else step()
+        return Proposal(point and problem.complete(point), multipliers)
+
+    core = problem.core
+    if core.rows.dim == 0 or (core.loss.families and core.loss.size == 0 and core.rows.skew):
+        # No metric changes any hinge, so the least one is as good as any.
+        zero, hinges = core.rows.lift(np.empty((0, core.rows.dim))), core.loss.listed
+        others = (Slopes(zero),) * len(core.sums)
+        yield completed(
+            Proposal(zero, Multipliers(hinges.weight * (hinges.offset > 0), others=others))
+        )
+    elif core is problem:
+        yield from algorithm.iterate(problem, start)
+    else:
+        for step in algorithm.iterate(core, start._replace(point=None)):
+            yield completed(step) if isinstance(step, Proposal) else partial(completed, step)

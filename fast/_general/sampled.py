@@ -1,0 +1,193 @@
+"""Runs a solver that lists its entries on a composition with sums that are too large to list.
+
+Each round sweeps those sums once for their exact gradient. A weighted sample then stands in for
+each, with a linear term that gives the sample that gradient, and the solver minimises this model.
+The steps shrink geometrically. A loss with kinks is smoothed over a width that shrinks with the
+gap. The sweep's slopes are the multipliers, so the bound covers every pair.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from certmetric._core import Composition, Ledger, ListedSum, SweptSum, slopes_at
+from certmetric._distances import Dual, Metric, Multipliers, Slopes
+from certmetric._numerics import Array
+from certmetric._terms import Inner, Linear, Loss
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step, proposals
+from certmetric.fast._general.semismooth import n_unknowns
+
+_MAX_ROUNDS = 200
+_MAX_FAILURES = 5
+_MAX_BACKTRACKS = 8
+_MAX_MODEL_PROPOSALS = 40
+_NARROWEST = 1e-6
+_MOST_DRAWN = 1_500_000
+
+# Of a sample, this share is spread evenly, and the rest goes where the loss is curved.
+_EVEN_SHARE = 0.2
+
+
+def with_sweeps(algorithm: Algorithm) -> Algorithm:
+    """Extend an algorithm that lists every sum to those that must be swept."""
+    return algorithm._replace(iterate=partial(_steps, algorithm))
+
+
+def _steps(algorithm: Algorithm, problem: Composition, start: Start) -> Iterator[Step]:
+    if not any(isinstance(term, SweptSum) for term in problem.sums):
+        yield from algorithm.iterate(problem, start)
+        return
+    rounds = _Rounds(algorithm, problem, start)
+    for _ in range(_MAX_ROUNDS):
+        yield rounds.proposal()
+        if rounds.failures > _MAX_FAILURES:
+            return
+        rounds.advance()
+
+
+@dataclass(frozen=True, eq=False)
+class _Smoothed(Loss):
+    """The Moreau envelope of a `loss`, which adds width·u²/2 to its conjugate."""
+
+    loss: Loss
+    width: float
+
+    def value(self, z: Array) -> Array:
+        inner = self.loss.prox(z, np.full_like(z, self.width))
+        return self.loss.value(inner) + (z - inner) ** 2 / (2 * self.width)
+
+    def subgradient(self, z: Array) -> Array:
+        return slopes_at(self.loss, z, self.width)
+
+    def prox(self, z: Array, step: Array) -> Array:
+        return z + step / (step + self.width) * (self.loss.prox(z, step + self.width) - z)
+
+    def bend(self, z: Array, step: Array) -> Array:
+        return step / (step + self.width) * self.loss.bend(z, step + self.width)
+
+    def admit(self, slope: Array) -> Array:
+        return self.loss.admit(slope)
+
+    def conjugate(self, slope: Array) -> Array:
+        return self.loss.conjugate(slope) + self.width * slope**2 / 2
+
+
+class _Rounds:
+    """The point, the smoothing's width, the samples' size, and the last model's multipliers."""
+
+    def __init__(self, algorithm: Algorithm, problem: Composition, start: Start) -> None:
+        self.algorithm, self.problem, self.start = algorithm, problem, start
+        self.swept = {k: term for k, term in enumerate(problem.sums) if isinstance(term, SweptSum)}
+        self.rng, self.size = np.random.default_rng(0), 2000 + 60 * n_unknowns(problem)
+        self.point, self.stride = start.point or problem.initial_point(), start.stride
+        self.width, self.failures, self.least_unsolved = 0.3, 0, np.inf
+        n_others = len(problem.sums) + len(problem.regularised.carried)
+        self.multipliers = Multipliers(np.zeros(problem.loss.size), others=(None,) * n_others)
+
+    def proposal(self) -> Proposal:
+        self.slopes = {
+            number: Slopes(self.point, 0.0 if term.loss.smooth else self.width)
+            for number, term in self.swept.items()
+        }
+        return Proposal(self.point, _with(self.multipliers, self.slopes))
+
+    def advance(self) -> None:
+        """Solve a model at the point, and move as far towards its solution as pays."""
+        problem, anchor = self.problem, self.point
+        before, slack = problem.enclose(anchor), self._slack()
+        enough = self.start.tol * abs(before.upper - problem.constant) / 4
+        unsolved = before.upper - slack - problem.lower_bound(_with(self.multipliers, self.slopes))
+        point, promised = self._solve(self._model(), enough, unsolved)
+        for trial in range(_MAX_BACKTRACKS):
+            gain = before.upper + slack - problem.enclose(point).lower
+            if gain >= 0.1 * promised:
+                break
+            self.size = int(self.size * (1.5 if trial == 0 else 1))
+            # The lowest point of the parabola that has the model's slope and both true values.
+            share = max(promised / (2 * promised - gain), 0.1)
+            point, promised = problem.repair(anchor.toward(point, share)), share * promised
+        self.point, self.stride = point, max(problem.rows.relative_change(anchor, point), 1e-8)
+        is_gaining = promised > enough or unsolved < 0.7 * self.least_unsolved
+        self.failures, self.least_unsolved = (
+            (0, unsolved) if is_gaining else (self.failures + 1, self.least_unsolved)
+        )
+        if slack > max(promised, 2 * enough) and self.width > _NARROWEST:
+            self.width *= max(np.sqrt(enough / slack), 0.25)
+            self.least_unsolved = np.inf
+
+    def _slack(self) -> float:
+        """Return how far the sums lie above their minorants: what smoothing leaves of the gap."""
+        matrix, slack = self.problem.rows.restrict(self.point), 0.0
+        for number, term in self.swept.items():
+            if not term.loss.smooth:
+                offset, scatter, _, _ = term.minorant(self.slopes[number])
+                slack += term.enclose(self.point).upper - offset - float(np.vdot(scatter, matrix))
+        return max(slack, 0.0)
+
+    def _model(self) -> Composition:
+        problem, sums = self.problem, list(self.problem.sums)
+        tilt = np.zeros((problem.rows.dim,) * 2)
+        for number, term in self.swept.items():
+            slopes = self.slopes[number]
+            sample = self._sample(term, slopes.width)
+            tilt += term.minorant(slopes).scatter - sample.minorant(slopes).scatter
+            smoothed = _Smoothed(term.loss, slopes.width) if slopes.width else term.loss
+            sums[number] = replace(sample, loss=smoothed)
+        correction = Inner(problem.rows.extend(tilt))
+        return replace(problem, sums=tuple(sums), regularisers=(*problem.regularisers, correction))
+
+    def _sample(self, term: SweptSum, width: float) -> ListedSum:
+        """Draw many pairs, and keep mostly those whose slope the next step may change."""
+        if isinstance(term.loss, Linear):
+            return term.draw(1, self.rng)
+        reach = max(width, min(self.stride, 1.0), 1e-3)
+        pool = term.draw(int(min(self.size * max(10, 3 / reach), _MOST_DRAWN)), self.rng)
+        z = pool.entries.at(term.rows, self.point)
+        change = slopes_at(term.loss, z + reach, width) - slopes_at(term.loss, z - reach, width)
+        shares = _EVEN_SHARE / len(z) + (1 - _EVEN_SHARE) * change / (change.sum() or 1.0)
+        chance = np.minimum(self.size * shares, 1.0)
+        kept = np.flatnonzero(self.rng.random(len(z)) < chance)
+        return replace(pool, entries=pool.entries.subset(kept), weight=(pool.weight / chance)[kept])
+
+    def _solve(self, model: Composition, enough: float, unsolved: float) -> tuple[Metric, float]:
+        """Return the model's solution, and what it gains there.
+
+        The next sweep's multipliers are the slopes at that point. Once the value gains too little
+        to tell, the point is judged by the bound that such slopes give the model.
+        """
+        ledger, point = Ledger(model, tol=0.0, mends=True), self.point
+        ledger.offer(point)
+        before = ledger.objective
+        samples = {
+            k: s for k, s in enumerate(model.sums) if k in self.swept and isinstance(s, ListedSum)
+        }
+        warm = {k: sample.weight * sample.admitted(Slopes(point)) for k, sample in samples.items()}
+        start = self.start._replace(
+            point=point, multipliers=_with(self.multipliers, warm), stride=self.stride
+        )
+        offers = proposals(self.algorithm, model, start)
+        for latest, multipliers, _ in islice(offers, _MAX_MODEL_PROPOSALS):
+            ledger.offer(latest, multipliers)
+            point, gained = ledger.point or point, before - ledger.objective
+            self.multipliers = ledger.multipliers or multipliers or self.multipliers
+            if gained > enough:
+                # Beyond this, the sample's error outweighs what is left to gain.
+                if ledger.objective - ledger.lower_bound <= 0.003 * gained:
+                    break
+            elif latest is not None and model.value(latest) <= ledger.objective + 0.01 * enough:
+                point, self.multipliers = latest, multipliers or self.multipliers
+                bound = model.lower_bound(
+                    _with(self.multipliers, dict.fromkeys(samples, Slopes(point)))
+                )
+                if ledger.objective - bound <= max(0.01 * unsolved, 0.1 * enough):
+                    break
+        return point, before - ledger.objective
+
+
+def _with(multipliers: Multipliers, duals: Mapping[int, Dual]) -> Multipliers:
+    """Replace the multipliers of some sums."""
+    others = tuple(duals.get(number, dual) for number, dual in enumerate(multipliers.others))
+    return replace(multipliers, others=others)

@@ -1,0 +1,86 @@
+"""`solver="subgradient"` for any composition: projected steps, restarted from their mean.
+
+Within an epoch the step is R/√(Σ‖g‖²), which needs no Lipschitz constant, and the iterates and the
+blocks' slopes are averaged. The mean slopes are the multipliers. The next epoch is longer, starts
+from the mean, and takes its R from how far that has moved.
+
+A cone whose matrix is x itself is projected on, and a barrier there takes its proximal step. On
+bases, the same step is a gradient step on the cone's Moreau envelope.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from certmetric._core import Composition
+from certmetric._numerics import Array
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+from certmetric.fast._general.blocks import Block, ConeBlock
+from certmetric.fast._general.splitting import Splitting
+
+_FIRST_EPOCH = 20
+_LENGTHENING = 1.25
+
+
+def subgradient(problem: Composition, start: Start) -> Iterator[Step]:
+    form = Splitting(problem)
+    x, length = form.first_point(start), float(_FIRST_EPOCH)
+    reach = (float(np.linalg.norm(x)) or 1.0) * (1.0 if start.point is None else start.stride)
+    norms = [_squared_norm(b) if isinstance(b, ConeBlock) else 0.0 for b in form.blocks]
+    while np.isfinite(x).all():
+        epoch = _Epoch(form, x, reach, norms)
+        offer: Callable[[], Proposal] = epoch.proposal
+        for _ in range(int(length) - 1):
+            epoch.step()
+            yield offer
+        epoch.step()
+        yield offer()
+        moved = float(np.linalg.norm(epoch.mean - x))
+        x, length = epoch.mean, _LENGTHENING * length
+        reach = float(np.clip(2 * moved, reach / 2, 4 * reach))
+
+
+def _squared_norm(block: Block) -> float:
+    """Estimate ‖M‖² by the power method."""
+    vector, size = np.random.default_rng(0).standard_normal(block.map.shape[1]), 1.0
+    for _ in range(10):
+        vector = block.map.adjoint(block.map.apply(vector / np.linalg.norm(vector)))
+        size = float(np.linalg.norm(vector))
+    return size
+
+
+class _Epoch:
+    """The iterate, and the means of iterates and slopes, in which later steps weigh more."""
+
+    def __init__(self, form: Splitting, x: Array, reach: float, norms: list[float]) -> None:
+        self.form, self.x, self.mean, self.reach, self.norms = form, x, x, reach, norms
+        self.ys = [np.zeros(len(block.offset)) for block in form.blocks]
+        self.count, self.squares = 0, 0.0
+
+    def step(self) -> None:
+        form, x = self.form, self.x
+        self.count += 1
+        share, gradient = 2 / (self.count + 1), form.curvature * x + form.slope
+        pieces = list(zip(form.blocks, self.ys, self.norms, strict=True))
+        for block, mean, norm in pieces:
+            if not norm and (y := block.subgradient(block.at(x))) is not None:
+                gradient += block.map.adjoint(y)
+                mean += share * (y - mean)
+        if form.total is not None:
+            gradient -= gradient.mean()
+        self.squares += float(gradient @ gradient)
+        step = self.reach / (np.sqrt(self.squares) or 1.0)
+        x = x - step * gradient
+        for block, mean, norm in pieces:
+            if norm:
+                y = block.multiplier(block.at(x), 1 / (step * norm))
+                x = x - step * block.map.adjoint(y)
+                mean += share * (y - mean)
+        self.x = form.space.project(x)
+        self.mean = self.mean + share * (self.x - self.mean)
+
+    def proposal(self) -> Proposal:
+        return self.form.proposal([self.mean, self.x], self.ys)
+
+
+GENERAL_SUBGRADIENT = Algorithm(subgradient, max_iter=10_000, is_rough=True)

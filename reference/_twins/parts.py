@@ -1,0 +1,72 @@
+"""The twins of the built-in losses and regularisers, keyed by class."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from certmetric import _terms as t
+
+# An expression, with the constraints on any variables of its own.
+Twin = tuple[cp.Expression, list[cp.Constraint]]
+
+
+def _slack_divergence(loss: t.SlackDivergence, z: cp.Expression) -> Twin:
+    """The slack ξ = b·t is at least z, and costs t − log t − 1."""
+    ratio = cp.Variable(z.shape)
+    return ratio - cp.log(ratio) - 1, [z <= cp.multiply(loss.bound, ratio)]
+
+
+def _logdet(regulariser: t.LogDet, A: cp.Expression) -> cp.Expression:
+    prior = np.eye(A.shape[0]) if regulariser.prior is None else regulariser.prior
+    pull = cp.sum(cp.multiply(np.linalg.inv(prior), A))
+    return regulariser.weight * (pull - cp.log_det(A) + np.linalg.slogdet(prior)[1] - len(prior))
+
+
+def _l1(regulariser: t.L1, A: cp.Expression) -> cp.Expression:
+    counted = A if regulariser.diagonal else A - cp.diag(cp.diag(A))
+    return regulariser.weight * cp.sum(cp.abs(counted))
+
+
+_LOSSES: dict[type, Callable[[Any, cp.Expression], Twin]] = {
+    t.Hinge: lambda loss, z: (cp.pos(z), []),
+    t.SquaredHinge: lambda loss, z: (cp.square(cp.pos(z)), []),
+    t.Logistic: lambda loss, z: (cp.logistic(z), []),
+    t.Squared: lambda loss, z: (cp.square(z), []),
+    t.Linear: lambda loss, z: (z, []),
+    t.SlackDivergence: _slack_divergence,
+}
+
+_REGULARISERS: dict[type, Callable[[Any, cp.Expression], cp.Expression]] = {
+    t.Frobenius: lambda r, A: r.weight * cp.sum_squares(A if r.prior is None else A - r.prior),
+    t.Trace: lambda r, A: r.weight * cp.trace(A),
+    t.Inner: lambda r, A: cp.sum(cp.multiply(r.matrix, A)),
+    t.L1: _l1,
+    t.LogDet: _logdet,
+}
+
+
+def loss_twin(loss: t.Loss, z: cp.Expression) -> Twin:
+    """Return f(z), entry by entry."""
+    if type(loss) in _LOSSES:
+        return _LOSSES[type(loss)](loss, z)
+    return _convex(loss.name, loss.twin, z), []
+
+
+def regulariser_twin(regulariser: t.Regulariser, A: cp.Expression) -> cp.Expression:
+    if type(regulariser) in _REGULARISERS:
+        return _REGULARISERS[type(regulariser)](regulariser, A)
+    return _convex(regulariser.name, regulariser.twin, A)
+
+
+def _convex(
+    name: str, twin: Callable[[cp.Expression], cp.Expression], x: cp.Expression
+) -> cp.Expression:
+    try:
+        expression = twin(x)
+    except NotImplementedError as error:
+        raise ValueError(str(error)) from None
+    if not expression.is_convex():
+        raise ValueError(f"{name}'s twin is not convex by CVXPY's rules")
+    return expression

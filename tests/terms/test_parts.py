@@ -1,0 +1,97 @@
+"""Every part's value, subgradient, prox, conjugate and twin describe one function."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from certmetric import _terms as t
+from certmetric._proofs import term_forms
+from certmetric._verification.parts import check_term
+from certmetric._verification.precise.compositions import LOSSES
+from certmetric._verification.precise.digits import precise
+from certmetric.reference._twins.domains import domain_twin
+
+RNG = np.random.default_rng(0)
+ROOT = RNG.normal(size=(4, 4))
+PRIOR = ROOT @ ROOT.T + np.eye(4)
+PIECES = [
+    *(loss() for loss in (t.Hinge, t.SquaredHinge, t.Logistic, t.Squared, t.Linear)),
+    t.SlackDivergence(np.array([2.0, -0.5, 0.1, -3.0, 1.0, -1.0])),
+    t.frobenius(0.3),
+    t.frobenius(2.0, PRIOR),
+    t.trace(0.7),
+    t.inner(PRIOR - 3),
+    t.l1(0.4),
+    t.L1(0.4, diagonal=False),
+    t.logdet(0.5),
+    t.logdet(3.0, PRIOR),
+]
+
+
+def test_every_part_that_a_file_can_hold_is_tested():
+    stored = {kind.cls for kind in term_forms.LOSSES + term_forms.REGULARISERS}
+    assert stored == {type(piece) for piece in PIECES}
+
+
+@pytest.mark.parametrize("piece", PIECES, ids=lambda piece: piece.name)
+def test_a_parts_methods_agree(piece):
+    check_term(piece)
+
+
+@pytest.mark.parametrize("loss", [p for p in PIECES if isinstance(p, t.Loss)], ids=lambda p: p.name)
+def test_a_loss_rounds_upwards_and_knows_its_curvature(loss):
+    value, conjugate = LOSSES[type(loss)]
+    rng = np.random.default_rng(1)
+    for scale in 10.0 ** np.arange(-12, 13):
+        step = np.full(6, 10 ** rng.uniform(-2, 2))
+        z = loss.prox(scale * rng.normal(size=6), step)
+        assert np.sum(value(loss, precise(z))) <= np.sum(precise(loss.range(z, z)[1])) * (
+            1 + 1e-15 * np.sign(loss.value(z).sum())
+        )
+        slope = loss.admit(scale * rng.normal(size=6))
+        found = precise(loss.conjugate(slope))
+        assert np.all(conjugate(loss, precise(slope)) <= found + 1e-15 * np.abs(found))
+        if loss.elementwise and 0.01 <= scale <= 100:
+            state = scale * rng.normal(size=6)
+            moved = loss.prox(state + 1e-6, step) - loss.prox(state - 1e-6, step)
+            assert loss.bend(state, step) == pytest.approx(1 - moved / 2e-6, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("method", "wrong", "message"),
+    [
+        ("conjugate", lambda self, u: u**2 / 5, "conjugate"),
+        ("conjugate", lambda self, u: u**2 / 3, "conjugate"),
+        ("prox", lambda self, z, step: np.minimum(z, z / (1 + step)), "prox"),
+        ("subgradient", lambda self, z: np.maximum(z, 0), "subgradient"),
+        ("admit", lambda self, u: u, "admit lets too much in"),
+        ("admit", lambda self, u: np.clip(u, 0, 1), "admit"),
+        ("twin", lambda self, z: cp.square(z), "twin gives"),
+    ],
+)
+def test_a_wrong_method_is_named(method, wrong, message):
+    right = {"twin": lambda self, z: cp.square(cp.pos(z))}
+    check_term(type("Mine", (t.SquaredHinge,), right)())
+    with pytest.raises(AssertionError, match=message):
+        check_term(type("Mine", (t.SquaredHinge,), {**right, method: wrong})())
+
+
+@pytest.mark.parametrize("cone", ["simplex", "free"])
+@pytest.mark.parametrize("total", [None, 0.75])
+def test_the_bases_projection_is_its_twins(cone, total):
+    domain, coef = t.bases(RNG.normal(size=(6, 3)), cone, total), RNG.normal(size=6)
+    region = domain_twin(domain, 3)
+    nearest = cp.Minimize(cp.sum_squares(region.values - coef))
+    cp.Problem(nearest, region.constraints).solve(solver="CLARABEL")
+    assert domain.project(coef) == pytest.approx(region.values.value, abs=1e-4)
+
+
+@pytest.mark.parametrize("cap", [None, 1.5])
+def test_the_psd_projection_is_its_twins(cap):
+    domain, matrix = t.psd(cap), PRIOR - 3 * np.eye(4)
+    region = domain_twin(domain, 4)
+    nearest = cp.Minimize(cp.sum_squares(region.matrix - matrix))
+    cp.Problem(nearest, region.constraints).solve(solver="CLARABEL")
+    values, vectors = np.linalg.eigh(matrix)
+    projected = (vectors * domain.project(values)) @ vectors.T
+    assert projected == pytest.approx(region.matrix.value, abs=1e-3)
