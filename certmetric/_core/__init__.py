@@ -1,7 +1,14 @@
 """What a problem is, how it proves a bound, and the ledger that judges solvers."""
 
 from certmetric._core.assemble import Part, assemble
-from certmetric._core.base import Params, Problem, has_floor, proven_gap, relative_gap
+from certmetric._core.base import (
+    DIVISOR_FLOOR,
+    Params,
+    Problem,
+    has_floor,
+    proven_gap,
+    relative_gap,
+)
 from certmetric._core.composition import Composition, bases_of
 from certmetric._core.discriminant import DiscriminantProblem
 from certmetric._core.forms import CoefficientProblem, DivergenceProblem, HingeProblem
@@ -18,6 +25,7 @@ from certmetric._core.volume import (
 )
 
 __all__ = [
+    "DIVISOR_FLOOR",
     "ChunkletProblem",
     "CoefficientProblem",
     "Composition",

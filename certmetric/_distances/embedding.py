@@ -14,6 +14,10 @@ from certmetric._numerics import EPS, Array
 # Where forming A from signed coefficients could move a distance by more, it is formed with care.
 _HARMLESS = 1e-9
 
+# Images this close, beside the farthest, differ only by the rounding in the point itself. A null
+# vector from an SVD leaves that much of a distance that should be 0.
+_INDISTINCT = 4096 * EPS
+
 # More than underflow can take from a distance between rows with entries up to 1e30.
 UNDERFLOW = 1e-250
 
@@ -65,7 +69,7 @@ class Embedding:
         adding d to a hinge's other terms.
         """
         errors = self._of_images() if self.matrix is None else self._of_matrix(self.matrix)
-        return errors + self.underflow
+        return np.asarray(errors + (self.underflow + (_INDISTINCT * self.reach.max()) ** 2))
 
     def _of_images(self) -> Array:
         """Images of length ℓ, each off by E, give 2(ℓᵢ + ℓⱼ)(Eᵢ + Eⱼ) + (Eᵢ + Eⱼ)² + ρ(ℓᵢ + ℓⱼ)².

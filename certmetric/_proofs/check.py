@@ -19,6 +19,9 @@ from certmetric.problems import Status
 # Rounding excuses no more gap than this, even where CDML's λ swamps its loss.
 _MOST_EXCUSED = 2e-6
 
+# On badly scaled rows, rounding may excuse this share of a version 1 objective, and no more.
+_OLD_DRIFT = 1e-4
+
 # Moving the stored numbers by these shares shows what other rounding could have made of them.
 _NUDGES = (1 - 16 * EPS, 1 + 16 * EPS)
 
@@ -85,7 +88,8 @@ def _objective_faults(proof: Proof, ledger: Ledger, exact: float | None) -> list
         # It was evaluated in plain floating point, and at a point that was only nearly feasible.
         nudged = [problem.enclose(Metric(nudge * point.vectors, point.coef)) for nudge in _NUDGES]
         noise = max(v.rough_upper for v in nudged) - min(v.rough_lower for v in nudged)
-        noise = min(noise, allowance(problem, found, floored=True))
+        drift = _OLD_DRIFT * abs(found - problem.constant) if exact is None else 0.0
+        noise = min(noise, allowance(problem, found, floored=True) + drift)
         least, most = least - noise, most + noise
     if least <= claim <= most:
         return []

@@ -42,7 +42,7 @@ def check_answer(
     if isinstance(answer, Solution):
         _check_claims(answer, objective)
     least = min(objective, truth.objective)
-    slack = allowance(problem, least, floored=_may_be_zero(truth))
+    slack = allowance(problem, least, floored=may_be_zero(truth))
     for name, lower in (("answer's", bound), ("reference's", truth.lower_bound)):
         require(
             lower <= least + slack,
@@ -52,7 +52,7 @@ def check_answer(
         return
     step = problem.convex_step(point)
     rival = truth if step is None else reference.solve(step)
-    floored = _may_be_zero(rival)
+    floored = may_be_zero(rival)
     above = objective - rival.objective - allowance(problem, rival.objective, floored=floored)
     excess = relative_gap(problem, above, objective - problem.constant, floored=floored)
     require(
@@ -86,7 +86,7 @@ def check_bounds(*solutions: Solution) -> None:
     )
 
 
-def _may_be_zero(truth: Solution) -> bool:
+def may_be_zero(truth: Solution) -> bool:
     """No relative accuracy can be asked of an answer whose optimum may be 0."""
     return truth.problem._has_offset or truth.lower_bound <= truth.problem.constant
 

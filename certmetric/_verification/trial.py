@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from certmetric import fast, reference
+from certmetric._core import DIVISOR_FLOOR
 from certmetric._verification.cases import promised_gap
-from certmetric._verification.checks import check_answer
+from certmetric._verification.checks import check_answer, may_be_zero
 from certmetric.problems import Problem, Solution
 
 # A reference with a wider gap than this could not show that a solver falls short.
@@ -26,7 +27,9 @@ def trial(problem: Problem) -> Iterator[Outcome]:
     truth = reference.solve(problem)
     fault = _fault(problem, truth, None, truth)
     gap = truth.gap if truth.step_gap is None else truth.step_gap
-    if not gap <= _REFERENCE_GAP:
+    # No backend comes relatively near to an optimum of 0.
+    is_near_zero = truth.absolute_gap <= _REFERENCE_GAP * DIVISOR_FLOOR * problem.natural_size
+    if not (gap <= _REFERENCE_GAP or (may_be_zero(truth) and is_near_zero)):
         fault = fault or f"its gap of {gap:.2g} is too wide to judge the others by"
     yield Outcome("reference", truth, _REFERENCE_GAP, fault)
     for solver in fast.solvers(problem.method):

@@ -39,6 +39,12 @@ def test_an_optimum_of_zero_is_reached(build, margin):
     assert (solution.status, solution.objective) == ("optimal", 0)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_lmnn_reaches_zero_where_it_pulls_only_the_central_rows(seed):
+    X = np.random.default_rng(seed).standard_normal((3, 2))
+    assert fast.solve(problems.lmnn(X, [0, 1, 0])).status == "optimal"
+
+
 def test_the_floor_acts_only_at_an_objective_that_is_zero_within_rounding():
     solution = fast.solve(problems.lmnn(WIDE, Y))
     assert solution.status == "optimal"

@@ -57,7 +57,9 @@ def hostile_solutions(method: str, count: int, seed: int) -> Iterator[tuple[Case
     rng, solvers = np.random.default_rng(seed), fast.solvers(method)
     for case in islice(hostile_cases(method, seed), count):
         if rng.random() < 0.75:
-            yield case, fast.solve(case.problem, tol=rng.choice([1e-6, 1e-13]), max_iter=40)
+            # An iteration of S-RLMM is a whole convex solve.
+            limit = 3 if method == "srlmm" else 40
+            yield case, fast.solve(case.problem, tol=rng.choice([1e-6, 1e-13]), max_iter=limit)
         else:
             solver = solvers[rng.integers(len(solvers))]
             yield case, fast.solve(case.problem, solver, max_iter=int(rng.integers(1, 20)))
