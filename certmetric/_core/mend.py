@@ -13,9 +13,9 @@ import numpy as np
 
 from certmetric._core.bound import Bound
 from certmetric._core.sums import ListedSum
-from certmetric._distances import Entries, Metric, Minorant, Multipliers
+from certmetric._distances import Entries, Metric, Minorant, Multipliers, Rows
 from certmetric._numerics import Array, Indices, positive_solver
-from certmetric._terms import Bases, Linear, Psd
+from certmetric._terms import L1, Bases, Linear, Psd, Regulariser
 
 _MAX_ROUNDS = 25
 _MOST_LIMITS = 1500
@@ -44,11 +44,31 @@ class _Movable:
         products = (differences @ left.T) * (differences @ right.T)
         return np.asarray(np.einsum("mk,mkj->kj", self.entries.scale, products))
 
+    def scatter(self, rows: Rows, change: Array) -> Array:
+        return self.entries.adjoint(rows, change).scatter
+
     def moved_by(self, change: Array) -> Array:
         """Return as much of `change` as the loss admits."""
         wanted = self.alpha.copy()
         wanted[self.chosen] += change
         return np.asarray((self.admit(wanted) - self.alpha)[self.chosen])
+
+
+class _MovableSlope(_Movable):
+    """A carried regulariser's multiplier, as a flat matrix of which every entry can move."""
+
+    def __init__(self, regulariser: Regulariser, slope: Array, point: Metric) -> None:
+        self.alpha, self.chosen = slope.flatten(), np.arange(slope.size)
+        size = np.linalg.norm(slope) + np.linalg.norm(regulariser.subgradient(2 * point.matrix))
+        self.ease = np.full(slope.size, size / (np.linalg.norm(point.matrix) or 1.0))
+        self.admit = lambda alpha: regulariser.admit(alpha.reshape(slope.shape)).ravel()
+
+    def table(self, coords: Array, left: Array, right: Array) -> Array:
+        products = np.einsum("ma,mb->abm", left, right)
+        return np.asarray((products + products.transpose(1, 0, 2)).reshape(-1, len(left)) / 2)
+
+    def scatter(self, rows: Rows, change: Array) -> Array:
+        return change.reshape(rows.dim, rows.dim)
 
 
 def mended(bound: Bound, multipliers: Multipliers, point: Metric) -> Multipliers | None:
@@ -71,7 +91,7 @@ def mended(bound: Bound, multipliers: Multipliers, point: Metric) -> Multipliers
             groups, _correction(groups, rows.coords, left, right, change), strict=True
         ):
             group.alpha[group.chosen] += step
-            scatter = scatter + group.entries.adjoint(rows, step).scatter
+            scatter = scatter + group.scatter(rows, step)
         minorant = minorant._replace(scatter=scatter)
         left_over = bound.least(minorant, multipliers).violation
         idle = 0 if left_over < 0.9 * violation else idle + 1
@@ -81,7 +101,12 @@ def mended(bound: Bound, multipliers: Multipliers, point: Metric) -> Multipliers
             break
     if best is None:
         return None
-    others = tuple(best.get(number, dual) for number, dual in enumerate(multipliers.others))
+    others = tuple(
+        best[number].reshape(dual.shape)
+        if number in best and isinstance(dual, np.ndarray)
+        else dual
+        for number, dual in enumerate(multipliers.others)
+    )
     return replace(multipliers, alpha=best.get(None, multipliers.alpha), others=others)
 
 
@@ -102,7 +127,7 @@ def _correction(
 
 
 def _movable(bound: Bound, multipliers: Multipliers, point: Metric) -> dict[int | None, _Movable]:
-    """Return the listed hinges under None, and each other listed sum under its number."""
+    """Return the listed hinges under None, and each other listed term under its number."""
     rows, domain = bound.penalty.rows, bound.penalty.domain
     unknowns = len(domain.vectors) if isinstance(domain, Bases) else rows.dim * (rows.dim + 1) // 2
     most, found = 200 + _MOVED_PER_UNKNOWN * min(unknowns, _MOST_LIMITS), {}
@@ -134,6 +159,10 @@ def _movable(bound: Bound, multipliers: Multipliers, point: Metric) -> dict[int 
             bend = term.loss.bend(z, np.ones(len(z)))
             ease = term.weight * bend / (1.001 - bend)
             add(number, dual, term.entries, ease, partial(_admitted, term))
+    slopes = zip(bound.penalty.carried, multipliers.others[len(bound.sums) :], strict=False)
+    for number, (regulariser, slope) in enumerate(slopes, start=len(bound.sums)):
+        if isinstance(slope, np.ndarray) and slope.size <= most and not isinstance(regulariser, L1):
+            found[number] = _MovableSlope(regulariser, slope, point)
     return found
 
 

@@ -102,6 +102,8 @@ class ListedSum(Sum):
 
     def admitted(self, dual: Dual | None) -> Array:
         """Return the slopes u, shape (N,)."""
+        if isinstance(self.loss, Linear):
+            dual = None
         if isinstance(dual, Slopes):
             slope = slopes_at(self.loss, self.entries.at(self.rows, dual.anchor), dual.width)
         elif dual is not None and dual.shape != self.weight.shape:

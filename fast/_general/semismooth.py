@@ -24,6 +24,8 @@ _MAX_STEPS = 40
 _GROWTH = 4.0
 _MOST_GROWTH = 1e8
 _PROXIMAL_SHARE = 1e-5
+_LEAST_PROXIMAL = 1e-16
+_ROUNDING = 1e-12
 
 # A round is solved until Newton's decrement is this share of the multipliers' change.
 _INEXACTNESS = 1e-5
@@ -39,11 +41,7 @@ def semismooth(problem: Composition, start: Start) -> Iterator[Proposal]:
     for _ in range(_MAX_ROUNDS):
         n_steps = rounds.minimise(start.deadline)
         yield rounds.finish()
-        # The easier the round was, the sharper the next can be. One that failed is eased.
-        ease = (
-            1.5 if n_steps <= 3 else 1.0 if n_steps <= 10 else 0.3 if n_steps < _MAX_STEPS else -1
-        )
-        rounds.growth = min(rounds.growth * _GROWTH**ease, _MOST_GROWTH)
+        rounds.restiffen(n_steps)
 
 
 def n_unknowns(problem: Composition) -> int:
@@ -59,12 +57,25 @@ class _Rounds:
     def __init__(self, form: Splitting, start: Start) -> None:
         self.form, self.x, self.ys = form, form.first_point(start), form.first_multipliers(start)
         self._first_rho, self.growth = form.first_stiffness(self.x), 1.0
+        self.proximal, self.mismatch = _PROXIMAL_SHARE * self._first_rho[form.own], np.inf
+
+    def restiffen(self, n_steps: int) -> None:
+        """The easier the round was, the stiffer the next can be.
+
+        But a multiplier's rounding error grows with ρ, so once the copies agree, ρ falls again.
+        """
+        ease = (
+            1.5 if n_steps <= 3 else 1.0 if n_steps <= 10 else 0.3 if n_steps < _MAX_STEPS else -1
+        )
+        self.growth = min(
+            self.growth * _GROWTH ** (ease if self.mismatch > _ROUNDING else -1), _MOST_GROWTH
+        )
+        self.proximal = max(self.proximal / _GROWTH**2, _LEAST_PROXIMAL * self.rho[self.form.own])
 
     def minimise(self, deadline: float) -> int:
         """Take Newton steps, and return how many."""
         form, blocks = self.form, self.form.blocks
         self.rho, self.centre = self.growth * self._first_rho, self.x
-        self.proximal = _PROXIMAL_SHARE * self._first_rho[form.own] / self.growth
         holds = [rho * block.emphasis for rho, block in zip(self.rho, blocks, strict=True)]
         self.states = [b.at(self.x) + y / e for b, y, e in zip(blocks, self.ys, holds, strict=True)]
         self.trial = self._multipliers(self.states)
@@ -123,6 +134,11 @@ class _Rounds:
         return t
 
     def finish(self) -> Proposal:
+        pieces = zip(self.form.blocks, self.states, self.rho, self.ys, self.trial, strict=True)
+        self.mismatch = max(
+            np.abs((new - old) / (rho * block.emphasis)).max() / (np.abs(state).max() or 1.0)
+            for block, state, rho, old, new in pieces
+        )
         self.ys, own = self.trial, self.form.own
         inside = self.form.blocks[own].prox(self.states[own], self.rho[own])
         return self.form.proposal([inside, self.x], self.ys)

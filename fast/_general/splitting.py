@@ -126,7 +126,9 @@ class Splitting:
             rho[number] = 1 / (float(np.average(sizes, weights=block.emphasis)) or 1.0)
         losses = slice(self.n_losses)
         typical = float(rho[losses] @ bends[losses] + self.curvature.mean())
-        typical += float(np.linalg.norm(self.slope) / (np.linalg.norm(x) or 1.0))
+        slopes = [(b, b.subgradient(b.at(x))) for b in self.blocks[self.n_losses :]]
+        pulls = [self.slope, *(b.map.adjoint(y) for b, y in slopes if y is not None)]
+        typical += float(sum(map(np.linalg.norm, pulls)) / (np.linalg.norm(x) or 1.0))
         rho[self.n_losses :] = (typical or 1.0) / np.where(bends > 0, bends, 1.0)[self.n_losses :]
         return rho
 

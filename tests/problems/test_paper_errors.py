@@ -142,7 +142,7 @@ def test_no_fixed_rho_suits_every_problem(monkeypatch):
     assert all(fast.solve(case, "admm", tol=1e-3, max_iter=400).converged for case in cases)
     for rho in 10.0 ** np.arange(-6, 5, 2):
         monkeypatch.setattr(
-            admm._Split, "balance", lambda split, *_, rho=rho: split._set_rho(np.full(3, rho))
+            admm._Split, "set_rho", lambda split, *_, rho=rho: split._set_rho(np.full(3, rho))
         )
         assert not all(fast.solve(case, "admm", tol=1e-3, max_iter=400).converged for case in cases)
 

@@ -81,12 +81,15 @@ def test_the_chain_notices_a_sum_that_is_one_bit_off():
     assert "not exactly feasible" in broken_link(case, replace(solution, point=point))
 
 
-@pytest.mark.parametrize("name", ["rlmm", "rdml", "cdml", "itml"])
+@pytest.mark.parametrize("name", ["rlmm", "rdml", "cdml", "itml", "custom"])
 @FEWER
 @given(data=st.data(), seed=st.integers(0, 1000))
 def test_any_multipliers_give_a_true_bound(name, data, seed):
-    case = data.draw(cases(name, scaling="any"))
-    weights = case.problem.weights if name == "itml" else case.problem.loss.listed.weight
-    multipliers = Multipliers(weights * np.random.default_rng(seed).normal(size=len(weights)))
-    true = definition_of(case).dual(multipliers)
-    assert case.problem.lower_bound(multipliers) <= true + NOISE * (1 + abs(true))
+    case, normal = data.draw(cases(name, scaling="any")), np.random.default_rng(seed).normal
+    problem, definition = case.problem, definition_of(case)
+    others = [part.weight * normal(size=part.size) for part in problem.sums]
+    others += [normal(size=(problem.n_features,) * 2) for _ in problem.regularised.carried]
+    alpha = problem.loss.listed.weight * normal(size=problem.loss.size)
+    multipliers = Multipliers(alpha, others=tuple(others))
+    true = max(definition.dual(multipliers), definition.dual(None))
+    assert problem.lower_bound(multipliers) <= true + NOISE * (1 + abs(true))

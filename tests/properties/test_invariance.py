@@ -8,9 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import fast, problems
+from certmetric._distances import Entries
 from certmetric._distances.hinge_sum import HingeSum
 from certmetric._distances.rows import Rows
 from certmetric._proofs.rounding import allowance
+from certmetric._terms import Distances, hinge
+from certmetric.problems._compose import compose
 from certmetric.testing import Case, cases
 
 FEWER = settings(max_examples=settings().max_examples // 3)
@@ -37,6 +40,17 @@ def carried_over(case, X, order):
         rows, hinges = Rows.of(X[order]), problem.loss.listed
         loss = HingeSum.of_list(rows, replace(hinges, index=place[hinges.index]))
         return replace(problem, rows=rows, loss=loss)
+    if case.method == "custom":
+        terms = [
+            hinge(Distances.of(Entries.of_hinges(f.hinges)), f.hinges.weight)
+            for f in problem.loss.families
+        ]
+        terms += [part.term for part in problem.sums]
+        moved = [
+            replace(t, z=replace(t.z, parts=tuple((place[p], s) for p, s in t.z.parts)))
+            for t in terms
+        ]
+        return compose(X[order], [*moved, *problem.regularisers], domain=problem.domain)
     y, params = case.y[order], dict(case.params)
     if case.method in ("rlmm", "srlmm"):
         params["triplets"] = place[problem.triplets]

@@ -5,7 +5,7 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from certmetric import fast, problems
-from certmetric._catalog import CATALOG
+from certmetric._catalog import CATALOG, TESTED
 from certmetric._distances import Scatter
 from certmetric._numerics import Enclosure
 from certmetric._proofs import problem_file
@@ -29,7 +29,7 @@ def _in_a_folder_with_data(tmp_path, monkeypatch):
 def test_verify_passes_for_every_method_and_solver(run):
     code, out, _ = run("verify", "--count", 1)
     assert code == 0, out
-    assert out.count(" ok\n") == sum(len(spec.solvers) + 1 for spec in CATALOG.values())
+    assert out.count(" ok\n") == sum(len(spec.solvers) + 1 for spec in TESTED.values())
 
 
 def test_verify_in_high_precision_fails_an_objective_that_is_not_rounded_up(run, monkeypatch):
