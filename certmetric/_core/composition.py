@@ -109,7 +109,13 @@ class Composition(Problem):
     def initial_point(self) -> Metric:
         if self.logdets and not isinstance(self.domain, Bases):
             return self.repair(Metric(self.logdets[0].root(self.n_features).T))
-        return self.repair(self.domain.centre(self.rows))
+        centre = self.domain.centre(self.rows)
+        if isinstance(self.domain, Bases) and self.domain.total is None and self.regularisers:
+            # Distances near 1 can take a matrix that the regularisers hold far too large.
+            assert centre.coef is not None
+            unit = self.domain.as_point(centre.coef * self.n_features / centre.matrix.trace())
+            centre = min(centre, unit, key=self.value)
+        return self.repair(centre)
 
     @cached_property
     def logdets(self) -> list[LogDet]:

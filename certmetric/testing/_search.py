@@ -1,9 +1,11 @@
 """Searches for the smallest problem on which a solver fails."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from random import Random
 from typing import Any
 
+import numpy as np
 from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis.errors import NoSuchExample
 
@@ -75,14 +77,28 @@ def check_solver(
     )
     strategy = cases(method, scaling=scaling, **params)
     try:
-        code = repr(find(strategy, fails, settings=effort, random=Random(seed)))
+        found = find(strategy, fails, settings=effort, random=Random(seed))
     except NoSuchExample:
         return
+    code = repr(_with_fewest_rows(found, fails) if shrink else found)
     failure = failures[code]
     assert failure is not None
     home = spec_of(method).built_by
     imports = f"import {home.partition(':')[0]}" if home else "from certmetric import problems"
     raise AssertionError(f"{failure}\n\n{imports}\n\nproblem = {code}") from failure.__cause__
+
+
+def _with_fewest_rows(case: Case, fails: Callable[[Case], bool]) -> Case:
+    """Drop rows while it still fails. Hypothesis rescales what is left, and so can miss these."""
+    for row in range(len(case.X)):
+        fewer = replace(case, X=np.delete(case.X, row, axis=0), y=np.delete(case.y, row))
+        try:
+            _ = fewer.problem
+        except ValueError:
+            continue
+        if fails(fewer):
+            return _with_fewest_rows(fewer, fails)
+    return case
 
 
 def _failure(

@@ -1,7 +1,10 @@
 import re
 from pathlib import Path
 
-from certmetric import certify
+import numpy as np
+
+from certmetric import certify, problems
+from certmetric.testing import check_answer
 
 PAGE = Path(__file__).parents[2] / "docs" / "test-your-solver.md"
 
@@ -32,5 +35,10 @@ def assert_small_counterexample(printed, solver):
     pasted = {}
     exec(code, pasted)
     problem = pasted["problem"]
-    assert len(problem.X) <= 4
     assert certify(problem, solver(problem), tol=1e-3).status == "suboptimal"
+    # Which example is met first changes with Hypothesis's constants. Each must be a least one.
+    y = problem.loss.families[0].labels
+    for kept in (np.arange(len(y)) != row for row in range(len(y))):
+        if len(set(y[kept])) > 1:
+            fewer = problems.rlmm(problem.X[kept], y[kept], **problem.params)
+            check_answer(fewer, solver(fewer), tol=1e-3)
