@@ -42,6 +42,20 @@ Step = Proposal | Callable[[], Proposal]
 Iterate = Callable[[Any, Start], Iterator[Step]]
 
 
+class Pace:
+    """Skips evaluations that cannot close the gap, as on a small problem they rival a step."""
+
+    def __init__(self, tol: float) -> None:
+        self._tol, self._reported = tol, 1.0
+
+    def __call__(self, proposal: Proposal, gap: float) -> Step:
+        """Offer `proposal` if the solver's own estimate of its gap is near tol, or fell far."""
+        if self._tol and max(100 * self._tol, self._reported / 30) < gap < self._reported:
+            return lambda: proposal
+        self._reported = gap
+        return proposal
+
+
 class Algorithm(NamedTuple):
     """A solver, with its default limit on iterations.
 

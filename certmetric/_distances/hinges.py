@@ -73,6 +73,8 @@ class Hinges:
 
     def subset(self, chosen: Indices) -> "Hinges":
         """Keep the hinges at the positions `chosen`; the dense ones among them must come last."""
+        if not len(self.dense):
+            return Hinges(self.index.take(chosen, axis=0), self.offset[chosen], self.weight[chosen])
         listed = chosen < len(self.index)
         return Hinges(
             self.index[chosen[listed]],

@@ -12,7 +12,7 @@ import numpy as np
 
 from certmetric._distances import Multipliers
 from certmetric._numerics import Array
-from certmetric.fast._driver import Proposal, Start
+from certmetric.fast._driver import Pace, Proposal, Start, Step
 from certmetric.fast._newton.lagrangian import Lagrangian
 from certmetric.fast._newton.matrix_form import MatrixForm, MatrixProblem
 from certmetric.fast._newton.ramps import Ramps
@@ -29,12 +29,14 @@ _ROUNDING = 1e-13
 _HEAVY = 1e4
 
 
-def augmented(problem: MatrixProblem, start: Start) -> Generator[Proposal, None, bool]:
+def augmented(problem: MatrixProblem, start: Start) -> Generator[Step, None, bool]:
     """Yield a proposal after each round. Return whether only rounding error is left."""
     rounds = _Rounds(problem, start)
+    # A caller that gives a warm start may be waiting for the first gain.
+    pace = Pace(start.tol if start.point is None else 0.0)
     for _ in range(_MAX_ROUNDS):
         n_steps = rounds.minimise(start.tol, start.deadline)
-        yield rounds.finish()
+        yield pace(rounds.finish(), rounds.gap)
         if rounds.error < _ROUNDING:
             return True
         # The easier the round was, the sharper the next can be.
@@ -60,7 +62,7 @@ class _Rounds:
         if form.reg:
             self.level = min(self.level, 100 * form.reg / self.state.squared_length)
         self.alpha, self.sigma, self.error = np.zeros(len(w)), 1.0, np.inf
-        self.room = 0.0
+        self.room, self.gap = 0.0, np.inf
         if start.point is not None:
             self.alpha = self._warm_multipliers(start.multipliers, residual)
             self.sigma = max(0.4 / max(start.stride, 1e-7), 1.0)
@@ -108,6 +110,7 @@ class _Rounds:
             gradient, size = state.gradient(ramps.scatter), abs(ramps.loss + state.penalty)
             change, unsolved = ramps.change + state.cone_change, state.bound_loss(gradient, size)
             self.error = (unsolved + ramps.slack + change) / (size or 1.0)
+            self.gap = (unsolved + ramps.slack) / (size or 1.0)
             is_solved = unsolved <= max(_INEXACTNESS * change, 0.1 * tol * size)
             # While the gap is wide for another reason, a true gradient is not worth waiting for.
             is_enough = decrement <= _INEXACTNESS * change and ramps.slack > 3 * tol * size

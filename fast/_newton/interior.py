@@ -67,11 +67,12 @@ class Program:
 
 
 class Iterate(NamedTuple):
-    """x, α, and R with Y = RᵀR."""
+    """x, α, R with Y = RᵀR, and the relative gap that complementarity predicts."""
 
     x: Array
     alpha: Array
     cone_factor: Array
+    gap: float
 
 
 class _Step(NamedTuple):
@@ -91,8 +92,9 @@ def iterate(program: Program) -> Iterator[Iterate]:
     short_steps = 0
     for _ in range(_MAX_STEPS):
         short_steps = short_steps + 1 if path.advance() < 1e-3 else 0
-        yield Iterate(path.x, path.alpha, np.sqrt(path.spectrum)[:, None] * path.scaling)
         size = program.weight @ path.t + abs((program.curvature * path.x + program.slope) @ path.x)
+        gap = path.mu * path.count / max(float(size), least_size, 1e-300)
+        yield Iterate(path.x, path.alpha, np.sqrt(path.spectrum)[:, None] * path.scaling, gap)
         if short_steps >= 5 or not path.mu * len(path.t) > _LEAST_GAP * max(
             float(size), least_size
         ):

@@ -48,7 +48,7 @@ def _matrix_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
     yield from screened(_LISTED, problem, start)
 
 
-def _listed_steps(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
+def _listed_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
     """Try the method that is likely the faster, then the other, then again with a cold start."""
     unknowns = n_entries(problem.rows.dim)
     cost = (problem.loss.size + unknowns) * unknowns**2

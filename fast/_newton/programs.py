@@ -17,7 +17,7 @@ from certmetric._distances import (
     unpack,
 )
 from certmetric._numerics import Array, Table
-from certmetric.fast._driver import Proposal, Start
+from certmetric.fast._driver import Pace, Proposal, Start, Step
 from certmetric.fast._newton import interior
 from certmetric.fast._newton.matrix_form import MatrixForm, MatrixProblem
 
@@ -97,7 +97,7 @@ def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
         cone=_PackedCone(order),
         careful=len(form.hinges) * len(rows) ** 2 <= _CAREFUL_UP_TO,
     )
-    for x, alpha, _ in interior.iterate(program):
+    for x, alpha, _, _ in interior.iterate(program):
         yield form.proposal(unpack(x, order), alpha, basis)
 
 
@@ -114,22 +114,23 @@ def _principal_axes(problem: MatrixProblem, form: MatrixForm) -> tuple[Array, Ar
     return axes, 2 * order * spread**2 / len(coords) + by_penalty
 
 
-def coefficient_interior(problem: CoefficientProblem, start: Start) -> Iterator[Proposal]:
+def coefficient_interior(problem: CoefficientProblem, start: Start) -> Iterator[Step]:
     """Solve CDML; and if the gap is still open, once more with care."""
-    latest = Proposal(None)
+    latest, pace = Proposal(None), Pace(start.tol)
     with suppress(np.linalg.LinAlgError):
-        for latest in _priced_steps(problem, 2 * problem.reg, careful=False):
-            yield latest
+        for latest, gap in _priced_steps(problem, 2 * problem.reg, careful=False):
+            yield pace(latest, gap)
     # A lower price leaves the multipliers room for the bound's rounding allowance.
     room = (
         8 * problem.loss.minorant(latest.multipliers).error * np.sum(problem.bases**2, axis=1).max()
     )
-    yield from _priced_steps(problem, max(2 * problem.reg - room, problem.reg), careful=True)
+    for latest, _ in _priced_steps(problem, max(2 * problem.reg - room, problem.reg), careful=True):
+        yield latest
 
 
 def _priced_steps(
     problem: CoefficientProblem, price: float, *, careful: bool
-) -> Iterator[Proposal]:
+) -> Iterator[tuple[Proposal, float]]:
     """Write λ‖c‖₁ as λ + Σ price·[−cᵢ]₊, which is one more hinge per base. The true price is 2λ."""
     hinges, n_bases = problem.loss.listed, len(problem.bases)
     table = np.vstack([hinges.along(problem.rows.coords, problem.directions), -np.eye(n_bases)])
@@ -157,6 +158,7 @@ def _priced_steps(
         sums_to_one=True,
         careful=careful,
     )
-    for coef, alpha, cone_factor in interior.iterate(program):
+    for coef, alpha, cone_factor, gap in interior.iterate(program):
         cone = cone_factor @ problem.whitener.T if has_cone else None
-        yield Proposal(Metric(problem.bases, coef), Multipliers(alpha[: len(hinges)], cone=cone))
+        multipliers = Multipliers(alpha[: len(hinges)], cone=cone)
+        yield Proposal(Metric(problem.bases, coef), multipliers), gap
