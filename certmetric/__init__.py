@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from certmetric import fast, problems, reference
+    from certmetric import fast, problems, reference, terms
     from certmetric._verification.certificate import certify
     from certmetric.estimators import (
         CDML,
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         RLMM,
         SCDML,
         SRLMM,
+        CustomMetric,
         LocalRLMM,
         SSMetric,
     )
@@ -33,6 +34,7 @@ __all__ = [
     "RLMM",
     "SCDML",
     "SRLMM",
+    "CustomMetric",
     "LocalRLMM",
     "SSMetric",
     "certify",
@@ -40,10 +42,11 @@ __all__ = [
     "load",
     "problems",
     "reference",
+    "terms",
 ]
 
 # Names load on first use, so that `import certmetric` does not wait for Numba or CVXPY.
-_SUBPACKAGES = ("fast", "problems", "reference")
+_SUBPACKAGES = ("fast", "problems", "reference", "terms")
 _HOMES: dict[str, str] = {"certify": "_verification.certificate"}
 _HOMES["load"] = "estimators._storage"
 _HOMES |= {name: "estimators" for name in __all__ if name[0].isupper()}

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from certmetric.cli import main
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,3 +33,15 @@ def test_the_examples_run_to_a_proven_optimum(name, capsys):
     text = (ROOT / name).read_text(encoding="utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)), {})
     assert re.search(r"\boptimal\b", capsys.readouterr().out)
+
+
+def test_the_own_objective_runs_as_printed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text, names = (ROOT / "docs/own-objective.md").read_text(encoding="utf-8"), {}
+    for code, shown in re.findall(
+        r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", text, re.DOTALL
+    ):
+        exec(code, names)
+        printed = capsys.readouterr().out
+        assert printed == shown or (not shown and re.search(r"mine +\d\d\.\d", printed)), printed
+    assert main(["check", "proof.npz"]) == 0

@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from certmetric._core.formula import Formula, Line
 from certmetric._distances import Metric, Multipliers, Rows
 from certmetric._numerics import TINY, Array, Enclosure, checks, positive_factor
 
@@ -141,6 +142,17 @@ class Problem(ABC):
         """
         difference, variable = objective - lower_bound, objective - self.constant
         return relative_gap(self, difference, variable, floored=self._has_offset)
+
+    def _formula(self) -> Formula:
+        return Formula([Line("f(A)")], Line("A ⪰ 0"))
+
+    def __str__(self) -> str:
+        """Return the objective as a formula, with its sizes."""
+        shape = f"{len(self.X):,} rows of {self.n_features:,} features"
+        return f"{self.method} problem on {shape}\n{self._formula().text()}"
+
+    def _repr_latex_(self) -> str:
+        return self._formula().latex()
 
     def __repr__(self) -> str:
         settings = "".join(f", {name}={value!r}" for name, value in self.params.items())

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from certmetric._core import formula
 from certmetric._core.base import DIVISOR_FLOOR, Problem
 from certmetric._core.bound import Bound
 from certmetric._core.mend import mended
@@ -161,6 +162,12 @@ class Composition(Problem):
             size += 0.0 if piece.prior is None else piece.weight * float(np.sum(piece.prior**2))
         most = sum(piece.weight for piece in self.logdets) * self.n_features
         return min(size or 1.0, most) if self.logdets else size
+
+    def _formula(self) -> formula.Formula:
+        lines = [formula.of_family(family) for family in self.loss.families]
+        lines += (part.line for part in self.sums)
+        lines += (formula.of_regulariser(piece, self.domain) for piece in self.regularisers)
+        return formula.Formula(lines, formula.of_domain(self.domain))
 
     def with_hinges(self, hinges: Hinges) -> Self:
         """Return this problem with other hinges."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from certmetric._core.base import Problem
+from certmetric._core.formula import Formula, Line
 from certmetric._distances import (
     Metric,
     Multipliers,
@@ -57,6 +58,10 @@ class DiscriminantProblem(Problem):
             return point
         values = _project_on_capped_simplex(values, self.n_components)
         return Metric((np.sqrt(values) * vectors).T[values > 0][::-1] @ spectrum.whitener)
+
+    def _formula(self) -> Formula:
+        limits = f"0 ⪯ A ⪯ inv(C_w), ⟨C_w, A⟩ = {self.n_components}"
+        return Formula([Line("−⟨C_b, A⟩")], Line(limits))
 
     def initial_point(self) -> Metric:
         return Metric(np.sqrt(self.n_components / self.n_features) * self.within.spectrum.whitener)

@@ -7,6 +7,7 @@ import numpy as np
 
 from certmetric._core.base import Problem
 from certmetric._core.forms import HingeProblem
+from certmetric._core.formula import Formula, Line
 from certmetric._distances import HingeSum, Metric, Multipliers, UnlabeledPairs
 from certmetric._numerics import Enclosure, Indices
 
@@ -50,6 +51,12 @@ class SemiSupervisedProblem(Problem):
     def enclose(self, point: Metric) -> Enclosure:
         """Any signs give an upper bound. The lower end is that of the majorant."""
         return self.convex_step(point).enclose(point)
+
+    def _formula(self) -> Formula:
+        lines, constraints = self.supervised._formula()
+        count = len(self.unlabeled) * (2 * len(self.X) - len(self.unlabeled) - 1) // 2
+        tent = "{unlabeled_weight:g}·Σ [{margin:g} − |1 − d(i, j)|]₊".format(**self.params)
+        return Formula([*lines, Line(tent, f"{count:,} pairs with an unlabelled end")], constraints)
 
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
         """Return RLMM's bound, for multipliers of `supervised`."""

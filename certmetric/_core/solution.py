@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
@@ -138,9 +139,8 @@ class Solution:
 
         The file is a NumPy archive under exactly this name, and it holds the rows of X.
         """
-        from certmetric._proofs.proof import write_proof
-
-        write_proof(path, self)
+        # The writer stands on everything here, so it is named and not imported.
+        resolve_name("certmetric._proofs.proof:write_proof")(path, self)
 
     def __repr__(self) -> str:
         step = "" if self.step_gap is None else f", step gap {self.step_gap:.1e}"

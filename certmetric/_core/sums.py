@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from certmetric._core import formula
 from certmetric._distances import (
     Dual,
     Entries,
@@ -51,6 +52,10 @@ class Sum(ABC):
     @abstractmethod
     def minorant(self, dual: Dual | None, *, by_feature: bool = False) -> Minorant:
         """Return Σ w(u·z − f*(u)), for the slopes that f admits in place of `dual`'s, or of 0."""
+
+    @property
+    def line(self) -> formula.Line:
+        return formula.of_term(self.term)
 
     def is_nonnegative(self, *, at_psd: bool) -> bool:
         """Tell whether the sum is never below 0; `at_psd`, wherever no distance is."""

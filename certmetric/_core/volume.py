@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from certmetric._core.base import Problem
+from certmetric._core.formula import Formula, Line
 from certmetric._distances import (
     Metric,
     Multipliers,
@@ -28,6 +29,9 @@ class VolumeProblem(Problem):
 
     def repair(self, point: Metric) -> Metric:
         return with_unit_volume(super().repair(point))
+
+    def _formula(self) -> Formula:
+        return Formula([Line("⟨C, A⟩")], Line("A ⪰ 0, logdet A ≥ 0"))
 
     def initial_point(self) -> Metric:
         return Metric(np.eye(self.n_features))

@@ -20,7 +20,7 @@ class LogDet(Regulariser):
     weight: float
     prior: Array | None = None
 
-    name, formula, nonnegative = "logdet", "D_ld(A, A₀)", True
+    name, formula, nonnegative = "logdet", "LogDet(A, A₀)", True
 
     @property
     def _order(self) -> int | None:

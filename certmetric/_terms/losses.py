@@ -19,8 +19,6 @@ class Loss(ABC):
 
     Attributes
     ----------
-    formula : str
-        f in text, with ``{z}`` for its argument.
     nonnegative : bool
         Whether f is never below 0, which lets the gap be relative to the objective alone.
     smooth : bool

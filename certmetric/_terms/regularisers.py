@@ -20,8 +20,6 @@ class Regulariser(ABC):
 
     Attributes
     ----------
-    formula : str
-        R in text.
     nonnegative : bool
         Whether R is never below 0 at a feasible A.
     """

@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 
 from certmetric import _terms as t
 from certmetric._numerics import Array, checks
-from certmetric.problems import Problem
-from certmetric.problems._compose import compose
+from certmetric.problems import Problem, compose
 
 _LOSSES: dict[str, Callable[..., t.Term]] = {
     "hinge": t.hinge,

@@ -4,6 +4,7 @@ from certmetric._catalog import CATALOG
 from certmetric.estimators._base import MetricLearner
 from certmetric.estimators._baselines import DCA, ITML, RCA, SSMetric
 from certmetric.estimators._coefficients import CDML, SCDML
+from certmetric.estimators._custom import CustomMetric
 from certmetric.estimators._large_margin import LMNN, RDML, RLMM, SRLMM
 from certmetric.estimators._local import LocalRLMM
 
@@ -18,6 +19,7 @@ __all__ = [
     "RLMM",
     "SCDML",
     "SRLMM",
+    "CustomMetric",
     "LocalRLMM",
     "MetricLearner",
     "SSMetric",

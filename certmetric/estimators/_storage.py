@@ -10,7 +10,8 @@ import numpy as np
 
 import certmetric
 from certmetric._atomic import atomic_writer
-from certmetric.estimators import ESTIMATORS, MetricLearner
+from certmetric._catalog import COMPOSED
+from certmetric.estimators import ESTIMATORS, CustomMetric, MetricLearner
 from certmetric.estimators._consistency import check_attributes
 from certmetric.estimators._encoding import Arrays, decode, encode
 from certmetric.estimators._fitted import FittedMetric
@@ -21,6 +22,7 @@ FORMAT = "certmetric model"
 VERSION = 1
 # These hold the training data and the multipliers, which are a proof file's business.
 _NOT_STORED = ("problem_", "solution_")
+_STORED: dict[str, type[MetricLearner]] = {**ESTIMATORS, COMPOSED.name: CustomMetric}
 
 
 def save_model(model: FittedMetric, path: str | os.PathLike[str]) -> None:
@@ -63,7 +65,7 @@ def load(path: str | os.PathLike[str]) -> MetricLearner:
     with errors_naming(path):
         header = _read_header(arrays)
         with damage_reported("model file"):
-            cls = ESTIMATORS.get(header["method"])
+            cls = _STORED.get(header["method"])
             parameters = {k: decode(v, arrays) for k, v in header["parameters"].items()}
         if cls is None:
             raise _too_new(header, f"the method {header['method']!r}")
@@ -80,7 +82,7 @@ def load(path: str | os.PathLike[str]) -> MetricLearner:
 
 def method_name(model: FittedMetric) -> str:
     """Return the name under which the model's class is stored."""
-    for name, cls in ESTIMATORS.items():
+    for name, cls in _STORED.items():
         if type(model) is cls:
             return name
     raise ValueError(
@@ -95,6 +97,8 @@ def _is_stored(name: str) -> bool:
 
 def _parameters(model: FittedMetric) -> dict[str, Any]:
     parameters: dict[str, Any] = model.get_params(deep=False)
+    # A function is code, which no model file holds.
+    parameters.pop("objective", None)
     if not isinstance(parameters.get("cv", 0), Integral):
         warnings.warn(
             "cv is a splitter or a list of splits, which a model file does not hold. The loaded "

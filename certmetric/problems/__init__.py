@@ -2,6 +2,7 @@
 
 from certmetric._core import Problem, Progress, Solution, Status
 from certmetric._supervision import bases_from_metrics
+from certmetric.problems._compose import compose
 from certmetric.problems._methods.cdml import cdml
 from certmetric.problems._methods.dca import dca
 from certmetric.problems._methods.itml import itml
@@ -21,6 +22,7 @@ __all__ = [
     "Status",
     "bases_from_metrics",
     "cdml",
+    "compose",
     "dca",
     "itml",
     "lmnn",

@@ -9,7 +9,8 @@ if find_spec("hypothesis") is None:
 
 from certmetric._verification.cases import Case
 from certmetric._verification.checks import check_answer, check_bounds
+from certmetric._verification.parts import check_term
 from certmetric.testing._search import check_solver
 from certmetric.testing._strategies import cases
 
-__all__ = ["Case", "cases", "check_answer", "check_bounds", "check_solver"]
+__all__ = ["Case", "cases", "check_answer", "check_bounds", "check_solver", "check_term"]

@@ -12,6 +12,7 @@ BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
     "peers": peers.against_peers,
     "letter": scale.letter,
     "scale": scale.large_fits,
+    "composed": scale.composed,
     "threads": overheads.threads,
     "cluster": overheads.cluster,
     "startup": overheads.startup,

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from certmetric import CDML, LMNN, RLMM, SCDML, SRLMM
+from certmetric import CDML, LMNN, RLMM, SCDML, SRLMM, CustomMetric, problems
+from certmetric import terms as t
 from certmetric._numerics import Array, Indices
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process, timed
 from certmetric.comparisons._datasets import load_dataset
@@ -50,6 +51,18 @@ def large_fits(options: Options) -> Iterator[Measurement]:
     )
     for work, model, data in fits:
         yield _measure(work, model.set_params(tol=1e-4), data)
+
+
+def composed(options: Options) -> Iterator[Measurement]:
+    """The manual's own objective, whose two rules are swept."""
+    model, data = CustomMetric(_own_objective, tol=1e-3), partial(named_rows, "letter", 5_000)
+    yield _measure("a composition, letter, 5,000 rows", model, data)
+
+
+def _own_objective(X: Array, y: Indices) -> problems.Problem:
+    near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
+    losses = t.squared_hinge(near - 0.5), t.logistic(1.5 - far, weight=2.0)
+    return problems.compose(X, [*losses, t.frobenius(0.1), t.trace(0.01)])
 
 
 def _measure(work: str, model: Any, data: _Data) -> Measurement:

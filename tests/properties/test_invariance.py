@@ -13,7 +13,7 @@ from certmetric._distances.hinge_sum import HingeSum
 from certmetric._distances.rows import Rows
 from certmetric._proofs.rounding import allowance
 from certmetric._terms import Distances, hinge
-from certmetric.problems._compose import compose
+from certmetric.problems import compose
 from certmetric.testing import Case, cases
 
 FEWER = settings(max_examples=settings().max_examples // 3)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import certmetric
 from certmetric import fast, problems, reference
-from certmetric._catalog import CATALOG
+from certmetric._catalog import CATALOG, TESTED
 from certmetric._verification.cases import promised_gap
 from certmetric.testing import cases, check_answer, check_bounds, check_solver
 
@@ -18,9 +18,9 @@ STOPS = st.sampled_from([1, 2, 3, 7, 20, 60])
 
 def test_every_builder_and_estimator_is_in_the_catalog():
     functions = {name for name in problems.__all__ if name.islower()}
-    assert functions - {"bases_from_metrics"} == set(CATALOG)
+    assert functions - {"bases_from_metrics", "compose"} == set(CATALOG)
     classes = {name for name in certmetric.__all__ if name[0].isupper()}
-    assert classes == {spec.estimator for spec in CATALOG.values()}
+    assert classes == {spec.estimator for spec in TESTED.values()}
 
 
 @FEWER

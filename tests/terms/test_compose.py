@@ -5,15 +5,15 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from certmetric import _terms as t
 from certmetric import certify, fast, problems, reference
+from certmetric import terms as t
 from certmetric._core import Composition, Ledger, SweptSum
 from certmetric._distances import Multipliers
 from certmetric._proofs.check import check_proof
 from certmetric._proofs.problem_file import read_problem, write_problem
 from certmetric._proofs.proof import read_proof
 from certmetric._verification.cases import near_unit_scale
-from certmetric.problems._compose import compose
+from certmetric.problems import compose
 
 
 def blobs(n, d, seed=0, classes=3):

@@ -6,10 +6,10 @@ import pytest
 
 from certmetric import _terms as t
 from certmetric._proofs import term_forms
-from certmetric._verification.parts import check_term
 from certmetric._verification.precise.compositions import LOSSES
 from certmetric._verification.precise.digits import precise
 from certmetric.reference._twins.domains import domain_twin
+from certmetric.testing import check_term
 
 RNG = np.random.default_rng(0)
 ROOT = RNG.normal(size=(4, 4))
