@@ -12,7 +12,7 @@ from certmetric._distances.families import Family, Listed, Request, Sampling, Sw
 from certmetric._distances.hinges import Hinges
 from certmetric._distances.minorant import Minorant
 from certmetric._distances.points import ActiveRule, Metric, Multipliers
-from certmetric._distances.residuals import enclose_sum, hinge_range
+from certmetric._distances.residuals import TIGHT_ENOUGH, enclose_sum, hinge_range
 from certmetric._distances.rows import Rows
 from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, require_memory
 
@@ -21,8 +21,6 @@ LIST_LIMIT = 50_000
 
 _BYTES_PER_LISTED_HINGE = 160
 
-# A sweep's relative error up to this is accepted, as listing its hinges can cost a hundred sweeps.
-_SWEPT_TIGHT = 3e-8
 _MOST_KEPT = 1 << 19
 
 
@@ -153,7 +151,7 @@ class HingeSum:
         sweep = self._recall(Request(point, with_scatter=False))
         listed = self._sum(lists, point, beside + max(sweep.ruled - sweep.doubt, 0.0))
         rough = Enclosure.between(max(sweep.ruled - sweep.doubt, 0.0), sweep.ruled + sweep.doubt)
-        if not sweep.doubt <= _SWEPT_TIGHT * (rough.lower + listed.lower + beside) < np.inf:
+        if not sweep.doubt <= TIGHT_ENOUGH * (rough.lower + listed.lower + beside) < np.inf:
             # The sweep's ‖u‖² + ‖v‖² − 2u·v has rounded away too much.
             near = (run for family in rules for run in self._maybe_on(family, point))
             rough = rough.narrowed(self._sum(near, point, beside))

@@ -13,6 +13,9 @@ from certmetric._numerics import EPS, TINY, Array, Enclosure, Indices
 
 # A relative error above this is narrowed in extended precision.
 TIGHT = 1e-9
+# Where that is slow, as with this many products for the images, this error is accepted instead.
+TIGHT_ENOUGH = 3e-8
+_MANY_PRODUCTS = 1e7
 
 # The least and the most that each term can be, for an argument between `low` and `high`. It must
 # cover its own rounding beyond an ulp or two.
@@ -43,7 +46,8 @@ def enclose_sum(
     residuals, error = _plain(hinges, embedding)
     least, most = terms(residuals - error, residuals + error)
     rough = weighted_sum(hinges.weight, least, most)
-    allowed = TIGHT * (max(rough.lower, -rough.upper, 0.0) + beside)
+    share = TIGHT if embedding.left.size * rows.X.shape[1] < _MANY_PRODUCTS else TIGHT_ENOUGH
+    allowed = share * (max(rough.lower, -rough.upper, 0.0) + beside)
     if rough.upper - rough.lower <= allowed or not len(hinges):
         return rough
     loose = np.flatnonzero(~(hinges.weight * (most - least) <= allowed / (2 * len(hinges))))
