@@ -229,6 +229,15 @@ _METHODS = (
         tuning=Tuning({"reg": (0.03, 0.3, 3.0, 30.0, 300.0)}, {"reg": 3.0}),
         form="hinge",
     ),
+    MethodSpec(
+        "mcml",
+        "MCML",
+        "MCML",
+        supervision=("pairs",),
+        solvers=("lbfgs", "newton", "admm", "subgradient"),
+        parameters={"reg": TEST_WEIGHTS},
+        tuning=Tuning({"reg": _decades(-3, 3)}, {"reg": 0.1}),
+    ),
 )
 
 CATALOG = {spec.name: spec for spec in _METHODS}

@@ -11,6 +11,7 @@ from certmetric._core import (
     NeighborProblem,
     Problem,
     SemiSupervisedProblem,
+    SoftmaxProblem,
     VolumeProblem,
 )
 from certmetric.fast._driver import Algorithm
@@ -29,6 +30,7 @@ from certmetric.fast._special import (
     BREGMAN,
     COEFFICIENT_SUBGRADIENT,
     EIGEN,
+    LBFGS,
     ONLINE,
     SMOOTHED,
     SUBGRADIENT,
@@ -58,6 +60,7 @@ ALGORITHMS: dict[str, dict[type | UnionType, Algorithm]] = {
         CoefficientProblem: COEFFICIENT_SUBGRADIENT,
         Composition: _general(GENERAL_SUBGRADIENT),
     },
+    "lbfgs": {SoftmaxProblem: LBFGS},
     "smoothed": {CoefficientProblem: at_any_size(SMOOTHED)},
     "online": {HingeProblem: ONLINE},
     "bregman": {DivergenceProblem: BREGMAN},

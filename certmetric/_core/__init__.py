@@ -11,10 +11,16 @@ from certmetric._core.base import (
 )
 from certmetric._core.composition import Composition, bases_of
 from certmetric._core.discriminant import DiscriminantProblem
-from certmetric._core.forms import CoefficientProblem, DivergenceProblem, HingeProblem
+from certmetric._core.forms import (
+    CoefficientProblem,
+    DivergenceProblem,
+    HingeProblem,
+    SoftmaxProblem,
+)
 from certmetric._core.ledger import Ledger
 from certmetric._core.reductions import NeighborProblem, pulled_pairs
 from certmetric._core.semi_supervised import SemiSupervisedProblem
+from certmetric._core.softmax_sum import SoftmaxSum
 from certmetric._core.solution import Progress, Solution, Status
 from certmetric._core.sums import ListedSum, Sum, slopes_at
 from certmetric._core.swept_sum import SweptSum
@@ -41,6 +47,8 @@ __all__ = [
     "Problem",
     "Progress",
     "SemiSupervisedProblem",
+    "SoftmaxProblem",
+    "SoftmaxSum",
     "Solution",
     "Status",
     "Sum",

@@ -8,24 +8,30 @@ import numpy as np
 
 from certmetric._core.base import Params
 from certmetric._core.composition import Composition
-from certmetric._core.forms import CoefficientProblem, DivergenceProblem, HingeProblem
+from certmetric._core.forms import (
+    CoefficientProblem,
+    DivergenceProblem,
+    HingeProblem,
+    SoftmaxProblem,
+)
 from certmetric._core.reductions import (
     NeighborProblem,
     lives_in_span,
     pulled_pairs,
     whitened_by_all,
 )
+from certmetric._core.softmax_sum import SoftmaxSum
 from certmetric._core.sums import ListedSum, Sum
 from certmetric._core.swept_sum import SweptSum
 from certmetric._distances import LIST_LIMIT, Family, Hinges, HingeSum, Listed, Rows, split_span
 from certmetric._numerics import Array, frozen
-from certmetric._terms import Distances, Domain, Hinge, Psd, Regulariser, Term
+from certmetric._terms import CrossEntropy, Distances, Domain, Hinge, Psd, Regulariser, Term
 
 # A family is a hinge term that has a compiled sweep of its own.
 Part = Term | Family | Regulariser
 
 # The first that fits names a composition's structure.
-STRUCTURES: tuple[Any, ...] = (HingeProblem, CoefficientProblem, DivergenceProblem)
+STRUCTURES: tuple[Any, ...] = (HingeProblem, CoefficientProblem, DivergenceProblem, SoftmaxProblem)
 
 
 def assemble(
@@ -82,7 +88,7 @@ def _sorted(parts: Iterable[Part]) -> tuple[list[Family], list[Term], list[Regul
 
 def _is_swept(term: Term) -> bool:
     is_uniform = term.z.rule is not None and term.weight.ndim == 0 and term.loss._is_uniform
-    return is_uniform and len(term.z) > LIST_LIMIT
+    return isinstance(term.loss, CrossEntropy) or (is_uniform and len(term.z) > LIST_LIMIT)
 
 
 def _with_one_list(families: list[Family]) -> list[Family]:
@@ -93,6 +99,8 @@ def _with_one_list(families: list[Family]) -> list[Family]:
 
 
 def _bound_to(rows: Rows, term: Term) -> Sum:
+    if isinstance(term.loss, CrossEntropy):
+        return SoftmaxSum(rows, term.loss)
     if term.z.rule is None:
         return ListedSum(rows, term.loss, term.z.listed(), term.weight)
     numbers = (term.z.parts[0][1], term.z.offset, term.weight)

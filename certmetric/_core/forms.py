@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from certmetric._core.composition import Composition
+from certmetric._core.softmax_sum import SoftmaxSum
 from certmetric._core.sums import ListedSum
 from certmetric._distances import Metric
-from certmetric._numerics import Array, Indices, frozen
+from certmetric._numerics import Array, Indices, frozen, positive_factor
 from certmetric._supervision import MinedPairs
 from certmetric._terms import L1, Bases, Frobenius, Inner, LogDet, Psd, SlackDivergence, Trace
 
@@ -159,6 +160,40 @@ class DivergenceProblem(Composition):
     def restrict(self, point: Metric) -> Array:
         """Turn a point into a factor of B."""
         return np.asarray(point.factor @ self.logdets[0].whitener(self.n_features).T)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SoftmaxProblem(Composition):
+    """Minimise softmax losses + λ‖A − A₀‖²_F over A ⪰ 0.
+
+    λ is `reg`. A₀ is `prior`, in the rows' coordinates, which are the features unless it is 0.
+    With `keeps_rank`, `lbfgs` descends at the rank of its warm start. The bound is for any rank.
+    """
+
+    sums: tuple[SoftmaxSum, ...]
+    keeps_rank: bool = False
+
+    @staticmethod
+    def fits(problem: Composition) -> bool:
+        is_square = [type(piece) for piece in problem.regularisers] == [Frobenius]
+        is_smooth = {type(term) for term in problem.sums} <= {SoftmaxSum}
+        return is_square and is_smooth and problem.domain == Psd() and not problem.loss.families
+
+    @cached_property
+    def reg(self) -> float:
+        return self.regularised.of_kind(Frobenius)[0].weight
+
+    @property
+    def prior(self) -> Array:
+        prior = self.regularised.of_kind(Frobenius)[0].prior
+        return np.zeros((self.rows.dim,) * 2) if prior is None else prior
+
+    def initial_point(self) -> Metric:
+        """Return the prior, unless that is 0."""
+        if np.array_equal(self.prior, np.eye(self.n_features)):
+            return Metric(self.prior)
+        factor = positive_factor(self.prior)
+        return Metric(factor) if len(factor) else super().initial_point()
 
 
 def _has_only_hinges(problem: Composition) -> bool:

@@ -47,7 +47,7 @@ def whitened_by_all(rows: Rows, families: Sequence[Family], terms: Sequence[Term
     if len(indices) < len(families):
         pairs.append(ClassPairs(np.zeros(len(rows.X), dtype=np.int64), same=True).links())
     for term in terms:
-        pairs += [p.links() if isinstance(p, ClassPairs) else p for p, _ in term.z.parts]
+        pairs += [p if isinstance(p, np.ndarray) else p.links() for p, _ in term.z.parts]
     seen = np.unique(np.concatenate(pairs), axis=0)
     return split_span(rows, seen, 1 / len(seen))[0]
 
@@ -60,7 +60,7 @@ def pulled_pairs(families: Sequence[Family], terms: Sequence[Term]) -> tuple[Ind
     if len(terms) != 1 or not isinstance(terms[0].loss, Linear) or not families:
         return None
     ((pairs, scale), *others), weight = terms[0].z.parts, terms[0].weight
-    if others or isinstance(pairs, ClassPairs) or np.any(scale != 1) or terms[0].z.offset.any():
+    if others or not isinstance(pairs, np.ndarray) or np.any(scale != 1) or terms[0].z.offset.any():
         return None
     if weight.size and (weight.min() <= 0 or np.ptp(weight)):
         return None

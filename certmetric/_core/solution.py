@@ -22,6 +22,7 @@ class Status(StrEnum):
     MAX_ITER = "max_iter"
     TIME_LIMIT = "time_limit"
     STALLED = "stalled"
+    RANK_LIMIT = "rank_limit"
 
     @property
     def message(self) -> str:
@@ -35,6 +36,10 @@ _MESSAGES = {
         "One more convex step would gain less than tol. That proves no minimum: the point may "
         "lie on a plateau, where many such steps add up to far more. Lower tol to go on, or try "
         "other starting points with warm_start."
+    ),
+    Status.RANK_LIMIT: (
+        "The descent at this rank has ended. The gap is to the best metric of any rank; "
+        "raise n_components to narrow it."
     ),
     Status.MAX_ITER: 'The iterations ran out. Raise max_iter or tol, or use solver="auto".',
     Status.TIME_LIMIT: "The time ran out. Raise time_limit, or go on from here with warm_start.",

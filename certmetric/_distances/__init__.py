@@ -2,6 +2,7 @@
 
 from certmetric._distances.choices import Choices, ClassChoices, PairChoices
 from certmetric._distances.class_pairs import ClassPairs, Tile
+from certmetric._distances.embedding import UNDERFLOW
 from certmetric._distances.entries import Entries
 from certmetric._distances.families import Family, Listed, Request, Sampling, Sweep
 from certmetric._distances.feasible import BasesCone, summing_to, with_unit_volume, within_trace
@@ -39,11 +40,12 @@ from certmetric._distances.scatter import (
     require_square_memory,
     with_ridge,
 )
-from certmetric._distances.softmax import Softmax
+from certmetric._distances.softmax import Floats, Softmax, softmax_odds, softmax_rounding
 from certmetric._distances.whitening import overlooks_a_feature, split_span
 
 __all__ = [
     "LIST_LIMIT",
+    "UNDERFLOW",
     "ActiveRule",
     "BasesCone",
     "Choices",
@@ -52,6 +54,7 @@ __all__ = [
     "Dual",
     "Entries",
     "Family",
+    "Floats",
     "HingeSum",
     "Hinges",
     "Impostors",
@@ -91,6 +94,8 @@ __all__ = [
     "overlooks_a_feature",
     "pack",
     "require_square_memory",
+    "softmax_odds",
+    "softmax_rounding",
     "split_span",
     "summing_to",
     "triangle",

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from certmetric._distances.scatter import group_means
-from certmetric._numerics import EPS, UNLABELED, Array, Indices
+from certmetric._numerics import UNLABELED, Array, Indices, Mask, require_memory
 
 
 class Choices(ABC):
@@ -20,95 +19,105 @@ class Choices(ABC):
 
     Attributes
     ----------
-    n_rows : int
-    candidates : ndarray of shape (n_candidates,)
+    anchors, candidates : ndarrays of shape (m,) and (c,)
         Row numbers, rising.
+    weights : ndarray of shape (m,)
+        w, above 0.
     """
 
-    n_rows: int
+    anchors: Indices
     candidates: Indices
+    weights: Array
 
-    @property
     @abstractmethod
-    def row_weights(self) -> Array:
-        """w, shape (n,), which is 0 for a row that is no anchor."""
+    def target_table(self, chosen: Indices) -> Array:
+        """Return t for the anchors at these positions, shape (len(chosen), c)."""
 
-    @property
     @abstractmethod
-    def target_degrees(self) -> Array:
-        """Σⱼ tᵢⱼ + tⱼᵢ, shape (n,)."""
+    def target_degrees(self, n_rows: int) -> Array:
+        """Return Σⱼ tᵢⱼ + tⱼᵢ, shape (n,)."""
 
     @abstractmethod
     def pull(self, values: Array) -> Array:
         """Return the targets' Laplacian times V, shape (n, k): Vᵀ·pull(V) = Σ tᵢⱼ δᵢⱼδᵢⱼᵀ."""
 
-    @cached_property
-    def anchors(self) -> Indices:
-        return np.flatnonzero(self.row_weights)
-
-    @cached_property
-    def weights(self) -> Array:
-        """The anchors' w."""
-        return self.row_weights[self.anchors]
+    @property
+    def longest_sum(self) -> int:
+        """The most terms in a sum over the candidates, or over one row's targets."""
+        return len(self.candidates)
 
     @cached_property
     def own_places(self) -> Indices:
         """Each anchor's position among the candidates, or −1."""
-        places = np.full(self.n_rows, -1)
-        places[self.candidates] = np.arange(len(self.candidates))
-        return places[self.anchors]
+        places = np.searchsorted(self.candidates, self.anchors)
+        return np.where(np.isin(self.anchors, self.candidates), places, -1)
 
-    @property
-    def size(self) -> int:
-        """The number of distances in the softmax."""
+    def __len__(self) -> int:
+        """Count the distances in the softmax."""
         return len(self.anchors) * len(self.candidates) - int(np.sum(self.own_places >= 0))
 
-    @property
-    def rounding(self) -> float:
-        """Relative error allowed for a sum over the candidates, or over one row's targets."""
-        return EPS * (self.n_rows + 16)
+    @cached_property
+    def counted(self) -> Mask:
+        """Whether an anchor and a candidate are two rows, shape (m, c)."""
+        require_memory(200 * len(self), f"listing {len(self):,} distances", 'use solver="auto"')
+        return np.asarray(self.anchors[:, None] != self.candidates)
+
+    def listed(self) -> Indices:
+        """Return every anchor with each of its candidates in turn, shape (N, 2)."""
+        first, second = np.nonzero(self.counted)
+        return np.column_stack([self.anchors[first], self.candidates[second]])
+
+    def links(self) -> Indices:
+        """Return a few pairs whose differences span those of all."""
+        members = np.union1d(self.anchors, self.candidates)
+        return np.column_stack([members[:-1], members[1:]])
 
 
 @dataclass(frozen=True, eq=False)
 class ClassChoices(Choices):
-    """Labelled rows choose among each other, and a row's classmates share its weight of 1.
+    """Labelled rows choose among each other, and a row's classmates share its `weight`.
 
     `codes` has shape (n,). A row without a classmate is only a candidate.
     """
 
     codes: Indices
+    weight: float = 1.0
 
-    @property
-    def n_rows(self) -> int:  # type: ignore[override]
-        return len(self.codes)
+    @cached_property
+    def anchors(self) -> Indices:  # type: ignore[override]
+        return np.flatnonzero(self._n_classmates)
 
     @cached_property
     def candidates(self) -> Indices:  # type: ignore[override]
         return np.flatnonzero(self.codes != UNLABELED)
 
     @cached_property
+    def weights(self) -> Array:  # type: ignore[override]
+        return np.full(len(self.anchors), self.weight)
+
+    @cached_property
     def _groups(self) -> Indices:
         """The classes numbered from 0, with each unlabelled row in one of its own."""
-        names = np.where(self.codes == UNLABELED, -1 - np.arange(self.n_rows), self.codes)
+        names = np.where(self.codes == UNLABELED, -1 - np.arange(len(self.codes)), self.codes)
         return np.unique(names, return_inverse=True)[1]
 
     @cached_property
     def _n_classmates(self) -> Indices:
         return np.bincount(self._groups)[self._groups] - 1
 
-    @cached_property
-    def row_weights(self) -> Array:
-        return (self._n_classmates > 0).astype(np.float64)
+    def target_table(self, chosen: Indices) -> Array:
+        rows = self.anchors[chosen, None]
+        are_mates = (self.codes[rows] == self.codes[self.candidates]) & (rows != self.candidates)
+        return np.asarray(are_mates * (self.weight / self._n_classmates[rows]))
 
-    @property
-    def target_degrees(self) -> Array:
-        return 2 * self.row_weights
+    def target_degrees(self, n_rows: int) -> Array:
+        return np.where(self._n_classmates > 0, 2 * self.weight, 0.0)
 
     def pull(self, values: Array) -> Array:
-        factor = self.target_degrees * (1 + 1 / np.maximum(self._n_classmates, 1))
-        return np.asarray(
-            factor[:, None] * (values - group_means(values, self._groups)[self._groups])
-        )
+        sizes, each = self._n_classmates + 1.0, np.arange(len(values))
+        means = csr_array((1 / sizes, (self._groups, each))) @ values
+        factor = self.target_degrees(len(values)) * sizes / np.maximum(sizes - 1, 1)
+        return np.asarray(factor[:, None] * (values - means[self._groups]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,23 +127,32 @@ class PairChoices(Choices):
     For probabilities q and row weights w, tᵢⱼ = wᵢqᵢⱼ. Every second row must be a candidate.
     """
 
-    n_rows: int
     candidates: Indices
     pairs: Indices
     targets: Array
 
     @cached_property
-    def row_weights(self) -> Array:
-        return np.asarray(np.bincount(self.pairs[:, 0], self.targets, self.n_rows), np.float64)
+    def anchors(self) -> Indices:  # type: ignore[override]
+        return np.unique(self.pairs[:, 0])
 
     @cached_property
-    def target_degrees(self) -> Array:
-        return self.row_weights + np.bincount(self.pairs[:, 1], self.targets, self.n_rows)
+    def weights(self) -> Array:  # type: ignore[override]
+        return np.asarray(np.bincount(self.pairs[:, 0], self.targets)[self.anchors], np.float64)
 
     @cached_property
-    def rounding(self) -> float:
-        return EPS * (max(self.n_rows, int(np.bincount(self.pairs.ravel()).max())) + 16)
+    def longest_sum(self) -> int:
+        return max(len(self.candidates), int(np.bincount(self.pairs.ravel()).max()))
+
+    def _table(self, n_rows: int) -> csr_array:
+        return csr_array((self.targets, tuple(self.pairs.T)), shape=(n_rows, n_rows))
+
+    def target_table(self, chosen: Indices) -> Array:
+        table = self._table(max(self.anchors[-1], self.candidates[-1]) + 1)
+        return np.asarray(table[self.anchors[chosen]][:, self.candidates].toarray())
+
+    def target_degrees(self, n_rows: int) -> Array:
+        return np.asarray(np.bincount(self.pairs.ravel(), self.targets.repeat(2), n_rows))
 
     def pull(self, values: Array) -> Array:
-        table = csr_array((self.targets, tuple(self.pairs.T)), shape=(self.n_rows,) * 2)
-        return np.asarray(self.target_degrees[:, None] * values - (table + table.T) @ values)
+        table, degrees = self._table(len(values)), self.target_degrees(len(values))
+        return np.asarray(degrees[:, None] * values - table @ values - table.T @ values)

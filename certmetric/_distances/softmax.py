@@ -1,7 +1,6 @@
 """The softmax over distances, swept in blocks of anchors, so that no n × n array is formed."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +12,7 @@ from certmetric._distances.choices import Choices
 from certmetric._distances.embedding import Embedding
 from certmetric._distances.points import Metric
 from certmetric._distances.rows import Rows
-from certmetric._numerics import Array, Enclosure, map_blocks
+from certmetric._numerics import EPS, Array, Enclosure, map_blocks
 
 # In single or in double precision.
 Floats = NDArray[Any]
@@ -57,12 +56,13 @@ class Softmax:
         log_sums, entropies = np.empty((2, len(choices.anchors)))
         means = np.empty((len(log_sums), rows.dim), np.float32 if single else np.float64)
         chosen = np.zeros(len(choices.candidates))
-        blocks = map_blocks(_prepare, (choices, rows), (point, single), starts)
+        blocks = map_blocks(_Blocks, (choices, rows), (point, single), starts)
         for first, found in zip(starts, blocks, strict=True):
             block = slice(first, first + starts.step)
             log_sums[block], entropies[block], means[block], masses = found
             chosen += masses
-        degrees = choices.row_weights.copy()
+        degrees = np.zeros(len(rows.X))
+        degrees[choices.anchors] = choices.weights
         degrees[choices.candidates] += chosen
         return cls(choices, rows, point, log_sums, entropies, means, degrees)
 
@@ -92,13 +92,18 @@ class Softmax:
     def enclose(self) -> Enclosure:
         """Enclose the loss, from a sweep in double precision."""
         choices, embedding = self.choices, Embedding.of(self.rows, self.point)
-        left, right, degrees = embedding.left, embedding.right, choices.target_degrees
+        left, right, rounding = (
+            embedding.left,
+            embedding.right,
+            softmax_rounding(choices, self.rows),
+        )
+        degrees = choices.target_degrees(len(left))
         pulled = float(np.einsum("ij,ij->i", left, choices.pull(right)).sum())
         # Cauchy–Schwarz bounds the products that cancel in it.
         sizes = [math.sqrt(degrees @ np.einsum("ij,ij->i", side, side)) for side in (left, right)]
-        error = 4 * choices.rounding * sizes[0] * sizes[1] + 2 * float(degrees @ embedding.errors)
+        error = 4 * rounding * sizes[0] * sizes[1] + 2 * float(degrees @ embedding.errors)
         magnitudes = np.abs(self.log_sums) + math.log(len(choices.candidates)) + 1
-        error += 2 * choices.rounding * float(choices.weights @ magnitudes)
+        error += 2 * rounding * float(choices.weights @ magnitudes)
         value = pulled + float(choices.weights @ self.log_sums)
         # The log-sum-exp lies above its tangent, so the lowered distances added at most this.
         raised = 4 * float(self.degrees @ embedding.errors)
@@ -112,41 +117,61 @@ def _block_height(choices: Choices, rows: Rows) -> int:
     return math.ceil(n_anchors / math.ceil(n_anchors / tallest))
 
 
-def _prepare(
-    choices: Choices, rows: Rows, point: Metric, single: bool
-) -> Callable[[int], tuple[Floats, Floats | float, Floats, Floats]]:
-    coords: Floats
-    left: Floats
-    if single:
-        coords = rows.single_coords
-        factor = point.vectors if rows.basis is None else point.vectors @ rows.basis
-        left = right = coords @ factor.astype(np.float32).T
-        lengths = np.einsum("ij,ij->i", left, right)
-    else:
-        coords, embedding = rows.coords, Embedding.of(rows, point)
-        left, right = embedding.left, embedding.right
-        lengths = np.einsum("ij,ij->i", left, right) - 2 * embedding.errors
-    among = choices.candidates if len(choices.candidates) < len(left) else slice(None)
-    right, coords, right_lengths = right[among], coords[among], lengths[among]
-    height, lowest = _block_height(choices, rows), _LOWEST_LOGIT[left.dtype.type]
+class _Blocks:
+    """The rows' images, and what is found for the block of anchors at a position."""
 
-    def block(first: int) -> tuple[Floats, Floats | float, Floats, Floats]:
-        span = slice(first, first + height)
-        anchors, places = choices.anchors[span], choices.own_places[span]
+    def __init__(self, choices: Choices, rows: Rows, point: Metric, single: bool) -> None:
+        self.choices, self.single, self.height = choices, single, _block_height(choices, rows)
+        coords: Floats = rows.single_coords if single else rows.coords
+        self.left: Floats
+        right: Floats
+        if single:
+            factor = point.vectors if rows.basis is None else point.vectors @ rows.basis
+            self.left = right = coords @ factor.astype(np.float32).T
+            self.lengths = np.einsum("ij,ij->i", right, right)
+        else:
+            embedding = Embedding.of(rows, point)
+            self.left, right = embedding.left, embedding.right
+            self.lengths = np.einsum("ij,ij->i", self.left, right) - 2 * embedding.errors
+        among = choices.candidates if len(choices.candidates) < len(right) else slice(None)
+        self.right, self.coords, self.right_lengths = (
+            right[among],
+            coords[among],
+            self.lengths[among],
+        )
+
+    def odds(self, span: slice) -> tuple[Floats, Floats, Floats]:
+        """Return each anchor's largest −d, its logits less that, and their exponentials."""
+        anchors, places = self.choices.anchors[span], self.choices.own_places[span]
         own = np.flatnonzero(places >= 0), places[places >= 0]
+        logits = (2 * self.left[anchors]) @ self.right.T
+        logits -= self.right_lengths
+        logits[own] = -np.inf
+        top = logits.max(axis=1)
+        logits -= top[:, None]
+        np.maximum(logits, _LOWEST_LOGIT[logits.dtype.type], out=logits)
+        odds = np.exp(logits, out=logits if self.single else None)
+        odds[own] = 0
+        return top - self.lengths[anchors], logits, odds
+
+    def __call__(self, first: int) -> tuple[Floats, Floats | float, Floats, Floats]:
+        span = slice(first, first + self.height)
         with np.errstate(all="ignore"):
-            logits = (2 * left[anchors]) @ right.T
-            logits -= right_lengths
-            logits[own] = -np.inf
-            top = logits.max(axis=1)
-            logits -= top[:, None]
-            np.maximum(logits, lowest, out=logits)
-            odds = np.exp(logits, out=logits if single else None)
-            odds[own] = 0
+            top, logits, odds = self.odds(span)
             totals = odds.sum(axis=1)
             logs = np.log(totals)
-            entropies = 0.0 if single else logs - np.einsum("ij,ij->i", odds, logits) / totals
-            masses = (choices.weights[span] / totals).astype(odds.dtype) @ odds
-            return top - lengths[anchors] + logs, entropies, odds @ coords / totals[:, None], masses
+            entropies = 0.0 if self.single else logs - np.einsum("ij,ij->i", odds, logits) / totals
+            masses = (self.choices.weights[span] / totals).astype(odds.dtype) @ odds
+            return top + logs, entropies, odds @ self.coords / totals[:, None], masses
 
-    return block
+
+def softmax_odds(choices: Choices, rows: Rows, point: Metric) -> Array:
+    """Return the numbers that a sweep takes p in proportion to, shape (n_anchors, n_candidates)."""
+    blocks = _Blocks(choices, rows, point, single=False)
+    starts = range(0, len(choices.anchors), blocks.height)
+    return np.vstack([blocks.odds(slice(first, first + blocks.height))[2] for first in starts])
+
+
+def softmax_rounding(choices: Choices, rows: Rows) -> float:
+    """Return the relative error allowed for a sum over the candidates, and then over the rows."""
+    return rows.rounding + EPS * (max(choices.longest_sum - len(rows.X), 0) + 8)

@@ -106,8 +106,8 @@ def one_label_each(y: Any) -> None:
         raise ValueError(
             "y must be 1-dimensional, with one label a row, but it has several. Say instead which "
             "pairs of rows share a label. With Y a 0/1 array of rows by labels, as from "
-            "MultiLabelBinarizer: `i, j = np.triu_indices(len(Y), 1); "
-            "RLMM().fit(X, pairs=np.c_[i, j], pair_labels=(Y @ Y.T)[i, j] > 0)`"
+            "MultiLabelBinarizer: `pairs = np.argwhere(Y @ Y.T); "
+            "MCML().fit(X, pairs=pairs[pairs[:, 0] != pairs[:, 1]])`"
         )
 
 

@@ -76,7 +76,8 @@ def _form(method: str) -> Form:
 
 def _build_from_labels(stated: Problem, fields: Fields) -> Problem | None:
     """Build the method's problem from the stored rows, labels or chunklets, and parameters."""
-    if stated.method not in CATALOG or not ("labels" in fields or "chunks" in fields):
+    labels = "loss0_labels" if "loss0_labels" in fields else "labels"
+    if stated.method not in CATALOG or not (labels in fields or "chunks" in fields):
         return None
     builder = CATALOG[stated.method].builder
     accepted = inspect.signature(builder).parameters
@@ -88,7 +89,7 @@ def _build_from_labels(stated: Problem, fields: Fields) -> Problem | None:
         arguments.pop("chunk_size", None)
         arguments["chunks"] = fields.integers("chunks", n, low=-1, high=n)
     else:
-        arguments["y"] = fields.integers("labels", n, low=-1, high=n)
+        arguments["y"] = fields.integers(labels, n, low=-1, high=n)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)

@@ -7,7 +7,17 @@ import numpy as np
 
 from certmetric import _terms as t
 from certmetric._core import Composition, assemble
-from certmetric._distances import ClassPairs, Dual, Entries, Metric, Rows, Slopes
+from certmetric._distances import (
+    Choices,
+    ClassChoices,
+    ClassPairs,
+    Dual,
+    Entries,
+    Metric,
+    PairChoices,
+    Rows,
+    Slopes,
+)
 from certmetric._numerics import checks
 from certmetric._proofs.fields import Fields, Record
 from certmetric._proofs.hinge_forms import read_hinges, write_hinges
@@ -52,6 +62,9 @@ def write_terms(problem: Composition, listed: bool) -> Record:
     record = write_hinges(problem, listed) | _write_part("domain", problem.domain, DOMAINS)
     for number, term in enumerate(part.term for part in problem.sums):
         key = f"loss{number}"
+        if isinstance(term.loss, t.CrossEntropy):
+            record |= _write_softmax(key, term.loss.choices)
+            continue
         record |= _write_part(key, term.loss, LOSSES) | {f"{key}_weight": term.weight}
         record |= {f"{key}_{name}": value for name, value in _write_entries(term.z).items()}
     for number, regulariser in enumerate(problem.regularisers):
@@ -63,6 +76,9 @@ def read_terms(fields: Fields, rows: Rows, **common: Any) -> Composition:
     (n, d), domain = rows.X.shape, _read_part(fields, "domain", DOMAINS)
     parts = []
     for key in _keys(fields, "loss"):
+        if fields.text(key) == t.CrossEntropy.name:
+            parts.append(_read_softmax(fields, key, n))
+            continue
         z = _read_entries(fields, key, n)
         parts.append(_read_part(fields, key, LOSSES, z, weight=_numbers(fields, f"{key}_weight")))
     parts += (_read_part(fields, key, REGULARISERS) for key in _keys(fields, "regulariser"))
@@ -140,6 +156,27 @@ def _numbers(fields: Fields, name: str) -> Any:
     """Read one number, or one for each entry."""
     values = fields.floats(name, None)
     return values[0] if len(values) == 1 else values
+
+
+def _write_softmax(key: str, choices: Choices) -> Record:
+    record: Record = {key: t.CrossEntropy.name}
+    if isinstance(choices, ClassChoices):
+        return record | {f"{key}_labels": choices.codes, f"{key}_weight": choices.weight}
+    assert isinstance(choices, PairChoices)
+    own = {"pairs": choices.pairs, "weight": choices.targets, "candidates": choices.candidates}
+    return record | {f"{key}_{name}": value for name, value in own.items()}
+
+
+def _read_softmax(fields: Fields, key: str, n: int) -> t.Term:
+    if f"{key}_labels" in fields:
+        codes = fields.integers(f"{key}_labels", n, low=checks.UNLABELED, high=n)
+        weight = checks.positive(f"{key}_weight", fields.number(f"{key}_weight"))
+        return t.softmax_of(ClassChoices(codes, weight))
+    return t.softmax(
+        pairs=fields.integers(f"{key}_pairs", None, 2, low=0, high=n),
+        weight=_numbers(fields, f"{key}_weight"),
+        candidates=fields.integers(f"{key}_candidates", None, low=0, high=n),
+    )
 
 
 def _write_entries(z: t.Distances) -> Record:

@@ -2,6 +2,7 @@
 
 from certmetric._terms.checks import check_parts
 from certmetric._terms.combinations import CONES, Bases, bases
+from certmetric._terms.cross_entropy import CrossEntropy, softmax, softmax_of
 from certmetric._terms.distances import Distances, distance, other_class, same_class
 from certmetric._terms.divergence import LogDet, logdet
 from certmetric._terms.domains import Diagonal, Domain, Least, Psd, diagonal, psd
@@ -42,6 +43,7 @@ __all__ = [
     "CONES",
     "L1",
     "Bases",
+    "CrossEntropy",
     "Diagonal",
     "Distances",
     "Domain",
@@ -77,6 +79,8 @@ __all__ = [
     "psd",
     "same_class",
     "slack_divergence",
+    "softmax",
+    "softmax_of",
     "squared",
     "squared_hinge",
     "term",

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from certmetric._distances import ClassPairs, require_square_memory
+import numpy as np
+
+from certmetric._distances import ClassChoices, ClassPairs, PairChoices, require_square_memory
 from certmetric._terms.combinations import Bases
 from certmetric._terms.distances import Distances
 from certmetric._terms.divergence import LogDet
@@ -50,10 +52,12 @@ def _hint(part: Any) -> str:
 
 def _check_term(name: str, term: Term, n_rows: int) -> None:
     for pairs, _ in term.z.parts:
-        if isinstance(pairs, ClassPairs):
+        if isinstance(pairs, PairChoices):
+            pairs = np.append(pairs.anchors, pairs.candidates)
+        if isinstance(pairs, ClassPairs | ClassChoices):
             if len(pairs.codes) != n_rows:
                 raise ValueError(f"{name} has {len(pairs.codes)} labels, but X has {n_rows} rows")
-        elif pairs.max(initial=0) >= n_rows:
+        elif isinstance(pairs, np.ndarray) and pairs.max(initial=0) >= n_rows:
             raise ValueError(f"{name} names row {pairs.max()}, but X has rows 0 to {n_rows - 1}")
     if term.weight.any() and not (term.weight.all() or term.loss._is_uniform):
         raise ValueError(f"{name} has weights of 0; leave those entries out")

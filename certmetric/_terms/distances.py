@@ -6,10 +6,10 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._distances import ClassPairs, Entries
+from certmetric._distances import Choices, ClassPairs, Entries
 from certmetric._numerics import Array, Indices, checks, frozen, require_memory
 
-Pairs = Indices | ClassPairs
+Pairs = Indices | ClassPairs | Choices
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,7 +95,7 @@ class Distances:
             f"listing {count:,} entries",
             "a rule is swept, and not listed, only if it stands alone with single numbers",
         )
-        pairs = [p.listed() if isinstance(p, ClassPairs) else p for p, _ in self.parts]
+        pairs = [p if isinstance(p, np.ndarray) else p.listed() for p, _ in self.parts]
         scales = [np.broadcast_to(scale, count) for _, scale in self.parts]
         return Entries(np.stack(pairs), np.stack(scales), np.broadcast_to(self.offset, count))
 

@@ -125,7 +125,7 @@ def promised_gap(solver: str, problem: Problem) -> float | None:
     None means that only its bounds and its feasibility are promised.
     """
     reg = problem.params.get("reg", 1.0)
-    if solver in ("auto", "newton", "eigen"):
+    if solver in ("auto", "newton", "eigen", "lbfgs"):
         return 1e-6
     if solver == "admm" and reg >= 1e-4:
         return 1e-3

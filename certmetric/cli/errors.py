@@ -89,7 +89,7 @@ def _with_flags(advice: str) -> str:
     """Name the options in place of the solvers' arguments. No option gives a warm start."""
     advice = re.sub(r", or [^,.]* with warm_start", "", advice)
     return re.sub(
-        r'\b(max_iter|time_limit|tol|solver(?==))\b(?:="?([\w.+-]*\w)"?)?',
+        r'\b(max_iter|time_limit|n_components|tol|solver(?==))\b(?:="?([\w.+-]*\w)"?)?',
         lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".rstrip(),
         advice,
     )

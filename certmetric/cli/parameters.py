@@ -37,6 +37,7 @@ class MethodOptions:
     similar_weight: Annotated[float | None, _option("SSmetric's weight γ_s.")] = None
     dissimilar_weight: Annotated[float | None, _option("SSmetric's weight γ_d.")] = None
     n_rounds: Annotated[int | None, _option("LocalRLMM's rounds of finding neighbours.")] = None
+    shrinkage: Annotated[float | None, _option("The identity's share in MCML's whitening.")] = None
     n_components: Annotated[int | None, _option("The number of dimensions to keep.")] = None
 
     def given_for(self, method: str, builder: Callable[..., object]) -> dict[str, Any]:

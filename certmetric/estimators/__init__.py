@@ -7,6 +7,7 @@ from certmetric.estimators._coefficients import CDML, SCDML
 from certmetric.estimators._custom import CustomMetric
 from certmetric.estimators._large_margin import LMNN, RDML, RLMM, SRLMM
 from certmetric.estimators._local import LocalRLMM
+from certmetric.estimators._softmax import MCML
 
 __all__ = [
     "CDML",
@@ -14,6 +15,7 @@ __all__ = [
     "ESTIMATORS",
     "ITML",
     "LMNN",
+    "MCML",
     "RCA",
     "RDML",
     "RLMM",

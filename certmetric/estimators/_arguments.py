@@ -24,7 +24,7 @@ class Arguments(NamedTuple):
     X_unlabeled: Any
 
 
-def read_arguments(model: FittedMetric, given: Arguments) -> Training:
+def read_arguments(model: FittedMetric, given: Arguments, *, bare_pairs: bool = False) -> Training:
     """Return the rows, with all supervision referring to them by number."""
     if _inputs.holds_points(given.X):
         given = _points_as_constraints(given)
@@ -32,6 +32,8 @@ def read_arguments(model: FittedMetric, given: Arguments) -> Training:
         training = Training(given.X)
     else:
         training = _read_rows(model, given)
+    if bare_pairs and given.pairs is not None and given.pair_labels is None:
+        given = given._replace(pair_labels=np.ones(np.shape(given.pairs)[:1], dtype=np.int64))
     training, pair_classes = _inputs.with_pairs(
         training, given.pairs, given.pair_labels, given.pair_weights
     )

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,12 +27,19 @@ from certmetric.problems import Problem, Progress, Solution
 Strength = float | Sequence[float] | str
 
 _ALTERNATIVES = {
-    "pairs": "RLMM and ITML",
+    "pairs": "RLMM, ITML and MCML",
     "triplets": "LocalRLMM, RLMM and LMNN",
     "chunks": "RCA and DCA",
 }
 
 _Estimator = TypeVar("_Estimator", bound=type)
+
+
+class Learned(NamedTuple):
+    """A solution, and its factor for the rows that were given to learn from."""
+
+    solution: Solution
+    factor: Array
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -56,6 +63,8 @@ class MetricLearner(FittedMetric):
     _builder: ClassVar[Callable[..., Problem]]
     strength: ClassVar[str]
     _grid: ClassVar[tuple[float, ...]]
+    # Whether pairs without labels count as similar.
+    _takes_bare_pairs: ClassVar[bool] = False
 
     n_components: int | None = None
     scale: str | None = "minmax"
@@ -103,7 +112,8 @@ class MetricLearner(FittedMetric):
         pairs : array of shape (n_pairs, 2) or (n_pairs, 2, n_features), optional
             Numbers of rows in `X`, or points.
         pair_labels, pair_weights : arrays of shape (n_pairs,), optional
-            Whether each pair is similar (±1, 0/1 or booleans), and its weight.
+            Whether each pair is similar (±1, 0/1 or booleans), and its weight. MCML takes pairs
+            without labels as similar.
         triplets : array of shape (n_triplets, 3) or (n_triplets, 3, n_features), optional
             (a, b, c), with a to be nearer to b than to c, as row numbers or points.
         chunks : array of shape (n_rows,), optional
@@ -131,16 +141,15 @@ class MetricLearner(FittedMetric):
         start = getattr(self, "solution_", None) if self.warm_start else None
         with self._replacing_fit():
             given = Arguments(X, y, pairs, pair_labels, pair_weights, triplets, chunks, X_unlabeled)
-            training = read_arguments(self, given)
+            training = read_arguments(self, given, bare_pairs=self._takes_bare_pairs)
             self._check_n_components()
-            scaling = Scaling.fit(training.X, self.scale)
+            scaling = Scaling.fit(training.X, self._scale(training.X))
             scaled = scaling.apply(training.X)
             span = self._span(scaled)
             rows = scaled if span is None else (scaled - scaled[0]) @ span
-            solution = self._learn(replace(training, X=rows), runner, start)
+            solution, factor = self._learn(replace(training, X=rows), runner, start)
             self._keep_solution(solution)
-            factor = solution.factor if span is None else solution.factor @ span.T
-            self._keep_map(training, scaling, factor)
+            self._keep_map(training, scaling, factor if span is None else factor @ span.T)
         runner.say(repr(solution))
         warn_if_short(type(self).__name__, solution)
         return self
@@ -153,18 +162,33 @@ class MetricLearner(FittedMetric):
                 f"n_components is {self.n_components}, but X has {self.n_features_in_} feature(s)"
             )
 
-    def _learn(self, training: Training, runner: Runner, start: Solution | None) -> Solution:
+    def _learn(self, training: Training, runner: Runner, start: Solution | None) -> Learned:
         """Solve the problem on scaled rows."""
-        value = getattr(self, self.strength)
+        value = self._strength(training)
         if not isinstance(value, Real):
             values = self._candidates(value)
             self.cv_results_ = _path.cross_validate(
-                self._solve, training, values, self.cv, runner.rough(_path.FOLD_TOL)
+                self._solve_for_map, training, values, self.cv, runner.rough(_path.FOLD_TOL)
             )
             # Of equal scores the first wins, which is the most regularised.
             value = values[int(np.argmax(np.round(self.cv_results_["mean_score"], 12)))]
         setattr(self, f"{self.strength}_", float(value))
-        return self._solve(training, float(value), runner, start)
+        return self._solve_for_map(training, float(value), runner, start)
+
+    def _scale(self, X: Array) -> str | None:
+        """Return how to scale these rows."""
+        return self.scale
+
+    def _strength(self, training: Training) -> Any:
+        """Return the regularisation, or the values to choose it from."""
+        return getattr(self, self.strength)
+
+    def _solve_for_map(
+        self, training: Training, strength: float, runner: Runner, start: Solution | None
+    ) -> Learned:
+        """A method that learns its problem's coordinates does so here, and so within each fold."""
+        solution = self._solve(training, strength, runner, start)
+        return Learned(solution, solution.factor)
 
     def _solve(
         self, training: Training, strength: float, runner: Runner, start: Solution | None

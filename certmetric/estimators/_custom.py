@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Any, ClassVar, Self
 
-from certmetric.estimators._base import MetricLearner, estimator
+from certmetric.estimators._base import Learned, MetricLearner, estimator
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
 from certmetric.problems import Problem, Solution
@@ -59,7 +59,7 @@ class CustomMetric(MetricLearner):
     def _accepted(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.objective).parameters if callable(self.objective) else {}
 
-    def _learn(self, training: Training, runner: Runner, start: Solution | None) -> Solution:
+    def _learn(self, training: Training, runner: Runner, start: Solution | None) -> Learned:
         if not callable(self.objective):
             raise ValueError(
                 f"objective must be a function of X and y that returns a problem, not "
@@ -91,4 +91,5 @@ class CustomMetric(MetricLearner):
                 f"{name} must pose its problem on the {training.X.shape[1]} features "
                 f"that it gets, not on {problem.n_features}"
             )
-        return runner.solve(problem, start)
+        solution = runner.solve(problem, start)
+        return Learned(solution, solution.factor)

@@ -14,7 +14,7 @@ from sklearn.model_selection import check_cv
 from certmetric._numerics import Array, Indices, checks
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
-from certmetric.estimators._voting import DEFAULT_VOTERS, vote
+from certmetric.estimators._voting import DEFAULT_VOTERS, nearest, vote
 from certmetric.problems import Solution
 
 # Under strong regularisation the objective is nearly flat, and a wider gap hides the metric.
@@ -25,7 +25,7 @@ Fold = tuple[Training, Callable[[Array], float]]
 
 
 def cross_validate(
-    solve: Callable[[Training, float, Runner, Solution | None], Solution],
+    solve: Callable[[Training, float, Runner, Solution | None], tuple[Solution, Array]],
     training: Training,
     values: Sequence[float],
     cv: Any,
@@ -45,8 +45,8 @@ def cross_validate(
             with warnings.catch_warnings():
                 # What a builder has to say about the data, it says for the final problem.
                 warnings.simplefilter("ignore", UserWarning)
-                solution = solve(part, value, runner, solution)
-            embedded = centred @ solution.factor.T if len(solution.factor) else 0 * centred[:, :1]
+                solution, factor = solve(part, value, runner, solution)
+            embedded = centred @ factor.T if len(factor) else 0 * centred[:, :1]
             scores[-1].append(score(embedded))
             gaps[-1].append(solution.gap if solution.step_gap is None else solution.step_gap)
         runner.say(f"fold {len(scores)}: scores {np.round(scores[-1], 3).tolist()}")
@@ -72,6 +72,9 @@ def _folds(training: Training, cv: Any) -> Iterator[Fold]:
                 partial(_accuracy, training.y, labeled[seen], labeled[held]),
             )
     elif training.pairs is not None and training.pair_labels is not None:
+        if np.all(training.pair_labels > 0):
+            yield from _query_folds(training, training.pairs, cv)
+            return
         if min(np.sum(training.pair_labels > 0), np.sum(training.pair_labels < 0)) < 2:
             raise ValueError("cross-validation needs two similar and two dissimilar pairs")
         for seen, held in _splits(cv, (training.pair_labels > 0).astype(np.int64)):
@@ -83,6 +86,24 @@ def _folds(training: Training, cv: Any) -> Iterator[Fold]:
             yield part, partial(_share_in_order, training.triplets[held])
     else:
         raise ValueError("cross-validation needs class labels, pairs or triplets to score on")
+
+
+def _query_folds(training: Training, pairs: Indices, cv: Any) -> Iterator[Fold]:
+    """With similar pairs alone, hold out first rows, and let them search all second rows."""
+    queries, numbers = np.unique(pairs[:, 0], return_inverse=True)
+    for seen, held in _splits(cv, np.zeros(len(queries), dtype=np.int64)):
+        asked = pairs[np.isin(numbers, held)]
+        score = partial(_reciprocal_rank, asked, np.unique(pairs[:, 1]))
+        yield training.with_pairs(np.flatnonzero(np.isin(numbers, seen))), score
+
+
+def _reciprocal_rank(pairs: Indices, documents: Indices, embedded: Array) -> float:
+    """Return the mean of 1/rank of each pair's second row, counting the first ten ranks."""
+    found = documents[nearest(embedded[documents], embedded[pairs[:, 0]], 11)[1]]
+    ranks = np.cumsum(found != pairs[:, :1], axis=1)
+    return float(
+        np.sum(1 / ranks[(found == pairs[:, 1:]) & (ranks > 0) & (ranks <= 10)]) / len(pairs)
+    )
 
 
 def _splits(

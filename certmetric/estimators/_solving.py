@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from certmetric import fast
 from certmetric._numerics import Array, checks
-from certmetric.problems import Problem, Progress, Solution
+from certmetric.problems import Problem, Progress, Solution, Status
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 
@@ -95,7 +95,7 @@ def _fits(start: Solution, problem: Problem) -> bool:
 
 def warn_if_short(name: str, solution: Solution) -> None:
     """Warn, with the gap, if `solution` did not reach its tolerance."""
-    if solution.converged:
+    if solution.converged or solution.status is Status.RANK_LIMIT:
         return
     kind, gap = ("gap", solution.gap)
     if solution.step_gap is not None:

@@ -8,6 +8,7 @@ from certmetric.problems._methods.dca import dca
 from certmetric.problems._methods.itml import itml
 from certmetric.problems._methods.lmnn import lmnn
 from certmetric.problems._methods.localrlmm import localrlmm
+from certmetric.problems._methods.mcml import mcml
 from certmetric.problems._methods.rca import rca
 from certmetric.problems._methods.rlmm import rdml, rlmm
 from certmetric.problems._methods.scdml import scdml
@@ -27,6 +28,7 @@ __all__ = [
     "itml",
     "lmnn",
     "localrlmm",
+    "mcml",
     "rca",
     "rdml",
     "rlmm",

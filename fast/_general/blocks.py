@@ -9,7 +9,7 @@ import numpy as np
 
 from certmetric._distances import pack, triangle, unpack
 from certmetric._numerics import Array, gram, symmetric
-from certmetric._terms import Regulariser, barrier_root
+from certmetric._terms import CrossEntropy, Regulariser, barrier_root
 from certmetric.fast._general.maps import Map
 
 
@@ -104,6 +104,27 @@ class LossBlock(Block):
         if not self.loss.elementwise:
             return super().hessian(state, rho)
         return self.map.gram(rho * self.emphasis * self.loss.bend(state, self._step(rho)))
+
+
+class SoftmaxBlock(LossBlock):
+    """The softmax loss of listed distances. An anchor's entries share its weight as emphasis."""
+
+    loss: CrossEntropy
+
+    def __init__(self, to_entries: Map, loss: CrossEntropy) -> None:
+        counts = loss.choices.counted.sum(axis=1)
+        emphasis = np.repeat(loss.choices.weights / counts, counts)
+        super().__init__(to_entries, 0 * emphasis, emphasis, loss, np.ones(len(emphasis)))
+        self._ends = np.cumsum(counts)
+
+    def hessian(self, state: Array, rho: float) -> Array:
+        """Add up each anchor's scatter of the map's rows about their mean, weighted by b."""
+        shares = self.loss.sensitivities(state, self._step(rho))[self.loss.choices.counted]
+        total = np.zeros((self.map.shape[1],) * 2)
+        for own in np.split(np.arange(len(shares)), self._ends[:-1]):
+            table = self.map.rows(own)
+            total += gram(table - np.average(table, axis=0, weights=shares[own]), shares[own])
+        return total
 
 
 class _MatrixBlock(Block):

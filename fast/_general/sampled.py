@@ -13,7 +13,7 @@ from itertools import islice
 
 import numpy as np
 
-from certmetric._core import Composition, Ledger, ListedSum, SweptSum, slopes_at
+from certmetric._core import Composition, Ledger, ListedSum, SoftmaxSum, Sum, SweptSum, slopes_at
 from certmetric._distances import Dual, Metric, Multipliers, Slopes
 from certmetric._numerics import Array
 from certmetric._terms import Inner, Linear, Loss
@@ -25,6 +25,8 @@ _MAX_FAILURES = 5
 _MAX_BACKTRACKS = 8
 _MAX_MODEL_PROPOSALS = 40
 _NARROWEST = 1e-6
+# A softmax is listed for up to this many anchors and candidates.
+_SOFTMAX_ROWS = 200
 _MOST_DRAWN = 1_500_000
 
 # Of a sample, this share is spread evenly, and the rest goes where the loss is curved.
@@ -36,8 +38,13 @@ def with_sweeps(algorithm: Algorithm) -> Algorithm:
     return algorithm._replace(iterate=partial(_steps, algorithm))
 
 
+def _is_swept(term: Sum) -> bool:
+    is_large = isinstance(term, SoftmaxSum) and term.size > _SOFTMAX_ROWS**2
+    return is_large or isinstance(term, SweptSum)
+
+
 def _steps(algorithm: Algorithm, problem: Composition, start: Start) -> Iterator[Step]:
-    if not any(isinstance(term, SweptSum) for term in problem.sums):
+    if not any(map(_is_swept, problem.sums)):
         yield from algorithm.iterate(problem, start)
         return
     rounds = _Rounds(algorithm, problem, start)
@@ -80,7 +87,7 @@ class _Rounds:
 
     def __init__(self, algorithm: Algorithm, problem: Composition, start: Start) -> None:
         self.algorithm, self.problem, self.start = algorithm, problem, start
-        self.swept = {k: term for k, term in enumerate(problem.sums) if isinstance(term, SweptSum)}
+        self.swept = {k: term for k, term in enumerate(problem.sums) if _is_swept(term)}
         self.rng, self.size = np.random.default_rng(0), 2000 + 60 * n_unknowns(problem)
         self.point, self.stride = start.point or problem.initial_point(), start.stride
         self.width, self.failures, self.least_unsolved = 0.3, 0, np.inf
@@ -134,13 +141,16 @@ class _Rounds:
             slopes = self.slopes[number]
             sample = self._sample(term, slopes.width)
             tilt += term.minorant(slopes).scatter - sample.minorant(slopes).scatter
-            smoothed = _Smoothed(term.loss, slopes.width) if slopes.width else term.loss
+            smoothed = _Smoothed(term.loss, slopes.width) if slopes.width else sample.loss
             sums[number] = replace(sample, loss=smoothed)
         correction = Inner(problem.rows.extend(tilt))
         return replace(problem, sums=tuple(sums), regularisers=(*problem.regularisers, correction))
 
-    def _sample(self, term: SweptSum, width: float) -> ListedSum:
+    def _sample(self, term: Sum, width: float) -> Sum:
         """Draw many pairs, and keep mostly those whose slope the next step may change."""
+        if isinstance(term, SoftmaxSum):
+            return term.draw(_SOFTMAX_ROWS, self.rng)
+        assert isinstance(term, SweptSum)
         if isinstance(term.loss, Linear):
             return term.draw(1, self.rng)
         reach = max(width, min(self.stride, 1.0), 1e-3)
@@ -161,10 +171,7 @@ class _Rounds:
         ledger, point = Ledger(model, tol=0.0, mends=True), self.point
         ledger.offer(point)
         before = ledger.objective
-        samples = {
-            k: s for k, s in enumerate(model.sums) if k in self.swept and isinstance(s, ListedSum)
-        }
-        warm = {k: sample.weight * sample.admitted(Slopes(point)) for k, sample in samples.items()}
+        warm = {k: _listed_slopes(model.sums[k], point) for k in self.swept}
         start = self.start._replace(
             point=point, multipliers=_with(self.multipliers, warm), stride=self.stride
         )
@@ -180,11 +187,18 @@ class _Rounds:
             elif latest is not None and model.value(latest) <= ledger.objective + 0.01 * enough:
                 point, self.multipliers = latest, multipliers or self.multipliers
                 bound = model.lower_bound(
-                    _with(self.multipliers, dict.fromkeys(samples, Slopes(point)))
+                    _with(self.multipliers, dict.fromkeys(self.swept, Slopes(point)))
                 )
                 if ledger.objective - bound <= max(0.01 * unsolved, 0.1 * enough):
                     break
         return point, before - ledger.objective
+
+
+def _listed_slopes(sample: Sum, point: Metric) -> Array:
+    if isinstance(sample, SoftmaxSum):
+        return sample.loss.subgradient(sample.entries.at(sample.rows, point))
+    assert isinstance(sample, ListedSum)
+    return sample.weight * sample.admitted(Slopes(point))
 
 
 def _with(multipliers: Multipliers, duals: Mapping[int, Dual]) -> Multipliers:

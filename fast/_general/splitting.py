@@ -4,12 +4,19 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from certmetric._core import Composition, ListedSum
+from certmetric._core import Composition, ListedSum, SoftmaxSum
 from certmetric._distances import Multipliers, pack, unpack
 from certmetric._numerics import Array, positive_factor, positive_solver, symmetric
 from certmetric._terms import L1, Bases, Hinge, Linear, LogDet, Regulariser
 from certmetric.fast._driver import Proposal, Start
-from certmetric.fast._general.blocks import Block, ConeBlock, Kink, LossBlock, RegulariserBlock
+from certmetric.fast._general.blocks import (
+    Block,
+    ConeBlock,
+    Kink,
+    LossBlock,
+    RegulariserBlock,
+    SoftmaxBlock,
+)
 from certmetric.fast._general.maps import Dense, Identity, Map, Outer
 from certmetric.fast._general.space import MatrixSpace, Space, VectorSpace
 
@@ -55,6 +62,10 @@ class Splitting:
         for term in self.problem.sums:
             if isinstance(term.loss, Linear) or not term.size:
                 self._others.append(lambda ys: np.empty(0))
+                continue
+            if isinstance(term, SoftmaxSum):
+                to_entries = self.space.of_entries(term.entries)
+                self._others.append(self._add(SoftmaxBlock(to_entries, term.loss)))
                 continue
             assert isinstance(term, ListedSum)
             to_entries, weight = self.space.of_entries(term.entries), term.weight

@@ -6,6 +6,7 @@ from certmetric.fast._special.coefficient_subgradient import COEFFICIENT_SUBGRAD
 from certmetric.fast._special.eigen import EIGEN
 from certmetric.fast._special.online import ONLINE
 from certmetric.fast._special.smoothed import SMOOTHED
+from certmetric.fast._special.softmax_descent import LBFGS
 from certmetric.fast._special.subgradient import SUBGRADIENT
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "BREGMAN",
     "COEFFICIENT_SUBGRADIENT",
     "EIGEN",
+    "LBFGS",
     "ONLINE",
     "SMOOTHED",
     "SUBGRADIENT",

@@ -4,13 +4,14 @@ import cvxpy as cp
 import numpy as np
 
 from certmetric._core import Composition, Sum, SweptSum
-from certmetric._distances import ClassPairs, Multipliers, Slopes
+from certmetric._distances import Choices, ClassPairs, Multipliers, Slopes
 from certmetric._numerics import Array, Indices, positive_factor
 from certmetric._terms import L1, Bases
 from certmetric.reference._distances import distance_differences, hinge_loss, list_hinges
 from certmetric.reference._formulation import Dual, Formulation, Recipe
 from certmetric.reference._twins.domains import domain_twin
 from certmetric.reference._twins.parts import loss_twin, regulariser_twin
+from certmetric.reference._twins.softmax import softmax_pairs
 
 
 def formulate(problem: Composition) -> Formulation:
@@ -57,13 +58,15 @@ def _entries(X: Array, part: Sum, A: cp.Expression) -> tuple[cp.Expression, list
     z = part.term.z
     total, constraints = z.offset, list[cp.Constraint]()
     for pairs, scale in z.parts:
-        listed = _listed(pairs) if isinstance(pairs, ClassPairs) else pairs
+        listed = pairs if isinstance(pairs, np.ndarray) else _listed(pairs)
         distances, needed = distance_differences(X, listed[:, [0, 1, 0]], A)
         total, constraints = cp.multiply(scale, distances) + total, constraints + needed
     return total, constraints
 
 
-def _listed(rule: ClassPairs) -> Indices:
+def _listed(rule: ClassPairs | Choices) -> Indices:
+    if isinstance(rule, Choices):
+        return softmax_pairs(rule)
     pairs = np.column_stack(np.triu_indices(len(rule.codes), 1))
     return np.asarray(pairs[(rule.codes[pairs[:, 0]] == rule.codes[pairs[:, 1]]) == rule.same])
 

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from certmetric import _terms as t
+from certmetric.reference._twins.softmax import softmax_twin
 
 # An expression, with the constraints on any variables of its own.
 Twin = tuple[cp.Expression, list[cp.Constraint]]
@@ -36,6 +37,7 @@ _LOSSES: dict[type, Callable[[Any, cp.Expression], Twin]] = {
     t.Squared: lambda loss, z: (cp.square(z), []),
     t.Linear: lambda loss, z: (z, []),
     t.SlackDivergence: _slack_divergence,
+    t.CrossEntropy: lambda loss, z: (softmax_twin(loss.choices, z), []),
 }
 
 _REGULARISERS: dict[type, Callable[[Any, cp.Expression], cp.Expression]] = {

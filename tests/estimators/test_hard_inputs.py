@@ -46,7 +46,9 @@ def test_a_matrix_with_tiny_entries_is_factored_correctly(learner, data):
     model = learner().fit(X, y)
     matrix = model.get_mahalanobis_matrix()
     assert 1e-12 < np.abs(matrix).max() < 1e-6
-    factor = model.solution_.factor * model.scale_factor_
+    # The problem's rows are an affine image of X, which for MCML is more than a scaling.
+    units = np.linalg.lstsq(X - X[0], model.problem_.X - model.problem_.X[0])[0]
+    factor = model.solution_.factor @ units.T
     np.testing.assert_allclose(matrix, factor.T @ factor, atol=1e-9 * np.abs(matrix).max())
 
 

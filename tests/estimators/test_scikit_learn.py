@@ -46,6 +46,9 @@ def test_takes_its_problems_parameters_with_the_same_defaults(learner):
     shared = MetricLearner().get_params()
     if expected.pop("guide", "absent") is None:
         shared.update(n_rounds=3, scale="standard")
+    if learner is certmetric.MCML:
+        # It chooses the units, and with them the prior and λ.
+        expected = {"reg": "auto", "scale": "auto", "shrinkage": 0.5}
     assert learner().get_params() == {**shared, **expected}
 
 

@@ -86,7 +86,8 @@ def test_every_marker_of_an_unlabelled_row_means_the_same(method, marker):
 def test_a_matrix_with_tiny_entries_factors_correctly(method):
     X, y = wine()
     X, small = 3e4 * near_unit_scale(X), {"bases": np.eye(13) / 1e4, "cone": "simplex"}
-    params = {"cdml": small, "scdml": small, "itml": {"prior": 1e-9 * np.eye(13)}}.get(method, {})
+    prior = {"prior": 1e-9 * np.eye(13)}
+    params = {"cdml": small, "scdml": small, "itml": prior, "mcml": prior}.get(method, {})
     found = fast.solve(build(method, X, y, **params), max_iter=20)
     # A determinant of 1 rules out such entries, so those metrics are shrunk by hand.
     matrix = found.matrix * (1e-9 if method in ("rca", "ssmetric") else 1)

@@ -23,7 +23,7 @@ def by_pair(n, rng):
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     weights, targets = rng.uniform(0.1, 2, len(pairs)), np.zeros((n, n))
     np.add.at(targets, tuple(pairs.T), weights)
-    return PairChoices(n, np.arange(n // 3, n), pairs, weights), targets
+    return PairChoices(np.arange(n // 3, n), pairs, weights), targets
 
 
 every_kind = pytest.mark.parametrize("draw", [by_class, by_pair])

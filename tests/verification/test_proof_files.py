@@ -68,7 +68,9 @@ def assert_round_trip(solution, path):
 def test_every_solution_survives_saving(method, path, data, max_iter):
     problem = data.draw(cases(method, scaling="well")).problem
     proof = assert_round_trip(fast.solve(problem, max_iter=max_iter), path)
-    assert proof.is_implied or method in ("scdml", "itml", "localrlmm")
+    # Where every class has one row, MCML has no loss that would hold the labels.
+    is_empty = method == "mcml" and not problem.sums
+    assert proof.is_implied or is_empty or method in ("scdml", "itml", "localrlmm")
 
 
 def test_the_references_solution_survives_saving(problem, path):

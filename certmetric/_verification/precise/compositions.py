@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from certmetric import _terms as t
-from certmetric._core import ListedSum
+from certmetric._core import ListedSum, SoftmaxSum
 from certmetric._distances import Entries, Metric, Multipliers
 from certmetric._verification.precise.digits import (
     NOISE,
@@ -22,6 +22,7 @@ from certmetric._verification.precise.digits import (
     product,
     scatter,
 )
+from certmetric._verification.precise.softmax import softmax_minorant, softmax_value
 
 
 def _each(function: Callable[..., Number]) -> Callable[..., Numbers]:
@@ -68,7 +69,8 @@ class Composed(Definition):
 
     def sums(self) -> list[tuple[t.Loss, Entries, Numbers]]:
         hinges = self.problem.loss.listed
-        own = [(part.loss, part.entries, precise(part.weight)) for part in self.problem.sums]
+        listed = (part for part in self.problem.sums if isinstance(part, ListedSum))
+        own = [(part.loss, part.entries, precise(part.weight)) for part in listed]
         return [(t.Hinge(), Entries.of_hinges(hinges), precise(hinges.weight)), *own]
 
     def value(self, point: Metric) -> Number:
@@ -77,6 +79,9 @@ class Composed(Definition):
         for loss, entries, weight in self.sums():
             z = np.sum(precise(entries.scale) * d[entries.pairs[..., 0], entries.pairs[..., 1]], 0)
             total += np.sum(weight * LOSSES[type(loss)][0](loss, z + precise(entries.offset)))
+        total += mp.fsum(
+            softmax_value(s, d) for s in self.problem.sums if isinstance(s, SoftmaxSum)
+        )
         return total + mp.fsum(self._regulariser(r, A, point) for r in self.problem.regularisers)
 
     def _regulariser(self, piece: Any, A: Numbers, point: Metric) -> Number:
@@ -131,10 +136,13 @@ class Composed(Definition):
         duals = multipliers.others or (None,) * (len(problem.sums) + len(penalty.carried))
         alpha = precise(problem.loss.listed_alpha(multipliers if multipliers.alpha.size else None))
         slopes = [alpha / sums[0][2]]
-        slopes += (
-            precise(ListedSum.admitted(p, d)) for p, d in zip(problem.sums, duals, strict=False)
-        )
         offset, G = mp.zero, 0 * self.identity
+        for part, dual in zip(problem.sums, duals, strict=False):
+            if isinstance(part, SoftmaxSum):
+                gain, slope = softmax_minorant(part, self.X, dual)
+                offset, G = offset + gain, G + slope
+            else:
+                slopes.append(precise(part.admitted(dual)))
         for (loss, entries, weight), u in zip(sums, slopes, strict=True):
             offset += np.sum(
                 weight * (u * precise(entries.offset) - LOSSES[type(loss)][1](loss, u))
