@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # Each test process keeps to one core.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/pytest -q -n auto --dist worksteal
 
-.PHONY: compare test fuzz lint check-wheel test-oldest test-python313 clean
+.PHONY: compare test fuzz lint docs check-wheel test-oldest test-python313 clean
 
 compare: $(VENV)/.installed
 	$(BIN)/certmetric compare wine
@@ -21,6 +21,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict certmetric
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict
 
 check-wheel: $(VENV)/.dev
 	bash .ci/check-wheel $(abspath $(BIN))/python

@@ -28,8 +28,9 @@ def test_every_link_has_a_target(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/solving.md"])
-def test_the_examples_run_to_a_proven_optimum(name, capsys):
+@pytest.mark.parametrize("name", ["README.md", "docs/index.md", "docs/solving.md"])
+def test_the_examples_run_to_a_proven_optimum(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
     text = (ROOT / name).read_text(encoding="utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)), {})
     assert re.search(r"\boptimal\b", capsys.readouterr().out)
