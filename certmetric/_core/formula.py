@@ -15,7 +15,17 @@ from certmetric._distances import (
     PairRule,
 )
 from certmetric._numerics import Array
-from certmetric._terms import L1, Bases, Distances, Domain, Frobenius, Psd, Regulariser, Term
+from certmetric._terms import (
+    L1,
+    Bases,
+    Distances,
+    Domain,
+    Frobenius,
+    Psd,
+    Regulariser,
+    SlackDivergence,
+    Term,
+)
 
 _LATEX = {
     "Σ": r"\sum ",
@@ -68,7 +78,7 @@ class Formula(NamedTuple):
 
 def _typeset(formula: str) -> str:
     formula = re.sub(r"(\d)e([+-])0*(\d+)", r"\1\\times 10^{\2\3}", formula).replace("^{+", "^{")
-    named = re.sub(r"(?<![\\\w])([^\W\d_ᵀᵢₖΣφ]{2,}\d*)", r"\\operatorname{\1}", formula)
+    named = re.sub(r"(?<![\\\w])([A-Za-z][A-Za-z0-9]+)", r"\\operatorname{\1}", formula)
     return "".join(_LATEX.get(mark, mark) for mark in named).replace(", ", r",\ ")
 
 
@@ -91,7 +101,10 @@ def of_family(family: Family) -> Line:
 
 
 def of_term(term: Term) -> Line:
-    return _sum(_own_formula(term.loss, "{z}"), term.z, term.weight)
+    formula = _own_formula(term.loss, "{z}")
+    if isinstance(term.loss, SlackDivergence):
+        formula = formula.replace("{b}", _number(term.loss.bound, "b"))
+    return _sum(formula, term.z, term.weight)
 
 
 def of_regulariser(regulariser: Regulariser, domain: Domain) -> Line:

@@ -232,7 +232,7 @@ class SlackDivergence(Loss):
 
     bound: Array
 
-    name, formula, nonnegative = "slack_divergence", "φ₊({z})", True
+    name, formula, nonnegative = "slack_divergence", "φ₊(({z}) / {b})", True
 
     @property
     def _is_uniform(self) -> bool:

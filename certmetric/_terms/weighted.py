@@ -6,6 +6,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from certmetric._distances import ClassPairs
 from certmetric._numerics import Array
 from certmetric._terms import losses
 from certmetric._terms.distances import Distances
@@ -50,7 +51,8 @@ def term(loss: Loss, z: Distances, weight: ArrayLike = 1.0) -> Term:
     if not isinstance(loss, Loss):
         raise TypeError(f"loss must be an instance of a subclass of Loss, not {loss!r}")
     if not isinstance(z, Distances):
-        raise TypeError(f"{loss.name}() takes distance(pairs), with numbers added, not {z!r:.80}")
+        given = "a bare rule" if isinstance(z, ClassPairs) else f"{z!r:.80}"
+        raise TypeError(f"{loss.name}() takes distance(pairs), with numbers added, not {given}")
     weights = z.per_entry(f"{loss.name}()'s weight", weight)
     if np.any(weights < 0):
         raise ValueError(

@@ -81,6 +81,8 @@ def _provenance(proof: "Proof") -> str:
     method = proof.problem.method
     if proof.is_implied:
         return f"those that {method} builds from the stored rows, labels and parameters"
+    if method == "custom":
+        return "taken as stored: the interval is for the terms that the file's author composed"
     return (
         "taken as stored: the interval is for these terms, which were given, drawn, mined or "
         f"altered, and are not just those that {method} builds from labels"

@@ -51,15 +51,16 @@ def estimator(cls: _Estimator) -> _Estimator:
 
 @estimator
 class MetricLearner(FittedMetric):
-    """A problem builder as a scikit-learn estimator.
+    """The parameters, attributes and methods that the estimators share.
 
-    A subclass names its `_builder`, has that function's parameters as fields, and says which of
-    them is the `strength` of its regularisation, with a `_grid` from strongest to weakest.
+    For an objective of your own, take `CustomMetric`.
 
     Parameters
     ----------
     """
 
+    # A subclass names its `_builder`, has that function's parameters as fields, and says which of
+    # them is the `strength` of its regularisation, with a `_grid` from strongest to weakest.
     _builder: ClassVar[Callable[..., Problem]]
     strength: ClassVar[str]
     _grid: ClassVar[tuple[float, ...]]

@@ -20,7 +20,7 @@ class CDML(MetricLearner):
     reg : float, list of float or "cv"
         λ, the weight of ‖c‖₁.
     margin : float
-        b.
+        b: similar pairs should lie below 1 − b, and dissimilar ones above 1 + b.
     cone : {"free", "simplex", "psd"}
         No further constraint, c ≥ 0, or A ⪰ 0.
     random_state : int or None

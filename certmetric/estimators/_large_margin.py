@@ -17,8 +17,10 @@ class RLMM(MetricLearner):
     ----------
     reg : float, list of float or "cv"
         λ, the weight of ‖A‖²_F.
-    triplet_weight, margin : float
-        γ and b.
+    triplet_weight : float
+        γ, the weight of the triplets' hinges against the pairs'.
+    margin : float
+        b: similar pairs should lie below 1 − b, and dissimilar ones above 1 + b.
     n_neighbors : int, optional
         A row's triplet takes the farthest of this many nearest rows of its class, not of all.
     """
@@ -66,7 +68,7 @@ class RDML(MetricLearner):
     loss_weight : float, list of float or "cv"
         C, the weight of the mean hinge against ½‖A‖²_F.
     margin : float
-        b.
+        b: similar pairs should lie below 1 − b, and dissimilar ones above 1 + b.
     max_trace : float, optional
         η, a cap on the trace of A.
     """

@@ -118,6 +118,7 @@ class LearnedDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             What to maximise: the accuracy, the F-score with weight `beta`, or the true positive
             or negative rate while the other is at least `min_rate`.
         min_rate, beta : float
+            See `strategy`.
         """
         distances = self.pair_distance(pairs, X=X)
         signs, names = _inputs.read_pair_labels(pair_labels, len(distances))

@@ -60,8 +60,9 @@ class Method:
 
     def _values(self, name: str) -> tuple[Any, ...]:
         values = self.grid[name]
-        if name not in self.transformer.get_params():
-            raise ValueError(f"grid names {name!r}, which {self.transformer!r} does not take")
+        if name not in (known := self.transformer.get_params()):
+            kind = type(self.transformer).__name__
+            raise ValueError(f"grid names {name!r}, but {kind} takes only {', '.join(known)}")
         if isinstance(values, str) or not isinstance(values, Iterable) or not (found := [*values]):
             raise ValueError(f"grid[{name!r}] must be a list of values, not {values!r}")
         plain = [value.item() if isinstance(value, np.generic) else value for value in found]

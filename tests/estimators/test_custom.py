@@ -181,6 +181,13 @@ def test_every_problem_is_typeset_in_plain_latex(method):
         assert "f(A)" not in str(case.problem)
 
 
+def test_a_formula_shows_a_bound_and_keeps_the_prior_a_variable():
+    near = t.distance(t.same_class(Y))
+    problem = problems.compose(X, [t.slack_divergence(near, 2.5), t.frobenius(1, np.eye(4))])
+    assert "Σ φ₊((d(i, j)) / 2.5)" in str(problem)
+    assert r"\Vert A - A_0\Vert ^2_F" in problem._repr_latex_()
+
+
 def test_a_users_name_never_becomes_markup():
     hostile = type("}\\input{x}$_", (Norm,), {"formula": "\\def"})()
     assert r"\operatorname{inputx}(A)" in problems.compose(X, [hostile])._repr_latex_()
