@@ -11,7 +11,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "test-your-solver.md"
 
 def test_the_tutorial_runs_as_printed(tmp_path, monkeypatch, capsys, run):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)
+    tutorial = PAGE.read_text(encoding="utf-8").partition("## The testing kit")[0]
+    blocks = re.findall(r"```(\w+)\n(.*?)```", tutorial, flags=re.DOTALL)
     assert [kind for kind, _ in blocks] == ["python", *["python", "text"] * 4, "console"]
     names = {}
     for kind, text in blocks:
