@@ -134,6 +134,11 @@ class Problem(ABC):
         """Whether the objective's zero is arbitrary, so that its natural size is its scale."""
         return False
 
+    @property
+    def _is_signed(self) -> bool:
+        """Whether the objective can be below its constant, so that reaching it proves nothing."""
+        return False
+
     def gap(self, objective: float, lower_bound: float) -> float:
         """Return (objective − lower_bound) / |objective − constant|.
 
@@ -173,7 +178,8 @@ def has_floor(problem: Problem, value: Enclosure, lower_bound: float) -> bool:
     For a sum of non-negative terms it has one only if the sum is zero to within its own rounding,
     and the bound does not prove otherwise.
     """
-    return problem._has_offset or max(value.rough_lower, lower_bound) <= problem.constant
+    is_zero = max(value.rough_lower, lower_bound) <= problem.constant
+    return problem._has_offset or (is_zero and not problem._is_signed)
 
 
 def proven_gap(problem: Problem, value: Enclosure, lower_bound: float) -> float:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from certmetric._core.sums import Sum
-from certmetric._distances import HingeSum, Minorant, Multipliers, overlooks_a_feature
+from certmetric._distances import UNDERFLOW, HingeSum, Minorant, Multipliers, overlooks_a_feature
 from certmetric._numerics import EPS, Enclosure, positive_factor
 from certmetric._terms import Bases, Least, Linear, Penalty
 
@@ -86,7 +86,9 @@ class Bound:
             if not isinstance(term.loss, Linear):
                 parts.append(term.minorant(dual, by_feature=self._by_feature))
         parts += (self.penalty.carried_minorant(k, dual) for k, dual in enumerate(given[n_sums:]))
-        return Minorant.total(parts)
+        total = Minorant.total(parts)
+        # A G that underflows to 0 would take its relative error with it, and pass for feasible.
+        return total._replace(error=total.error + UNDERFLOW)
 
     @cached_property
     def fixed(self) -> tuple[Minorant, ...]:

@@ -128,10 +128,14 @@ class Composition(Problem):
         zero = np.zeros((self.rows.dim, self.rows.dim))
         return frozen(sum((part.scatter for part in self.bound.fixed), zero))
 
+    @property
+    def _is_at_psd(self) -> bool:
+        return not (isinstance(self.domain, Bases) and self.domain.cone == "free")
+
     @cached_property
     def _signed_parts(self) -> list[Sum | Regulariser]:
         """The terms that can be below 0 at a feasible point."""
-        at_psd = not (isinstance(self.domain, Bases) and self.domain.cone == "free")
+        at_psd = self._is_at_psd
         return [
             *(term for term in self.sums if not term.is_nonnegative(at_psd=at_psd)),
             *(
@@ -141,11 +145,17 @@ class Composition(Problem):
             ),
         ]
 
-    @cached_property
+    @property
     def _has_offset(self) -> bool:
+        return bool(self.logdets)
+
+    @cached_property
+    def _is_signed(self) -> bool:
         """A matrix that sums distances is a pull, though rounding may leave it just indefinite."""
-        is_pull = (isinstance(part, Inner) and part.is_pull for part in self._signed_parts)
-        return bool(self.logdets) or not all(is_pull)
+        return not all(
+            isinstance(part, Inner) and part.is_pull and self._is_at_psd
+            for part in self._signed_parts
+        )
 
     @property
     def constant(self) -> float:

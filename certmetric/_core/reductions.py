@@ -19,7 +19,7 @@ from certmetric._distances import (
     Rows,
     split_span,
 )
-from certmetric._numerics import Array, Indices
+from certmetric._numerics import TINY, Array, Indices
 from certmetric._terms import L1, Bases, Domain, Frobenius, Linear, Psd, Regulariser, Term, Trace
 
 
@@ -49,7 +49,21 @@ def whitened_by_all(rows: Rows, families: Sequence[Family], terms: Sequence[Term
     for term in terms:
         pairs += [p if isinstance(p, np.ndarray) else p.links() for p, _ in term.z.parts]
     seen = np.unique(np.concatenate(pairs), axis=0)
-    return split_span(rows, seen, 1 / len(seen))[0]
+    whitened = split_span(rows, seen, 1 / len(seen))[0]
+    is_whole = whitened.dim == rows.dim or whitened.dim >= _rank_of_differences(rows.X[seen])
+    return whitened if is_whole else rows
+
+
+def _rank_of_differences(ends: Array) -> int:
+    """Count the directions in which pairs, shape (N, 2, d), differ beyond their own rounding.
+
+    Whitening judges by whole columns, beside which a pair of small rows can vanish.
+    """
+    sizes = np.abs(ends).sum(axis=1)
+    units = np.maximum(sizes.max(axis=0), TINY)
+    own = np.maximum((sizes / units).max(axis=1, keepdims=True), TINY)
+    differences = (ends[:, 0] - ends[:, 1]) / units / own
+    return int(np.linalg.matrix_rank(differences, tol=1e-12 * np.sqrt(differences.size)))
 
 
 def pulled_pairs(families: Sequence[Family], terms: Sequence[Term]) -> tuple[Indices, float] | None:

@@ -69,7 +69,7 @@ def enclose_logdet_divergence(
 ) -> Enclosure:
     """Enclose Σ φ(eig A₀⁻¹A) for A = FᵀF, with F of shape (r, d).
 
-    `inverse_root` is W, with (1 − η)I ⪯ WA₀Wᵀ ⪯ (1 + η)I for η = `distortion` ≤ ¼, or None for
+    `inverse_root` is W, with (1 − η)I ⪯ WA₀Wᵀ ⪯ (1 + η)I for η = `distortion` ≤ ½, or None for
     A₀ = I. The singular values of FWᵀ keep the error of second order near the prior. Where the
     smallest of them drown, the trace and the determinant are enclosed instead.
     """

@@ -1,5 +1,6 @@
 """Writes and reads any composition of the built-in parts. Each part has its own prefix."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -73,6 +74,8 @@ def write_terms(problem: Composition, listed: bool) -> Record:
 
 
 def read_terms(fields: Fields, rows: Rows, **common: Any) -> Composition:
+    if fields.version == 1:
+        raise ValueError("format version 1, whose gaps are judged less strictly, holds no terms")
     (n, d), domain = rows.X.shape, _read_part(fields, "domain", DOMAINS)
     parts = []
     for key in _keys(fields, "loss"):
@@ -118,10 +121,9 @@ def _dual_keys(problem: Composition) -> list[str]:
 
 
 def _keys(fields: Fields, prefix: str) -> Iterator[str]:
-    number = 0
-    while f"{prefix}{number}" in fields:
-        yield f"{prefix}{number}"
-        number += 1
+    """Yield as many keys as the file has parts, so that a gap in their numbers is an error."""
+    parts = {found[0] for name in fields if (found := re.match(rf"{prefix}\d+(?=_|$)", name))}
+    return (f"{prefix}{number}" for number in range(len(parts)))
 
 
 def _write_part(key: str, part: Any, kinds: tuple[_Kind, ...]) -> Record:

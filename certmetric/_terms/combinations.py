@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._distances import BasesCone, Metric, Minorant, Rows, summing_to
+from certmetric._distances import UNDERFLOW, BasesCone, Metric, Minorant, Rows, summing_to
 from certmetric._numerics import EPS, Array, Enclosure, checks, frozen, project_on_simplex
 from certmetric._terms.domains import Closed, Domain, Least
 
@@ -102,7 +102,7 @@ class Bases(Domain):
         """Return v and its rounding error, each of shape (B,)."""
         directions, sizes = self.directions(rows), np.abs(self.vectors)
         v = np.einsum("ij,ij->i", directions @ tilt.scatter, directions)
-        error = tilt.error * np.einsum("ij,ij->i", sizes, sizes)
+        error = tilt.error * np.einsum("ij,ij->i", sizes, sizes) + UNDERFLOW * sizes.any(axis=1)
         if np.ndim(tilt.noise):
             # The products' own rounding is at most 1 + d/8 times the noise.
             error += (2 + rows.dim / 8) * (np.abs(directions) @ np.sqrt(tilt.noise)) ** 2

@@ -97,9 +97,30 @@ class LogDet(Regulariser):
         return self.weight * float(terms.sum() - 32 * EPS * np.abs(terms).sum())
 
     def _enclose(self, point: Metric) -> Enclosure:
+        factor, distortion = _factored(point)
+        if not distortion < 0.25:
+            return Enclosure.between(0.0, math.inf)
         spectrum = self.spectrum
-        prior = () if spectrum is None else (spectrum.whitener, spectrum.distortion)
-        return enclose_logdet_divergence(point.factor, *prior) * self.weight
+        if spectrum is None and not distortion:
+            return enclose_logdet_divergence(factor) * self.weight
+        distortion += 0.0 if spectrum is None else spectrum.distortion
+        whitener = self.whitener(factor.shape[1])
+        return enclose_logdet_divergence(factor, whitener, distortion) * self.weight
+
+
+def _factored(point: Metric) -> tuple[Array, float]:
+    """Return F and η with (1 − η)FᵀF ⪯ A ⪯ (1 + η)FᵀF; η is ∞ unless A ≻ 0 beyond doubt.
+
+    Forming A rounds its small eigenvalues away, so only signed coefficients go through it.
+    """
+    if point.coef is None:
+        return point.vectors, 0.0
+    if point.coef.min() >= 0:
+        return np.sqrt(point.coef)[:, None] * point.vectors, 0.0
+    spectrum = Scatter.of(point.vectors, point.coef).spectrum
+    if not spectrum.is_definite:
+        return point.vectors, math.inf
+    return spectrum.root.T, spectrum.distortion
 
 
 def logdet(weight: float, prior: ArrayLike | None = None) -> LogDet:

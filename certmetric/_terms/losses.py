@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, xlog1py, xlogy
 
 from certmetric._distances import divergence_range
-from certmetric._numerics import EPS, Array
+from certmetric._numerics import EPS, TINY, Array
 
 
 class Loss(ABC):
@@ -113,11 +113,14 @@ class Hinge(_Rising):
         return ((z > 0) & (z < step)).astype(np.float64)
 
 
-class SquaredHinge(_Rising):
+class SquaredHinge(Loss):
     name, formula, nonnegative, smooth = "squared_hinge", "[{z}]₊²", True, True
 
     def value(self, z: Array) -> Array:
         return np.maximum(z, 0.0) ** 2
+
+    def range(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return _square_range(np.maximum(low, 0.0), np.maximum(high, 0.0))
 
     def subgradient(self, z: Array) -> Array:
         return 2 * np.maximum(z, 0.0)
@@ -129,7 +132,7 @@ class SquaredHinge(_Rising):
         return np.maximum(slope, 0.0)
 
     def conjugate(self, slope: Array) -> Array:
-        return slope**2 / 4
+        return np.asarray(slope**2 / 4 + TINY * (slope != 0))
 
     def bend(self, z: Array, step: Array) -> Array:
         return (z > 0) * (2 * step / (1 + 2 * step))
@@ -141,6 +144,9 @@ class Squared(Loss):
     def value(self, z: Array) -> Array:
         return z**2
 
+    def range(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return _square_range(np.maximum(np.maximum(low, -high), 0.0), np.maximum(-low, high))
+
     def subgradient(self, z: Array) -> Array:
         return 2 * z
 
@@ -151,7 +157,7 @@ class Squared(Loss):
         return slope
 
     def conjugate(self, slope: Array) -> Array:
-        return slope**2 / 4
+        return np.asarray(slope**2 / 4 + TINY * (slope != 0))
 
     def bend(self, z: Array, step: Array) -> Array:
         return np.broadcast_to(2 * step / (1 + 2 * step), z.shape)
@@ -269,6 +275,11 @@ class SlackDivergence(Loss):
 
     def bend(self, z: Array, step: Array) -> Array:
         return np.asarray((z > self.bound) * step / (step + self.prox(z, step) ** 2))
+
+
+def _square_range(least: Array, most: Array) -> tuple[Array, Array]:
+    """Square two sizes. A huge weight would magnify what underflow takes from them."""
+    return np.maximum(least**2 - TINY, 0.0), most**2 + TINY * (most > 0)
 
 
 def barrier_root(z: Array, step: Array | float) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from certmetric._core import Composition, bases_of
 from certmetric._distances import Metric, full_rank
 from certmetric._numerics import Array, checks, positive_factor, symmetric
-from certmetric._terms import Bases
+from certmetric._terms import Bases, Diagonal
 from certmetric.problems import Problem
 
 # Relative violations up to this size are put down to rounding.
@@ -85,11 +85,15 @@ def _inspect_psd(problem: Problem, point: Metric) -> Inspection:
         if is_singular or feasible is point:
             return Inspection(point, feasible, {"singular": float(is_singular)})
     moved = 0.0 if feasible is point else distance(point, feasible)
+    if moved and isinstance(problem, Composition) and isinstance(problem.domain, Diagonal):
+        # An entry that is tiny beside A's norm still counts if it joins wide features.
+        spread = problem.rows.centred.std(axis=0)
+        moved = max(moved, distance(*(Metric(p.vectors * spread) for p in (point, feasible))))
     return Inspection(point, feasible, {f"outside {problem.method}'s constraints": moved})
 
 
 def _inspect_coef(problem: Problem, bases: Bases, coef: Array) -> Inspection:
-    size, violations = max(float(np.abs(coef).sum()), 1.0), {}
+    size, violations = max(float(np.abs(coef).sum()), bases.total or 0.0) or 1.0, {}
     if bases.total is not None:
         wanted = "one" if bases.total == 1 else f"{bases.total:g}"
         violations[f"not summing to {wanted}"] = abs(math.fsum(coef) - bases.total) / size
@@ -98,7 +102,10 @@ def _inspect_coef(problem: Problem, bases: Bases, coef: Array) -> Inspection:
     if bases.cone == "psd":
         spanning = Metric(bases.vectors @ bases.psd_cone.whitener, coef)
         violations["indefinite"] = _share(*_negative_part(spanning.matrix))
-    return Inspection(bases.as_point(coef), problem.feasible(coef), violations)
+    try:
+        return Inspection(bases.as_point(coef), problem.feasible(coef), violations)
+    except OverflowError as error:
+        raise ValueError(f"{error}; give bases() a total that is a power of 2") from None
 
 
 def _in_both_units(
