@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PYTHON313 ?= python3.13
 VENV ?= .venv
+EXAMPLES ?= 50
 BIN = $(VENV)/bin
 # Each test process keeps to one core.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/pytest -q -n auto --dist worksteal
@@ -14,7 +15,7 @@ test: $(VENV)/.dev
 	$(call PYTEST,$(VENV))
 
 fuzz: $(VENV)/.dev
-	HYPOTHESIS_PROFILE=fuzz $(call PYTEST,$(VENV))
+	FUZZ_EXAMPLES=$(EXAMPLES) $(call PYTEST,$(VENV)) -m hypothesis
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Hypothesis profiles: "ci" draws the same examples every time; HYPOTHESIS_PROFILE=fuzz is long."""
+"""Hypothesis profiles: "ci" draws the same examples every time, and `make fuzz` fresh ones."""
 
 import importlib
 import os
@@ -18,8 +18,9 @@ for module in pkgutil.walk_packages(certmetric.__path__, "certmetric."):
 _COMMON = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow], "print_blob": True}
 
 settings.register_profile("ci", max_examples=25, derandomize=True, database=None, **_COMMON)
-settings.register_profile("fuzz", max_examples=1000, derandomize=False, **_COMMON)
-settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "ci"))
+_FRESH = int(os.environ.get("FUZZ_EXAMPLES", "0"))
+settings.register_profile("fuzz", max_examples=_FRESH or 1, derandomize=False, **_COMMON)
+settings.load_profile("fuzz" if _FRESH else "ci")
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
@@ -5,7 +7,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsClassifier
 
 from certmetric import LMNN, RLMM, LocalRLMM, certify, fast, problems
-from certmetric._supervision import local_triplets
 
 
 def checkerboard(n, seed):
@@ -67,7 +68,7 @@ def test_neighbours_are_found_under_the_guide():
 def test_sampling_keeps_the_weight_and_a_few_triplets_per_row(monkeypatch):
     X, y = checkerboard(1000, 0)
     sampled = problems.localrlmm(X, y).loss.listed
-    monkeypatch.setattr(local_triplets, "_PER_ROW", 10**12)
+    monkeypatch.setattr(sys.modules["certmetric._supervision.local_triplets"], "_PER_ROW", 10**12)
     whole = problems.localrlmm(X, y).loss.listed
     assert len(sampled) < 11_000 < 140_000 < len(whole)
     assert sampled.weight.sum() == pytest.approx(whole.weight.sum(), rel=0.03)

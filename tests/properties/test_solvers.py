@@ -56,6 +56,7 @@ def test_auto_closes_the_gap_on_well_scaled_problems(method, fixed, data):
     check_answer(problem, solution, tol=1e-6)
 
 
+@pytest.mark.hypothesis
 @pytest.mark.parametrize(
     ("name", "solver", "params"),
     [
@@ -75,3 +76,17 @@ def test_the_papers_algorithms_come_near_the_optimum_unaided(name, solver, param
     effort = settings()
     seed = 0 if effort.derandomize else random.randrange(2**32)
     check_solver(solve, name, tol=1e-3, max_examples=effort.max_examples, seed=seed, **params)
+
+
+@pytest.mark.parametrize(
+    ("name", "solver", "tol"),
+    [
+        *((name, "admm", 1e-3) for name in ("rlmm", "rdml", "localrlmm", "lmnn", "itml", "custom")),
+        *((name, "subgradient", 0.1) for name in ("rdml", "localrlmm", "lmnn", "itml", "custom")),
+    ],
+)
+@FEWER
+@given(data=st.data())
+def test_the_general_solvers_agree_with_the_reference(name, solver, tol, data):
+    problem = data.draw(cases(name)).problem
+    check_answer(problem, fast.solve(problem, solver, tol=tol), tol=tol)
