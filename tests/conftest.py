@@ -5,7 +5,7 @@ import os
 import pkgutil
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import certmetric
 from certmetric._distances import Hinges
@@ -19,7 +19,14 @@ _COMMON = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow], "p
 
 settings.register_profile("ci", max_examples=25, derandomize=True, database=None, **_COMMON)
 _FRESH = int(os.environ.get("FUZZ_EXAMPLES", "0"))
-settings.register_profile("fuzz", max_examples=_FRESH or 1, derandomize=False, **_COMMON)
+# The problems are tiny already, and shrinking one takes minutes of solves.
+settings.register_profile(
+    "fuzz",
+    max_examples=_FRESH or 1,
+    derandomize=False,
+    phases=[Phase.explicit, Phase.reuse, Phase.generate],
+    **_COMMON,
+)
 settings.load_profile("fuzz" if _FRESH else "ci")
 
 

@@ -2,13 +2,15 @@
 
 Within an epoch the step is R/√(Σ‖g‖²), which needs no Lipschitz constant, and the iterates and the
 blocks' slopes are averaged. The mean slopes are the multipliers. The next epoch is longer, starts
-from the mean, and takes its R from how far that has moved.
+from the mean, and takes its R from how far that has moved. In a narrow valley R would then vanish
+before the end is reached, so every few epochs it returns to the size of x.
 
 A cone whose matrix is x itself is projected on, and a barrier there takes its proximal step. On
 bases, the same step is a gradient step on the cone's Moreau envelope.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import count
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from certmetric.fast._general.splitting import Splitting
 
 _FIRST_EPOCH = 20
 _LENGTHENING = 1.25
+_CYCLE = 5
 
 
 def subgradient(problem: Composition, start: Start) -> Iterator[Step]:
@@ -27,7 +30,9 @@ def subgradient(problem: Composition, start: Start) -> Iterator[Step]:
     x, length = form.first_point(start), float(_FIRST_EPOCH)
     reach = (float(np.linalg.norm(x)) or 1.0) * (1.0 if start.point is None else start.stride)
     norms = [_squared_norm(b) if isinstance(b, ConeBlock) else 0.0 for b in form.blocks]
-    while np.isfinite(x).all():
+    for number in count(1):
+        if not np.isfinite(x).all():
+            return
         epoch = _Epoch(form, x, reach, norms)
         offer: Callable[[], Proposal] = epoch.proposal
         for _ in range(int(length) - 1):
@@ -37,7 +42,9 @@ def subgradient(problem: Composition, start: Start) -> Iterator[Step]:
         yield offer()
         moved = float(np.linalg.norm(epoch.mean - x))
         x, length = epoch.mean, _LENGTHENING * length
-        reach = float(np.clip(2 * moved, reach / 2, 4 * reach))
+        reach = float(np.clip(2 * moved, reach / 4, 4 * reach))
+        if number % _CYCLE == 0:
+            reach = max(reach, float(np.linalg.norm(x)))
 
 
 def _squared_norm(block: Block) -> float:

@@ -75,7 +75,9 @@ def test_the_papers_algorithms_come_near_the_optimum_unaided(name, solver, param
 
     effort = settings()
     seed = 0 if effort.derandomize else random.randrange(2**32)
-    check_solver(solve, name, tol=1e-3, max_examples=effort.max_examples, seed=seed, **params)
+    check_solver(
+        solve, name, tol=1e-3, max_examples=effort.max_examples, seed=seed, shrink=False, **params
+    )
 
 
 @pytest.mark.parametrize(
