@@ -34,7 +34,8 @@ class MethodSpec:
     estimator : str
         Its class in `certmetric`.
     supervision : tuple of str
-        What it learns from besides labels: "pairs", "triplets", "chunks" or "unlabeled" rows.
+        What it learns from besides labels: "pairs", "triplets", "quadruplets", "chunks" or
+        "unlabeled" rows.
     solvers : tuple of str
         ``"auto"`` is the first. Each name finds its algorithm by the problem's structure.
     parameters : mapping
@@ -132,6 +133,62 @@ _METHODS = (
             estimator="certmetric.comparisons._engine:PrincipalLMNN",
         ),
         form="neighbor",
+    ),
+    MethodSpec(
+        "mmc",
+        "MMC",
+        "MMC",
+        supervision=("pairs",),
+        parameters={"ridge": _TEST_RIDGES, "diagonal": (False, True)},
+        tuning=Tuning({"ridge": _decades(-4, 2), "diagonal": (False, True)}, {"ridge": 0.01}),
+    ),
+    MethodSpec(
+        "lsml",
+        "LSML",
+        "LSML",
+        supervision=("quadruplets",),
+        parameters={"reg": TEST_WEIGHTS, "n_pairs": (None, 1, 5)},
+        tuning=Tuning({"reg": _decades(-7, 0)}, {"reg": 1e-4}),
+    ),
+    MethodSpec(
+        "sdml",
+        "SDML",
+        "SDML",
+        supervision=("pairs",),
+        parameters={"balance": (0.5, 0.9, 0.1, 0.999), "reg": TEST_WEIGHTS},
+        tuning=Tuning(
+            {"balance": (0.1, 0.5, 0.8, 0.9, 0.97, 0.99), "reg": _decades(-4, 0)},
+            {"balance": 0.9, "reg": 0.01},
+        ),
+    ),
+    MethodSpec(
+        "scml",
+        "SCML",
+        "SCML",
+        supervision=("triplets",),
+        parameters={
+            "reg": (0.01, 0.1, 1.0, 1e-3, 1e-5, 100.0),
+            "bases": (2, 1, 3, 8, 20),
+            "n_neighbors": (1, 3),
+            "n_impostors": (1, 10),
+        },
+        tuning=Tuning(
+            {"reg": _decades(-6, -1), "bases": (30, 100, 300)}, {"reg": 1e-4, "bases": 100}
+        ),
+    ),
+    MethodSpec(
+        "lfda",
+        "LFDA",
+        "LFDA",
+        supervision=("chunks",),
+        solvers=("eigen",),
+        parameters={"n_components": (1, None), "n_neighbors": (1, 2, 7), "ridge": _TEST_RIDGES},
+        tuning=Tuning(
+            {"ridge": _RIDGES, "n_components": RANKS, "n_neighbors": (1, 3, 7, 15)},
+            {"ridge": 0.01, "n_neighbors": 7},
+            rank="features",
+        ),
+        form="discriminant",
     ),
     MethodSpec(
         "rdml",

@@ -10,6 +10,7 @@ from certmetric._core import (
     HingeProblem,
     NeighborProblem,
     Problem,
+    RootProblem,
     SemiSupervisedProblem,
     SoftmaxProblem,
     VolumeProblem,
@@ -24,7 +25,7 @@ from certmetric.fast._general import (
     with_sweeps,
 )
 from certmetric.fast._large import at_any_size
-from certmetric.fast._newton import LOGDET_NEWTON, NEWTON
+from certmetric.fast._newton import LOGDET_NEWTON, NEWTON, ROOT_NEWTON
 from certmetric.fast._special import (
     ADMM,
     BREGMAN,
@@ -47,6 +48,7 @@ ALGORITHMS: dict[str, dict[type | UnionType, Algorithm]] = {
         HingeProblem | CoefficientProblem: NEWTON,
         NeighborProblem: on_core(NEWTON),
         DivergenceProblem: LOGDET_NEWTON,
+        RootProblem: ROOT_NEWTON,
         Composition: _general(SEMISMOOTH),
         SemiSupervisedProblem: alternating(NEWTON),
     },

@@ -1,10 +1,11 @@
-"""RCA, SSmetric and DCA, with their matrices summed afresh from the rows.
+"""RCA, SSmetric, DCA and LFDA, with their matrices summed afresh from the rows.
 
 Their bounds need no multipliers. Only the size of the ridge is taken from the problem.
 """
 
 import cvxpy as cp
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from certmetric._core import ChunkletProblem, DiscriminantProblem, GraphProblem
 from certmetric._distances import Multipliers
@@ -40,13 +41,13 @@ def ssmetric(problem: GraphProblem) -> Formulation:
     return _at_unit_volume(C, problem.shift)
 
 
-def dca(problem: DiscriminantProblem) -> Formulation:
+def discriminant(problem: DiscriminantProblem) -> Formulation:
     """Minimise −⟨C_b, A⟩ with 0 ⪯ A ⪯ C_w⁻¹ and ⟨C_w, A⟩ = r, in B for A = WᵀBW, WᵀW = C_w⁻¹."""
     chunks, identity = _chunklets(problem.X, problem.chunks), np.eye(problem.n_features)
-    means = np.array([chunk.mean(axis=0) for chunk in chunks])
-    pairs = np.column_stack(np.triu_indices(len(means), 1))
-    C_b = _mean_outer(means, pairs, np.ones(len(pairs)))
-    C_w = np.mean([np.atleast_2d(np.cov(chunk.T, bias=True)) for chunk in chunks], axis=0)
+    if problem.method == "lfda":
+        C_b, C_w = _local_scatters(chunks, problem.params["n_neighbors"])
+    else:
+        C_b, C_w = _scatters_of_means(chunks)
     W = np.linalg.inv(np.linalg.cholesky(C_w + problem.shift * identity))
     B = cp.Variable(identity.shape, PSD=True, name="B")
     return Formulation(
@@ -56,6 +57,31 @@ def dca(problem: DiscriminantProblem) -> Formulation:
         lambda dual: Multipliers(),
         divisor=float(np.trace(W @ C_b @ W.T)) or 1.0,
     )
+
+
+def _scatters_of_means(chunks: list[Array]) -> tuple[Array, Array]:
+    means = np.array([chunk.mean(axis=0) for chunk in chunks])
+    pairs = np.column_stack(np.triu_indices(len(means), 1))
+    C_b = _mean_outer(means, pairs, np.ones(len(pairs)))
+    C_w = np.mean([np.atleast_2d(np.cov(chunk.T, bias=True)) for chunk in chunks], axis=0)
+    return C_b, C_w
+
+
+def _local_scatters(chunks: list[Array], k: int) -> tuple[Array, Array]:
+    """Return Σ W·δδᵀ/n over all pairs, for LFDA's weights between classes and within them."""
+    X = np.vstack(chunks)
+    n = len(X)
+    require_memory(40 * n**2, f"weighing {n:,} rows' pairs", "use certmetric.fast.solve")
+    between, within, first = np.full((n, n), 1 / n), np.zeros((n, n)), 0
+    for chunk in chunks:
+        lengths, size, own = cdist(chunk, chunk), len(chunk), slice(first, first + len(chunk))
+        sigma = np.sort(lengths, axis=1)[:, min(k, size - 1)]
+        with np.errstate(all="ignore"):
+            affinity = np.nan_to_num(np.exp(-(lengths**2) / np.outer(sigma, sigma)))
+        between[own, own], within[own, own] = affinity * (1 / n - 1 / size), affinity / size
+        first += size
+    C_b, C_w = (X.T @ (np.diag(W.sum(axis=1)) - W) @ X / n for W in (between, within))
+    return C_b, C_w
 
 
 def _at_unit_volume(C: Array, shift: float) -> Formulation:
@@ -83,4 +109,4 @@ def _mean_outer(X: Array, pairs: Indices, weights: Array) -> Array:
 
 RCA = Recipe(rca)
 SSMETRIC = Recipe(ssmetric)
-DCA = Recipe(dca)
+DISCRIMINANT = Recipe(discriminant)

@@ -13,7 +13,7 @@ RECIPES: dict[type, Recipe] = {
     _core.Composition: COMPOSITION,
     _core.ChunkletProblem: _scatters.RCA,
     _core.GraphProblem: _scatters.SSMETRIC,
-    _core.DiscriminantProblem: _scatters.DCA,
+    _core.DiscriminantProblem: _scatters.DISCRIMINANT,
 }
 
 

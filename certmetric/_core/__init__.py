@@ -19,6 +19,7 @@ from certmetric._core.forms import (
 )
 from certmetric._core.ledger import Ledger
 from certmetric._core.reductions import NeighborProblem, pulled_pairs
+from certmetric._core.root_form import RootProblem
 from certmetric._core.semi_supervised import SemiSupervisedProblem
 from certmetric._core.softmax_sum import SoftmaxSum
 from certmetric._core.solution import Progress, Solution, Status
@@ -46,6 +47,7 @@ __all__ = [
     "Part",
     "Problem",
     "Progress",
+    "RootProblem",
     "SemiSupervisedProblem",
     "SoftmaxProblem",
     "SoftmaxSum",

@@ -20,6 +20,7 @@ from certmetric._core.reductions import (
     pulled_pairs,
     whitened_by_all,
 )
+from certmetric._core.root_form import RootProblem
 from certmetric._core.softmax_sum import SoftmaxSum
 from certmetric._core.sums import ListedSum, Sum
 from certmetric._core.swept_sum import SweptSum
@@ -31,7 +32,13 @@ from certmetric._terms import CrossEntropy, Distances, Domain, Hinge, Psd, Regul
 Part = Term | Family | Regulariser
 
 # The first that fits names a composition's structure.
-STRUCTURES: tuple[Any, ...] = (HingeProblem, CoefficientProblem, DivergenceProblem, SoftmaxProblem)
+STRUCTURES: tuple[Any, ...] = (
+    HingeProblem,
+    CoefficientProblem,
+    DivergenceProblem,
+    SoftmaxProblem,
+    RootProblem,
+)
 
 
 def assemble(

@@ -184,6 +184,13 @@ class Composition(Problem):
         return replace(self, loss=HingeSum.of_list(self.rows, hinges))
 
     @property
+    def bases(self) -> Array:
+        """The uᵢ, shape (n_bases, n_features), where points are coefficients."""
+        if not isinstance(self.domain, Bases):
+            raise AttributeError(f"this {self.method} problem has no bases")
+        return self.domain.vectors
+
+    @property
     def pairs(self) -> Indices:
         anchor, near, far = self.loss.listed.index[self.loss.listed.is_pair].T
         return frozen(np.column_stack([anchor, near + far - anchor]))

@@ -70,10 +70,6 @@ class CoefficientProblem(Composition):
         return self.regularised.closed.price
 
     @property
-    def bases(self) -> Array:
-        return self.domain.vectors
-
-    @property
     def cone(self) -> str:
         return self.domain.cone
 

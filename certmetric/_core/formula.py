@@ -23,6 +23,7 @@ from certmetric._terms import (
     Frobenius,
     Psd,
     Regulariser,
+    RootHinge,
     SlackDivergence,
     Term,
 )
@@ -101,6 +102,12 @@ def of_family(family: Family) -> Line:
 
 
 def of_term(term: Term) -> Line:
+    if type(term.loss) is RootHinge:
+        halves = np.split(np.arange(len(term.z)), 2)
+        near, far = (Distances.of(term.z.listed().subset(half)) for half in halves)
+        other = re.sub(r"\b([ijklpq]\d*)\b", r"\1'", _argument(far))
+        line = _sum(term.loss.formula.replace("{u}", other), near, term.weight)
+        return line._replace(size=f"{len(near):,} comparisons")
     formula = _own_formula(term.loss, "{z}")
     if isinstance(term.loss, SlackDivergence):
         formula = formula.replace("{b}", _number(term.loss.bound, "b"))
@@ -148,11 +155,23 @@ def _own_formula(piece: Any, argument: str) -> str:
 
 
 def _sum(formula: str, z: Distances, weight: Array) -> Line:
+    applied, factor = formula.replace("{z}", _argument(z)), _factor(weight)
+    kind = {1: "pairs", 2: "triplets" if _is_triplet(z) else "quadruplets"}.get(
+        len(z.parts), "tuples"
+    )
+    text = f"Σ {factor}{applied}" if factor.startswith("w") else f"{factor}Σ {applied}"
+    return Line(text, f"{len(z):,} {kind}")
+
+
+def _is_triplet(z: Distances) -> bool:
     anchors = [pairs[:, 0] for pairs, _ in z.parts if isinstance(pairs, np.ndarray)]
-    is_triplet = len(z.parts) == len(anchors) == 2 and np.array_equal(anchors[0], anchors[1])
+    return len(z.parts) == len(anchors) == 2 and np.array_equal(anchors[0], anchors[1])
+
+
+def _argument(z: Distances) -> str:
     names = [
         "i, j",
-        "i, l" if is_triplet else "k, l",
+        "i, l" if _is_triplet(z) else "k, l",
         *(f"p{m}, q{m}" for m in range(3, len(z.parts) + 1)),
     ]
     summands = [
@@ -161,11 +180,7 @@ def _sum(formula: str, z: Distances, weight: Array) -> Line:
     if z.offset.any():
         offset = _number(z.offset, "a")
         summands.insert(len(summands) if offset.startswith("−") else 0, offset)
-    applied = formula.replace("{z}", " + ".join(summands).replace("+ −", "− "))
-    kind = "triplets" if is_triplet else {1: "pairs", 2: "quadruplets"}.get(len(z.parts), "tuples")
-    factor = _factor(weight)
-    text = f"Σ {factor}{applied}" if factor.startswith("w") else f"{factor}Σ {applied}"
-    return Line(text, f"{len(z):,} {kind}")
+    return " + ".join(summands).replace("+ −", "− ")
 
 
 def _number(values: Array, letter: str) -> str:

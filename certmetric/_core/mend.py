@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.optimize import brentq
 
 from certmetric._core.bound import Bound
 from certmetric._core.sums import ListedSum
@@ -75,10 +76,41 @@ def mended(bound: Bound, multipliers: Multipliers, point: Metric) -> Multipliers
     """Return the corrected multipliers, or None if they need no correction or can have none."""
     if not bound.can_be_infeasible:
         return None
-    rows, minorant = bound.penalty.rows, bound.minorant(multipliers)
+    minorant = bound.minorant(multipliers)
     violation = bound.least(minorant, multipliers).violation
     if not violation > 0:
         return None
+    corrected = _corrected(bound, multipliers, point, minorant, violation)
+    if bound.floor > -np.inf:
+        return corrected
+    return _drawn_in(bound, corrected or multipliers) or corrected
+
+
+def _drawn_in(bound: Bound, multipliers: Multipliers) -> Multipliers | None:
+    """Scale listed multipliers down just into the dual's domain.
+
+    `Bound` can only mix their value with the one at rest. Where a term has no floor, as −√z has
+    not, that one is worthless.
+    """
+    if multipliers.rule is not None or multipliers.cone is not None:
+        return None
+
+    def scaled(share: float) -> Multipliers:
+        others = (share * x if isinstance(x, np.ndarray) else x for x in multipliers.others)
+        return Multipliers(share * multipliers.alpha, others=tuple(others))
+
+    def violation(share: float) -> float:
+        return bound.least(bound.minorant(scaled(share))).violation
+
+    if not -np.inf < violation(0.0) < 0 < violation(1.0):
+        return None
+    return scaled(brentq(violation, 0.0, 1.0, xtol=1e-300, rtol=1e-10, disp=False) * (1 - 1e-9))
+
+
+def _corrected(
+    bound: Bound, multipliers: Multipliers, point: Metric, minorant: Minorant, violation: float
+) -> Multipliers | None:
+    rows = bound.penalty.rows
     limits = _limits(bound, minorant, multipliers, point, _OVERSHOOT * violation)
     movable = _movable(bound, multipliers, point)
     groups, best, idle = list(movable.values()), None, 0

@@ -19,7 +19,7 @@ from certmetric._distances import (
     enclose_sum,
     weighted_sum,
 )
-from certmetric._numerics import EPS, Array, Enclosure
+from certmetric._numerics import EPS, Array, Enclosure, Mask
 from certmetric._terms import Distances, Linear, Loss, Term
 
 
@@ -97,9 +97,20 @@ class ListedSum(Sum):
         return Term(self.loss, Distances.of(self.entries), self.weight)
 
     def enclose(self, point: Metric, beside: float = 0.0) -> Enclosure:
+        # A loss may be infinite below 0, where rounding must not take a sum of distances.
+        is_psd = point.coef is None or point.coef.min(initial=0.0) >= 0
+        floor = np.where(is_psd & self._only_adds, 0.0, -np.inf)
+
+        def terms(low: Array, high: Array) -> tuple[Array, Array]:
+            return self.loss.range(np.maximum(low, floor), high)
+
         if self._as_hinges is not None:
-            return enclose_sum(self._as_hinges, self.rows, point, self.loss.range, beside)
-        return weighted_sum(self.weight, *self.loss.range(*self.entries.enclose(self.rows, point)))
+            return enclose_sum(self._as_hinges, self.rows, point, terms, beside)
+        return weighted_sum(self.weight, *terms(*self.entries.enclose(self.rows, point)))
+
+    @cached_property
+    def _only_adds(self) -> Mask:
+        return np.asarray((self.entries.offset >= 0) & np.all(self.entries.scale >= 0, axis=0))
 
     @cached_property
     def _as_hinges(self) -> Hinges | None:

@@ -1,5 +1,6 @@
 """The linear map from a metric to the distances between rows, listed or swept."""
 
+from certmetric._distances.affinity import affinity_scatters
 from certmetric._distances.choices import Choices, ClassChoices, PairChoices
 from certmetric._distances.class_pairs import ClassPairs, Tile
 from certmetric._distances.embedding import UNDERFLOW
@@ -76,6 +77,7 @@ __all__ = [
     "TermRange",
     "Tile",
     "UnlabeledPairs",
+    "affinity_scatters",
     "congruence",
     "divergence_range",
     "enclose",

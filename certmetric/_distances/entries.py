@@ -33,6 +33,15 @@ class Entries:
         pairs = np.stack([hinges.index[:, :2], hinges.index[:, ::2]])
         return cls(pairs, np.outer([1.0, -1.0], np.ones(len(hinges))), hinges.offset)
 
+    @classmethod
+    def join(cls, *lists: "Entries") -> "Entries":
+        """Concatenate lists. Those with fewer distances get more, of scale 0."""
+        most = max(len(entries.scale) for entries in lists)
+        pads = [(e, (0, most - len(e.scale))) for e in lists]
+        pairs = np.concatenate([np.pad(e.pairs, (pad, (0, 0), (0, 0))) for e, pad in pads], axis=1)
+        scale = np.concatenate([np.pad(e.scale, (pad, (0, 0))) for e, pad in pads], axis=1)
+        return cls(pairs, scale, np.concatenate([entries.offset for entries in lists]))
+
     def __len__(self) -> int:
         return len(self.offset)
 

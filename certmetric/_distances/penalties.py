@@ -57,7 +57,7 @@ def enclose_trace(point: Metric) -> Enclosure:
 def enclose_l1(coef: Array, weight: float, total: float = 1.0) -> Enclosure:
     """Enclose λ‖c‖₁ = λ(total + excess). On the simplex the excess is exactly 0."""
     excess = math.fsum([*np.abs(coef).tolist(), -total])
-    constant = Enclosure.around(weight) * total
+    constant = Enclosure.around(weight) * total if total else Enclosure.around(0.0)
     return constant + Enclosure.around(excess, EPS * abs(excess)) * weight if excess else constant
 
 

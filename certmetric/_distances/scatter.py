@@ -64,6 +64,22 @@ class Scatter:
         sizes = np.sqrt(np.abs(deviations) ** 2 + shifted**2 / 4)
         return cls.of(deviations, weights[groups], sizes)
 
+    @classmethod
+    def between(cls, X: Array, groups: Indices, weights: Array) -> "Scatter":
+        """Return Σ w_g (m_g − m)(m_g − m)ᵀ, where m is the weighted mean of the means m_g."""
+        means = group_means(X - X[0], groups)
+        deviations = means - np.average(means, axis=0, weights=weights)
+        scatter = cls.of(deviations, weights)
+        # A mean of m rows is off by at most m·eps times the mean of their sizes. That error enters
+        # each product of two deviations twice, and once squared.
+        error = EPS * (np.bincount(groups).max() + len(means) + 4)
+        sizes = group_means(np.abs(X - X[0]), groups)
+        reach = weights @ (sizes + np.average(sizes, axis=0, weights=weights)) ** 2
+        share = np.sqrt(
+            np.max((weights @ deviations**2)[reach > 0] / reach[reach > 0], initial=0.0)
+        )
+        return cls(scatter.matrix, scatter.noise + error * (2 * share + error) * reach)
+
     def __add__(self, other: "Scatter") -> "Scatter":
         return Scatter(self.matrix + other.matrix, self.noise + other.noise)
 

@@ -35,6 +35,10 @@ class _Kind(NamedTuple):
     fields: tuple[tuple[str, int | str], ...] = ()
 
 
+def _l1(weight: float, diagonal: float | None) -> t.Regulariser:
+    return t.l1(weight, diagonal != 0)
+
+
 _WEIGHT, _PRIOR = ("weight", 0), ("prior", 2)
 
 LOSSES = (
@@ -44,12 +48,14 @@ LOSSES = (
     _Kind(t.Squared, t.squared),
     _Kind(t.Linear, t.linear),
     _Kind(t.SlackDivergence, t.slack_divergence, (("bound", 1),)),
+    _Kind(t.NegativeRoot, t.negative_root),
+    _Kind(t.RootHinge, t.stacked_root_hinge),
 )
 REGULARISERS = (
     _Kind(t.Frobenius, t.frobenius, (_WEIGHT, _PRIOR)),
     _Kind(t.Trace, t.trace, (_WEIGHT,)),
     _Kind(t.Inner, t.inner, (("matrix", 2),)),
-    _Kind(t.L1, t.l1, (_WEIGHT,)),
+    _Kind(t.L1, _l1, (_WEIGHT, ("diagonal", 0))),
     _Kind(t.LogDet, t.logdet, (_WEIGHT, _PRIOR)),
 )
 DOMAINS = (
@@ -129,9 +135,9 @@ def _keys(fields: Fields, prefix: str) -> Iterator[str]:
 def _write_part(key: str, part: Any, kinds: tuple[_Kind, ...]) -> Record:
     for kind in kinds:
         if type(part) is kind.cls:
-            return {
-                key: part.name,
-                **{f"{key}_{name}": getattr(part, name) for name, _ in kind.fields},
+            values = {f"{key}_{name}": getattr(part, name) for name, _ in kind.fields}
+            return {key: part.name} | {
+                k: int(v) if type(v) is bool else v for k, v in values.items()
             }
     raise ValueError(
         f"a file cannot hold {part.name}, which is code of your own: `certmetric check` could not "

@@ -1,7 +1,9 @@
 """Turns labels, pairs and neighbourhoods into the pairs and triplets that objectives sum over."""
 
 from certmetric._supervision.chunks import NO_CHUNK, chunklets, split_classes
+from certmetric._supervision.drawing import are_apart, draw_pairs, with_drawn_pairs
 from certmetric._supervision.graph import nearest_rows
+from certmetric._supervision.local_bases import discriminant_bases, neighbor_triplets
 from certmetric._supervision.local_triplets import (
     local_triplets,
     nearest_in_class,
@@ -10,22 +12,33 @@ from certmetric._supervision.local_triplets import (
 from certmetric._supervision.mining import MinedPairs, mine
 from certmetric._supervision.neighbors import NONE, class_neighbors
 from certmetric._supervision.sources import bases_from_metrics
-from certmetric._supervision.supervision import given_pairs, hardest_triplets, pair_families
+from certmetric._supervision.supervision import (
+    given_pairs,
+    given_quadruplets,
+    hardest_triplets,
+    pair_families,
+)
 
 __all__ = [
     "NONE",
     "NO_CHUNK",
     "MinedPairs",
+    "are_apart",
     "bases_from_metrics",
     "chunklets",
     "class_neighbors",
+    "discriminant_bases",
+    "draw_pairs",
     "given_pairs",
+    "given_quadruplets",
     "hardest_triplets",
     "local_triplets",
     "mine",
     "nearest_in_class",
     "nearest_rows",
     "neighbor_distance",
+    "neighbor_triplets",
     "pair_families",
     "split_classes",
+    "with_drawn_pairs",
 ]

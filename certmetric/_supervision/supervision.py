@@ -27,30 +27,47 @@ def given_pairs(
     index = checks.row_indices("pairs", pairs, width=2, n_rows=n_rows)
     if pair_labels is None:
         raise ValueError("pairs need pair_labels: 1 for similar, and -1 or 0 for dissimilar")
-    labels = _per_pair("pair_labels", pair_labels, len(index))
+    labels = _one_each("pair", "pair_labels", pair_labels, len(index))
     if not (set(labels) <= {-1.0, 1.0} or set(labels) <= {0.0, 1.0}):
         raise ValueError(
             f"pair_labels must be ±1, 0/1 or booleans, but holds {np.unique(labels)[:5].tolist()}"
         )
-    weights = np.ones(len(index))
-    if pair_weights is not None:
-        weights = _per_pair("pair_weights", pair_weights, len(index))
-        if np.any(weights < 0):
-            raise ValueError(f"pair_weights must be at least 0, but holds {weights.min():g}")
+    weights = _weights("pair", pair_weights, len(index))
     kept = weights > 0
     return index[kept], np.where(labels[kept] > 0, 1.0, -1.0), weights[kept]
 
 
-def _per_pair(name: str, values: ArrayLike, n_pairs: int) -> Array:
+def given_quadruplets(
+    quadruplets: ArrayLike | None, weights: ArrayLike | None, n_rows: int
+) -> tuple[Indices, Array]:
+    """Check a user's quadruplets. Return their rows (N, 4) and weights, but for weights of 0."""
+    if quadruplets is None and weights is not None:
+        raise ValueError("quadruplet_weights need quadruplets")
+    given = () if quadruplets is None else quadruplets
+    index = checks.row_indices("quadruplets", given, width=4, n_rows=n_rows)
+    checked = _weights("quadruplet", weights, len(index))
+    return index[checked > 0], checked[checked > 0]
+
+
+def _weights(kind: str, values: ArrayLike | None, count: int) -> Array:
+    weights = (
+        np.ones(count) if values is None else _one_each(kind, f"{kind}_weights", values, count)
+    )
+    if np.any(weights < 0):
+        raise ValueError(f"{kind}_weights must be at least 0, but holds {weights.min():g}")
+    return weights
+
+
+def _one_each(kind: str, name: str, values: ArrayLike, count: int) -> Array:
     if _is_column(values):
         from sklearn.exceptions import DataConversionWarning
 
-        message = f"{name} is a column, and was flattened; give it the shape (n_pairs,)"
+        message = f"{name} is a column, and was flattened; give it the shape (n_{kind}s,)"
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         values = np.ravel(values)
     array = checks.finite_array(name, values, ndim=1)
-    if len(array) != n_pairs:
-        raise ValueError(f"pairs and {name} differ in length: {n_pairs} and {len(array)}")
+    if len(array) != count:
+        raise ValueError(f"{kind}s and {name} differ in length: {count} and {len(array)}")
     return array
 
 

@@ -28,14 +28,18 @@ from certmetric._terms.regularisers import (
     l1,
     trace,
 )
+from certmetric._terms.roots import NegativeRoot, RootHinge
 from certmetric._terms.weighted import (
     Term,
     hinge,
     linear,
     logistic,
+    negative_root,
+    root_hinge,
     slack_divergence,
     squared,
     squared_hinge,
+    stacked_root_hinge,
     term,
 )
 
@@ -55,9 +59,11 @@ __all__ = [
     "LogDet",
     "Logistic",
     "Loss",
+    "NegativeRoot",
     "Penalty",
     "Psd",
     "Regulariser",
+    "RootHinge",
     "SlackDivergence",
     "Squared",
     "SquaredHinge",
@@ -75,14 +81,17 @@ __all__ = [
     "linear",
     "logdet",
     "logistic",
+    "negative_root",
     "other_class",
     "psd",
+    "root_hinge",
     "same_class",
     "slack_divergence",
     "softmax",
     "softmax_of",
     "squared",
     "squared_hinge",
+    "stacked_root_hinge",
     "term",
     "trace",
 ]

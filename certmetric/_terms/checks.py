@@ -70,6 +70,8 @@ def _check_regulariser(name: str, regulariser: Regulariser, domain: Domain, dim:
         )
     if not isinstance(regulariser, Frobenius | Trace) and not isinstance(domain, Bases):
         require_square_memory(regulariser.name, dim)
+    if isinstance(regulariser, L1) and not regulariser.diagonal and isinstance(domain, Bases):
+        raise ValueError(f"{name} weighs the coefficients on bases(), which have no diagonal")
     rank = domain.psd_cone.whitener.shape[1] if isinstance(domain, Bases) else dim
     if isinstance(regulariser, LogDet) and rank < dim:
         raise ValueError(

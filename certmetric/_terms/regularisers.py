@@ -214,9 +214,9 @@ def inner(matrix: ArrayLike) -> Regulariser:
     return Inner(symmetric_matrix("inner()'s matrix", matrix))
 
 
-def l1(weight: float) -> Regulariser:
-    """Return λ Σ|A_ij| over all entries; or on `bases`, λ‖c‖₁."""
-    return L1(checked_weight("l1", weight))
+def l1(weight: float, diagonal: bool = True) -> Regulariser:
+    """Return λ Σ|A_ij|, with or without the `diagonal`; or on `bases`, λ‖c‖₁."""
+    return L1(checked_weight("l1", weight), bool(diagonal))
 
 
 def checked_weight(name: str, weight: Any) -> float:

@@ -6,9 +6,9 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._distances import ClassPairs
+from certmetric._distances import ClassPairs, Entries
 from certmetric._numerics import Array
-from certmetric._terms import losses
+from certmetric._terms import losses, roots
 from certmetric._terms.distances import Distances
 from certmetric._terms.losses import Loss
 
@@ -95,3 +95,25 @@ def slack_divergence(z: Distances, bound: ArrayLike, weight: ArrayLike = 1.0) ->
     if not bounds.all():
         raise ValueError("slack_divergence()'s bound must not be 0")
     return term(losses.SlackDivergence(bounds), z, weight)
+
+
+def negative_root(z: Distances, weight: ArrayLike = 1.0) -> Term:
+    """Return −Σ w√z, which rewards plain distances. Leave out pairs of equal rows."""
+    return term(roots.NegativeRoot(), z, weight)
+
+
+def root_hinge(near: Distances, far: Distances, weight: ArrayLike = 1.0) -> Term:
+    """Return Σ w[√near − √far]₊², which compares plain distances. `far` must not be always 0."""
+    weights = term(roots.RootHinge(), near, weight).weight
+    if len(term(roots.RootHinge(), far).z) != len(near):
+        raise ValueError(f"root_hinge() cannot compare {len(near):,} entries with {len(far):,}")
+    both = Distances.of(Entries.join(near.listed(), far.listed()))
+    return stacked_root_hinge(both, np.tile(weights, 2) if weights.ndim else weights)
+
+
+def stacked_root_hinge(z: Distances, weight: ArrayLike) -> Term:
+    """Return `root_hinge` of the two halves of `z`, which is how a term holds them."""
+    stacked = term(roots.RootHinge(), z, weight)
+    if len(z) % 2 or not np.array_equal(*np.split(np.broadcast_to(stacked.weight, len(z)), 2)):
+        raise ValueError("root_hinge() needs two halves of entries, with the same weights")
+    return stacked

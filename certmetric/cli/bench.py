@@ -22,12 +22,12 @@ def bench(
         list[str] | None,
         typer.Argument(
             metavar="[NAME]...",
-            help="small, isolet, grid, peers, letter, scale, composed, threads, cluster or "
+            help="small, isolet, grid, peers, audit, letter, scale, composed, threads, cluster or "
             "startup. By default all of them, which takes about half an hour.",
         ),
     ] = None,
     time_limit: Annotated[
-        float, typer.Option(min=0, help="Seconds for each run of SCS or Clarabel.")
+        float, typer.Option(min=0, help="Seconds for each run of SCS, Clarabel or metric-learn.")
     ] = 150.0,
     peer_python: Annotated[
         Path | None,

@@ -32,7 +32,7 @@ def compare(
         typer.Option(
             metavar="A,B",
             help="Any of euclidean, pca, lda, nca, rca, dca, itml, lmnn, rdml, ssmetric, rlmm, "
-            "srlmm, cdml, scdml, localrlmm, mcml; or all.",
+            "srlmm, cdml, scdml, mmc, lsml, sdml, scml, lfda, localrlmm, mcml; or all.",
         ),
     ] = "euclidean,rlmm,cdml",
     splits: Annotated[int | None, _option("N", "Random splits; 5 by default.", min=1)] = None,

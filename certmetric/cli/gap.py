@@ -91,16 +91,16 @@ def gap(
 def _read_point(
     problem: "Problem", path: Path, variable: str | None, *, is_factor: bool
 ) -> dict[str, Any]:
-    from certmetric._core import CoefficientProblem
+    from certmetric._core import bases_of
     from certmetric.files.matrix import read_matrix
 
     values = read_matrix(path, name=variable)
-    if not isinstance(problem, CoefficientProblem):
+    if (bases := bases_of(problem)) is None:
         return {"factor" if is_factor else "matrix": values}
     if is_factor or min(values.shape) > 1:
         raise ValueError(
             f"{problem.method} is judged by its coefficients: {path} must hold one row or column "
-            f"of {len(problem.bases)} numbers"
+            f"of {len(bases.vectors)} numbers"
         )
     return {"coef": values.ravel()}
 

@@ -85,7 +85,7 @@ def builder_arguments(
     arguments = parameters.given_for(method, builder)
     if posing.bases_file is not None:
         if "bases" in arguments or "bases" not in inspect.signature(builder).parameters:
-            raise ValueError("--bases-file is for cdml and scdml, in place of --bases")
+            raise ValueError("--bases-file is for cdml, scdml and scml, in place of --bases")
         arguments["bases"] = read_matrix(posing.bases_file, option="a file of one array")
     return arguments
 

@@ -2,11 +2,12 @@
 
 from certmetric._catalog import CATALOG
 from certmetric.estimators._base import MetricLearner
-from certmetric.estimators._baselines import DCA, ITML, RCA, SSMetric
-from certmetric.estimators._coefficients import CDML, SCDML
+from certmetric.estimators._baselines import DCA, ITML, LFDA, RCA, SSMetric
+from certmetric.estimators._coefficients import CDML, SCDML, SCML
 from certmetric.estimators._custom import CustomMetric
 from certmetric.estimators._large_margin import LMNN, RDML, RLMM, SRLMM
 from certmetric.estimators._local import LocalRLMM
+from certmetric.estimators._sampled import LSML, MMC, SDML
 from certmetric.estimators._softmax import MCML
 
 __all__ = [
@@ -14,12 +15,17 @@ __all__ = [
     "DCA",
     "ESTIMATORS",
     "ITML",
+    "LFDA",
     "LMNN",
+    "LSML",
     "MCML",
+    "MMC",
     "RCA",
     "RDML",
     "RLMM",
     "SCDML",
+    "SCML",
+    "SDML",
     "SRLMM",
     "CustomMetric",
     "LocalRLMM",

@@ -22,6 +22,8 @@ class Arguments(NamedTuple):
     triplets: Any
     chunks: Any
     X_unlabeled: Any
+    quadruplets: Any = None
+    quadruplet_weights: Any = None
 
 
 def read_arguments(model: FittedMetric, given: Arguments, *, bare_pairs: bool = False) -> Training:
@@ -42,6 +44,8 @@ def read_arguments(model: FittedMetric, given: Arguments, *, bare_pairs: bool = 
     if given.triplets is not None:
         training, index = _inputs.locate(training, "triplets", given.triplets, 3)
         training = replace(training, triplets=index)
+    if given.quadruplets is not None or given.quadruplet_weights is not None:
+        training = _inputs.with_quadruplets(training, given.quadruplets, given.quadruplet_weights)
     if given.X_unlabeled is not None:
         if not model.semi_supervised:
             raise ValueError("X_unlabeled is only for SRLMM, SCDML and SSMetric")
@@ -51,7 +55,7 @@ def read_arguments(model: FittedMetric, given: Arguments, *, bare_pairs: bool = 
     if not training.supervision():
         raise ValueError(
             f"{type(model).__name__} requires y to be passed, but the target y is None, and "
-            "there are no pairs, triplets or chunks"
+            "there are no pairs, triplets, quadruplets or chunks"
         )
     return training
 
@@ -70,8 +74,9 @@ def _read_rows(model: FittedMetric, given: Arguments) -> Training:
 
 
 def _points_as_constraints(given: Arguments) -> Arguments:
-    """Move pairs or triplets of points out of X, which is left with no rows."""
-    kind, width = ("triplets", 3) if np.shape(given.X)[1] == 3 else ("pairs", 2)
+    """Move pairs, triplets or quadruplets of points out of X, which is left with no rows."""
+    width = np.shape(given.X)[1] if _inputs.holds_orders(given.X) else 2
+    kind = {2: "pairs", 3: "triplets", 4: "quadruplets"}[width]
     points = _inputs.read_points("X", given.X, width=width, n_features=None)
     if kind == "pairs" and given.pair_labels is None:
         given = given._replace(y=None, pair_labels=given.y)

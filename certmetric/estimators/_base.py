@@ -29,6 +29,7 @@ Strength = float | Sequence[float] | str
 _ALTERNATIVES = {
     "pairs": "RLMM, ITML and MCML",
     "triplets": "LocalRLMM, RLMM and LMNN",
+    "quadruplets": "LSML",
     "chunks": "RCA and DCA",
 }
 
@@ -96,6 +97,8 @@ class MetricLearner(FittedMetric):
         pair_labels: ArrayLike | None = None,
         pair_weights: ArrayLike | None = None,
         triplets: ArrayLike | None = None,
+        quadruplets: ArrayLike | None = None,
+        quadruplet_weights: ArrayLike | None = None,
         chunks: ArrayLike | None = None,
         X_unlabeled: ArrayLike | None = None,
         callback: Callable[[Progress], object] | None = None,
@@ -107,7 +110,7 @@ class MetricLearner(FittedMetric):
         ----------
         X : array, sparse matrix or data frame of shape (n_rows, n_features)
             The rows, in any units. Or pairs of points, shape (n_pairs, 2, n_features), with their
-            labels in `y`; or triplets of points, shape (n_triplets, 3, n_features).
+            labels in `y`; or triplets or quadruplets of points, with 3 or 4 in place of the 2.
         y : array of shape (n_rows,), optional
             Class labels. For SRLMM, SCDML and SSMetric, -1, None and NaN mark unlabelled rows.
         pairs : array of shape (n_pairs, 2) or (n_pairs, 2, n_features), optional
@@ -117,8 +120,11 @@ class MetricLearner(FittedMetric):
             without labels as similar.
         triplets : array of shape (n_triplets, 3) or (n_triplets, 3, n_features), optional
             (a, b, c), with a to be nearer to b than to c, as row numbers or points.
+        quadruplets : array of shape (n, 4) or (n, 4, n_features), optional
+            For LSML: (a, b, c, d), with a to be nearer to b than c is to d.
+        quadruplet_weights : array of shape (n,), optional
         chunks : array of shape (n_rows,), optional
-            For RCA and DCA: each row's chunklet, or -1 for none.
+            For RCA, DCA and LFDA: each row's chunklet, or -1 for none.
         X_unlabeled : array of shape (n_unlabeled, n_features), optional
             For SRLMM, SCDML and SSMetric: further rows without labels.
         callback : callable, optional
@@ -141,7 +147,18 @@ class MetricLearner(FittedMetric):
         )
         start = getattr(self, "solution_", None) if self.warm_start else None
         with self._replacing_fit():
-            given = Arguments(X, y, pairs, pair_labels, pair_weights, triplets, chunks, X_unlabeled)
+            given = Arguments(
+                X,
+                y,
+                pairs,
+                pair_labels,
+                pair_weights,
+                triplets,
+                chunks,
+                X_unlabeled,
+                quadruplets,
+                quadruplet_weights,
+            )
             training = read_arguments(self, given, bare_pairs=self._takes_bare_pairs)
             self._check_n_components()
             scaling = Scaling.fit(training.X, self._scale(training.X))

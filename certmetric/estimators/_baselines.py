@@ -9,9 +9,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from certmetric import problems
-from certmetric._numerics import UNLABELED
-from certmetric.estimators._base import MetricLearner, Strength, estimator
+from certmetric._core import DiscriminantProblem
+from certmetric._numerics import UNLABELED, checks, positive_factor, symmetric
+from certmetric.estimators._base import Learned, MetricLearner, Strength, estimator
+from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
+from certmetric.problems import Solution
 
 _RIDGES = (1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)
 
@@ -168,3 +171,47 @@ class DCA(_ChunkletLearner):
 
     def _default_size(self) -> int:
         return int(self.problem_.params["n_components"])
+
+
+@estimator
+class LFDA(_ChunkletLearner):
+    """Local Fisher discriminant analysis, from labels, chunklets or similar pairs.
+
+    The objective is that of `certmetric.problems.lfda`, and `n_components` is its rank r. The
+    certificate is for the directions, before `embedding` gives them their lengths.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        A row's distance from this nearest row of its class is the scale of its affinities.
+    ridge : float, list of float or "cv"
+        As for `RCA`.
+    embedding : {"weighted", "plain", "orthonormalized"}
+        Stretch each direction by the root of its eigenvalue; leave the local spread within
+        classes at 1; or project on the directions' span, in scaled units.
+    """
+
+    _builder = problems.lfda
+    _contrasts_chunklets = True
+
+    n_neighbors: int = 7
+    ridge: Strength = 0.1
+    embedding: str = "weighted"
+
+    def _default_size(self) -> int:
+        return int(self.problem_.params["n_components"])
+
+    def _solve_for_map(
+        self, training: Training, strength: float, runner: Runner, start: Solution | None
+    ) -> Learned:
+        kind = checks.one_of("embedding", self.embedding, ("weighted", "plain", "orthonormalized"))
+        solution, factor = super()._solve_for_map(training, strength, runner, start)
+        problem = solution.problem
+        assert isinstance(problem, DiscriminantProblem)
+        if kind == "weighted":
+            factor = positive_factor(symmetric(factor @ problem.between.matrix @ factor.T)) @ factor
+        elif kind == "orthonormalized":
+            factor = np.asarray(
+                np.linalg.svd(factor, full_matrices=False)[2][: problem.n_components]
+            )
+        return Learned(solution, factor)

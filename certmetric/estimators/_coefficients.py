@@ -59,3 +59,33 @@ class SCDML(CDML):
 
     unlabeled_weight: float = 0.1
     negative_margin: float = 0.1
+
+
+@estimator
+class SCML(MetricLearner):
+    """Sparse compositional metric learning, from labels or triplets.
+
+    The objective is that of `certmetric.problems.scml`, and `solution_.coef` holds the weights.
+
+    Parameters
+    ----------
+    bases : array of shape (n_bases, n_features) or int, optional
+        The bases, in scaled units, or how many local discriminant directions to find. By default
+        20 per feature, and at most 400.
+    reg : float, list of float or "cv"
+        λ, the price of the bases' weights.
+    n_neighbors, n_impostors : int
+        How many nearest rows of its own class, and of the others, make a row's triplets.
+    random_state : int or None
+        The seed for finding the bases.
+    """
+
+    _builder = problems.scml
+    strength = "reg"
+    _grid = (1e-2, 1e-3, 1e-4, 1e-5)
+
+    bases: ArrayLike | int | None = None
+    reg: Strength = 1e-4
+    n_neighbors: int = 3
+    n_impostors: int = 10
+    random_state: int | None = 0

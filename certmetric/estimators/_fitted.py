@@ -70,9 +70,10 @@ class FittedMetric(LearnedDistance):
 
         Parameters
         ----------
-        X : array of shape (n, n_features), (n, 2, n_features) or (n, 3, n_features)
+        X : array of shape (n, n_features), or (n, m, n_features) for m of 2, 3 or 4
             Rows get a class. Pairs of points go to `predict_pairs`. A triplet (a, b, c) gets +1
-            if a is nearer to b than to c, and else −1.
+            if a is nearer to b than to c, and a quadruplet (a, b, c, d) if a is nearer to b than c
+            is to d; else they get −1.
         n_neighbors : int
             How many neighbours vote. A tie goes to the nearest of the tied.
 
@@ -82,7 +83,7 @@ class FittedMetric(LearnedDistance):
         """
         check_is_fitted(self)
         if _inputs.holds_points(X):
-            return self._order(X) if np.shape(X)[1] == 3 else self.predict_pairs(X)
+            return self._order(X) if _inputs.holds_orders(X) else self.predict_pairs(X)
         embedded = self._embed(X)
         if not hasattr(self, "neighbors_"):
             raise ValueError("the model was fitted without class labels, so it has none to predict")
@@ -137,9 +138,11 @@ class FittedMetric(LearnedDistance):
         if not labeled.all():
             self.unlabeled_rows_ = rows[~labeled]
 
-    def _order(self, triplets: ArrayLike) -> Labels:
-        points = _inputs.read_points("X", triplets, width=3, n_features=self.n_features_in_)
-        near, far = self.pair_distance(points[:, :2]), self.pair_distance(points[:, ::2])
+    def _order(self, X: ArrayLike) -> Labels:
+        width = np.shape(X)[1]
+        points = _inputs.read_points("X", X, width=width, n_features=self.n_features_in_)
+        near = self.pair_distance(points[:, :2])
+        far = self.pair_distance(points[:, ::2] if width == 3 else points[:, 2:])
         return np.where(near < far, 1, -1)
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
@@ -150,9 +153,9 @@ class FittedMetric(LearnedDistance):
         X
             As for `predict`.
         y : array of shape (n,), optional
-            The rows' classes or the pairs' labels. Triplets need none.
+            The rows' classes or the pairs' labels. Triplets and quadruplets need none.
         """
-        if _inputs.holds_points(X) and np.shape(X)[1] == 3:
+        if _inputs.holds_orders(X):
             return float(np.mean(self.predict(X) == 1))
         if y is None:
             raise ValueError("y is None, but rows and pairs are scored against their labels")

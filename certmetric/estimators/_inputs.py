@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from certmetric._numerics import UNLABELED, Array, Indices, checks, require_memory
-from certmetric._supervision import given_pairs
+from certmetric._supervision import given_pairs, given_quadruplets
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._training import Training
 
@@ -20,6 +20,11 @@ def holds_points(values: Any) -> bool:
     if hasattr(values, "ndim"):
         return bool(values.ndim == 3)
     return isinstance(values, list | tuple) and len(values) > 0 and np.ndim(values[0]) == 2
+
+
+def holds_orders(values: Any) -> bool:
+    """Tell whether `values` holds triplets or quadruplets of points, which need no labels."""
+    return holds_points(values) and np.shape(values)[1] in (3, 4)
 
 
 def read_rows(estimator: Any, X: Any, *, name: str = "X", reset: bool = False) -> Any:
@@ -123,6 +128,15 @@ def with_pairs(
         pair_weights=None if weights is None else kept_weights,
     )
     return training, read_pair_labels(np.asarray(labels).ravel(), len(index))[1]
+
+
+def with_quadruplets(training: Training, quadruplets: Any, weights: ArrayLike | None) -> Training:
+    """Add checked quadruplets."""
+    index = None
+    if quadruplets is not None:
+        training, index = locate(training, "quadruplets", quadruplets, 4)
+    kept, kept_weights = given_quadruplets(index, weights, len(training.X))
+    return replace(training, quadruplets=kept, quadruplet_weights=kept_weights)
 
 
 def read_chunks(chunks: ArrayLike, n_rows: int) -> Indices:

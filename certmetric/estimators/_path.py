@@ -61,7 +61,7 @@ def cross_validate(
 
 
 def _folds(training: Training, cv: Any) -> Iterator[Fold]:
-    """Hold out labelled rows if there are any, else pairs, else triplets."""
+    """Hold out labelled rows if there are any, else pairs, triplets or quadruplets."""
     if training.y is not None:
         labeled = training.labeled
         for seen, held in _splits(cv, training.y[labeled], len(training.X), labeled):
@@ -83,7 +83,12 @@ def _folds(training: Training, cv: Any) -> Iterator[Fold]:
     elif training.triplets is not None:
         for seen, held in _splits(cv, np.zeros(len(training.triplets), dtype=np.int64)):
             part = replace(training, triplets=training.triplets[seen])
-            yield part, partial(_share_in_order, training.triplets[held])
+            yield part, partial(_share_in_order, training.triplets[held][:, [0, 1, 0, 2]], None)
+    elif training.quadruplets is not None:
+        for seen, held in _splits(cv, np.zeros(len(training.quadruplets), dtype=np.int64)):
+            test = training.with_quadruplets(held)
+            score = partial(_share_in_order, training.quadruplets[held], test.quadruplet_weights)
+            yield training.with_quadruplets(seen), score
     else:
         raise ValueError("cross-validation needs class labels, pairs or triplets to score on")
 
@@ -149,6 +154,6 @@ def _pair_auc(held: Training, embedded: Array) -> float:
     return float(roc_auc_score(held.pair_labels, scores, sample_weight=held.pair_weights))
 
 
-def _share_in_order(triplets: Indices, embedded: Array) -> float:
-    near, far = distances(embedded, triplets[:, :2]), distances(embedded, triplets[:, ::2])
-    return float(np.mean(near < far))
+def _share_in_order(quadruplets: Indices, weights: Array | None, embedded: Array) -> float:
+    near, far = distances(embedded, quadruplets[:, :2]), distances(embedded, quadruplets[:, 2:])
+    return float(np.average(near < far, weights=weights))

@@ -22,6 +22,8 @@ class Training:
     pair_labels: Array | None = None
     pair_weights: Array | None = None
     triplets: Indices | None = None
+    quadruplets: Indices | None = None
+    quadruplet_weights: Array | None = None
     chunks: Indices | None = None
     n_appended: int = 0
 
@@ -46,12 +48,21 @@ class Training:
             pair_weights=None if self.pair_weights is None else self.pair_weights[chosen],
         )
 
+    def with_quadruplets(self, chosen: Indices) -> "Training":
+        """Keep only the `chosen` quadruplets."""
+        assert self.quadruplets is not None
+        assert self.quadruplet_weights is not None
+        weights = self.quadruplet_weights[chosen]
+        return replace(self, quadruplets=self.quadruplets[chosen], quadruplet_weights=weights)
+
     def with_rows(self, kept: Mask) -> "Training":
-        """Keep only the rows marked in `kept`, and the pairs and triplets within them."""
+        """Keep only the rows marked in `kept`, and the constraints within them."""
         renumbered = np.cumsum(kept) - 1
         part = self
         if self.pairs is not None:
             part = self.with_pairs(np.flatnonzero(kept[self.pairs].all(axis=1)))
+        if self.quadruplets is not None:
+            part = part.with_quadruplets(np.flatnonzero(kept[self.quadruplets].all(axis=1)))
         triplets = self.triplets
         return replace(
             part,
@@ -60,5 +71,6 @@ class Training:
             y=None if self.y is None else self.y[kept],
             chunks=None if self.chunks is None else self.chunks[kept],
             pairs=None if part.pairs is None else renumbered[part.pairs],
+            quadruplets=None if part.quadruplets is None else renumbered[part.quadruplets],
             triplets=None if triplets is None else renumbered[triplets[kept[triplets].all(axis=1)]],
         )

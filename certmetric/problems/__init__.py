@@ -6,12 +6,17 @@ from certmetric.problems._compose import compose
 from certmetric.problems._methods.cdml import cdml
 from certmetric.problems._methods.dca import dca
 from certmetric.problems._methods.itml import itml
+from certmetric.problems._methods.lfda import lfda
 from certmetric.problems._methods.lmnn import lmnn
 from certmetric.problems._methods.localrlmm import localrlmm
+from certmetric.problems._methods.lsml import lsml
 from certmetric.problems._methods.mcml import mcml
+from certmetric.problems._methods.mmc import mmc
 from certmetric.problems._methods.rca import rca
 from certmetric.problems._methods.rlmm import rdml, rlmm
 from certmetric.problems._methods.scdml import scdml
+from certmetric.problems._methods.scml import scml
+from certmetric.problems._methods.sdml import sdml
 from certmetric.problems._methods.srlmm import srlmm
 from certmetric.problems._methods.ssmetric import ssmetric
 from certmetric.problems._released import register_old_modules
@@ -26,13 +31,18 @@ __all__ = [
     "compose",
     "dca",
     "itml",
+    "lfda",
     "lmnn",
     "localrlmm",
+    "lsml",
     "mcml",
+    "mmc",
     "rca",
     "rdml",
     "rlmm",
     "scdml",
+    "scml",
+    "sdml",
     "srlmm",
     "ssmetric",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from certmetric.comparisons._bench import overheads, peers, scale, speed
+from certmetric.comparisons._bench import audit, overheads, peers, scale, speed
 from certmetric.comparisons._bench.timing import Measurement, Options
 
 BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
@@ -10,6 +10,7 @@ BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
     "isolet": speed.isolet,
     "grid": speed.warm_grid,
     "peers": peers.against_peers,
+    "audit": audit.against_metric_learn,
     "letter": scale.letter,
     "scale": scale.large_fits,
     "composed": scale.composed,

@@ -1,32 +1,66 @@
 """Fits one peer library's model: `python peer_fit.py PEER JOB.npz RESULT.npz`.
 
-It runs in the peers' own environment, so it imports nothing from certmetric.
+It runs in the peers' own environment, so it imports nothing from certmetric. Times are CPU times.
 """
 
+import json
+import signal
 import sys
 import time
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 
-def _fit(peer: str, job: Any) -> dict[str, Any]:
-    X, y = job["X"], job["y"]
-    if peer == "mlpack":
-        import mlpack
+class _OutOfTime(BaseException):
+    """metric-learn would catch an Exception."""
 
-        started = time.perf_counter()
-        factor = mlpack.lmnn(input_=X, labels=y, k=3, seed=1)["output"].T
-        return {"seconds": time.perf_counter() - started, "factor": factor}
+
+def _stop(*_: object) -> None:
+    raise _OutOfTime
+
+
+def _fit_mlpack(job: Any) -> dict[str, Any]:
+    import mlpack
+
+    started = time.process_time()
+    factor = mlpack.lmnn(input_=job["X"], labels=job["y"], k=3, seed=1)["output"].T
+    return {"seconds": time.process_time() - started, "factor": factor}
+
+
+def _fit_metric_learn(name: str, job: Any) -> dict[str, Any]:
+    """The job's X, y and `bounds` go to `fit`. A fit that fails or is stopped gives no factor."""
     import metric_learn
 
-    started = time.perf_counter()
-    if peer == "lmnn":
-        model = metric_learn.LMNN(random_state=0).fit(X, y)
-    else:
-        model = metric_learn.ITML().fit(X[job["pairs"]], job["signs"], bounds=job["bounds"])
-    return {"seconds": time.perf_counter() - started, "factor": model.components_}
+    settings, result = json.loads(job["settings"].item()), dict[str, Any]()
+    model = getattr(metric_learn, name)(**settings)
+    if name == "SCML":
+        # It keeps only a factor, but its objective is a function of the weights.
+        combine = model.set_params(basis=job["bases"])._components_from_basis_weights
+        model._components_from_basis_weights = lambda basis, weights: combine(
+            basis, result.setdefault("coef", weights)
+        )
+    given = [job[key] for key in ("X", "y", "bounds") if key in job]
+    signal.signal(signal.SIGPROF, _stop)
+    signal.setitimer(signal.ITIMER_PROF, max(float(job["time_limit"]), 1e-3))
+    started = time.process_time()
+    try:
+        with threadpool_limits(1):
+            result["factor"] = model.fit(*given).components_
+    except _OutOfTime:
+        result["is_stopped"] = True
+    except (RuntimeError, ValueError) as error:
+        result["error"] = str(error)
+    result["seconds"] = time.process_time() - started
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    if name == "LMNN" and "factor" in result:
+        result["targets"] = model._select_targets(*given)
+    return result | {"n_iter": getattr(model, "n_iter_", -1)}
 
 
 if __name__ == "__main__":
-    np.savez(sys.argv[3], **_fit(sys.argv[1], np.load(sys.argv[2])))
+    peer, asked = sys.argv[1], np.load(sys.argv[2])
+    np.savez(
+        sys.argv[3], **(_fit_mlpack(asked) if peer == "mlpack" else _fit_metric_learn(peer, asked))
+    )

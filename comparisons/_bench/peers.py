@@ -1,10 +1,11 @@
-"""LMNN and ITML against metric-learn, and LMNN beside mlpack's LMNN and scikit-learn's NCA."""
+"""Runs other libraries. Here, LMNN beside mlpack's LMNN and scikit-learn's NCA."""
 
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import train_test_split
@@ -12,77 +13,66 @@ from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalys
 from sklearn.preprocessing import StandardScaler
 
 from certmetric import fast, problems
-from certmetric._distances import Metric
 from certmetric._numerics import Array, Indices
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
 from certmetric.comparisons._datasets import load_dataset
-from certmetric.problems import Solution
 
-_LMNN_DATA = ("wine", "vehicle", "segment")
+
+class Split(NamedTuple):
+    """Training rows and test rows, z-scored on the former."""
+
+    X: Array
+    y: Indices
+    X_test: Array
+    y_test: Indices
+
+    @classmethod
+    def of(cls, name: str, *, holds_out: bool = True) -> "Split":
+        X, labels = load_dataset(name)
+        y = np.unique(labels, return_inverse=True)[1]
+        if not holds_out:
+            return cls(StandardScaler().fit_transform(X), y, X[:0], y[:0])
+        X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
+        scaler = StandardScaler().fit(X)
+        return cls(scaler.transform(X), y, scaler.transform(X_test), y_test)
+
+    def accuracy(self, factor: Array) -> float:
+        voters = KNeighborsClassifier(3).fit(self.X @ factor.T, self.y)
+        return float(voters.score(self.X_test @ factor.T, self.y_test))
 
 
 def against_peers(options: Options) -> Iterator[Measurement]:
+    """These peers minimise something else, so the measure is 3-NN accuracy."""
+    python = peer_python(options)
+    for name in ("wine", "vehicle", "segment"):
+        yield from _other_objectives(name, python)
+
+
+def _other_objectives(name: str, python: Path) -> Iterator[Measurement]:
+    split, clock = Split.of(name), time.process_time
+    X, y, nca = split.X, split.y, NeighborhoodComponentsAnalysis(random_state=0)
+    seconds, ours = timed(lambda: fast.solve(problems.lmnn(X, y)), 3, clock)
+    mlpack = run_peer(python, "mlpack", X=X, y=y)
+    rivals = {
+        "mlpack's LMNN": (float(mlpack["seconds"]), mlpack["factor"]),
+        "NCA": timed(lambda: nca.fit(X, y).components_, 1, clock),
+    }
+    for rival, (rival_seconds, factor) in rivals.items():
+        notes = f"accuracy {split.accuracy(ours.factor):.1%} against {split.accuracy(factor):.1%}"
+        yield Measurement(f"LMNN, 70% of {name}", seconds, rival, rival_seconds, notes=notes)
+
+
+def peer_python(options: Options) -> Path:
     if options.peer_python is None:
         raise ValueError(
             "the peers need --peer-python: an interpreter that has metric-learn 0.7.0, "
             "scikit-learn 1.7.2 and mlpack"
         )
-    for name in _LMNN_DATA:
-        yield _lmnn(name, options.peer_python)
-    yield _itml(options.peer_python)
-    for name in _LMNN_DATA:
-        yield from _other_objectives(name, options.peer_python)
+    return options.peer_python
 
 
-def _lmnn(name: str, python: Path) -> Measurement:
-    X, y = _standardised(name)
-    seconds, ours = timed(lambda: fast.solve(problems.lmnn(X, y)), 3)
-    return _beside(f"LMNN, {name}", seconds, ours, *_peer(python, "lmnn", X=X, y=y))
-
-
-def _itml(python: Path) -> Measurement:
-    X, y = _standardised("digits")
-    posed = problems.itml(X, y)
-    seconds, ours = timed(lambda: fast.solve(problems.itml(X, y)), 3)
-    job = {"pairs": posed.pairs, "signs": posed.pair_labels, "bounds": posed.bounds}
-    return _beside("ITML, digits", seconds, ours, *_peer(python, "itml", X=X, y=y, **job))
-
-
-def _beside(
-    work: str, seconds: float, ours: Solution, peer_seconds: float, factor: Array
-) -> Measurement:
-    theirs = ours.problem.objective(Metric(factor))
-    notes = f"objective {ours.objective:.7g} (gap {ours.gap:.1e}) against {theirs:.7g}"
-    return Measurement(work, seconds, "metric-learn", peer_seconds, notes=notes)
-
-
-def _other_objectives(name: str, python: Path) -> Iterator[Measurement]:
-    """These peers minimise something else, so the measure is 3-NN accuracy on 30% of the rows."""
-    rows, labels = _standardised(name)
-    X, X_test, y, y_test = train_test_split(
-        rows, labels, test_size=0.3, stratify=labels, random_state=0
-    )
-
-    def accuracy(factor: Array) -> float:
-        return float(KNeighborsClassifier(3).fit(X @ factor.T, y).score(X_test @ factor.T, y_test))
-
-    seconds, ours = timed(lambda: fast.solve(problems.lmnn(X, y)), 3)
-    rivals = {
-        "mlpack's LMNN": _peer(python, "mlpack", X=X, y=y),
-        "NCA": timed(lambda: NeighborhoodComponentsAnalysis(random_state=0).fit(X, y).components_),
-    }
-    for rival, (rival_seconds, factor) in rivals.items():
-        notes = f"accuracy {accuracy(ours.factor):.1%} against {accuracy(factor):.1%}"
-        yield Measurement(f"LMNN, 70% of {name}", seconds, rival, rival_seconds, notes=notes)
-
-
-def _standardised(name: str) -> tuple[Array, Indices]:
-    X, labels = load_dataset(name)
-    return StandardScaler().fit_transform(X), np.unique(labels, return_inverse=True)[1]
-
-
-def _peer(python: Path, peer: str, **job: Any) -> tuple[float, Array]:
-    """Return the seconds that the peer's fit took, and its factor."""
+def run_peer(python: Path, peer: str, **job: Any) -> dict[str, Any]:
+    """Return the arrays with which `peer_fit` answers."""
     with tempfile.TemporaryDirectory() as folder:
         asked, answered = Path(folder, "job.npz"), Path(folder, "result.npz")
         np.savez(asked, **job)
@@ -94,4 +84,4 @@ def _peer(python: Path, peer: str, **job: Any) -> tuple[float, Array]:
             last_line = (run.stderr.strip().splitlines() or ["no message"])[-1]
             raise ValueError(f"{python} could not fit the peer's model: {last_line}")
         with np.load(answered) as result:
-            return float(result["seconds"]), result["factor"]
+            return dict(result)

@@ -33,13 +33,15 @@ class Measurement(NamedTuple):
         return None if self.baseline_seconds is None else self.baseline_seconds / self.seconds
 
 
-def timed(work: Callable[[], _Result], repeats: int = 1) -> tuple[float, _Result]:
-    """Return the wall-clock time and the result of the fastest of `repeats` runs."""
+def timed(
+    work: Callable[[], _Result], repeats: int = 1, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, _Result]:
+    """Return the time, by default on the wall, and the result of the fastest of `repeats` runs."""
     runs = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = clock()
         result = work()
-        runs.append((time.perf_counter() - started, result))
+        runs.append((clock() - started, result))
     return min(runs, key=lambda run: run[0])
 
 

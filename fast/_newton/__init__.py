@@ -2,5 +2,6 @@
 
 from certmetric.fast._newton.logdet_newton import LOGDET_NEWTON
 from certmetric.fast._newton.newton import NEWTON
+from certmetric.fast._newton.root_newton import ROOT_NEWTON
 
-__all__ = ["LOGDET_NEWTON", "NEWTON"]
+__all__ = ["LOGDET_NEWTON", "NEWTON", "ROOT_NEWTON"]

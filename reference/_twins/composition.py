@@ -50,7 +50,9 @@ def formulate(problem: Composition) -> Formulation:
         cone = None if region.cone is None else positive_factor(dual(region.cone))
         return Multipliers(alpha, cone=cone, others=tuple(others))
 
-    return Formulation(cp.sum(costs), constraints + copies, region.values, multipliers)
+    # The backends' tolerances are absolute, and a light divergence makes the optimum small.
+    divisor = min(problem.natural_size, 1.0) if problem.logdets else 1.0
+    return Formulation(cp.sum(costs), constraints + copies, region.values, multipliers, divisor)
 
 
 def _entries(X: Array, part: Sum, A: cp.Expression) -> tuple[cp.Expression, list[cp.Constraint]]:

@@ -19,6 +19,15 @@ def _slack_divergence(loss: t.SlackDivergence, z: cp.Expression) -> Twin:
     return ratio - cp.log(ratio) - 1, [z <= cp.multiply(loss.bound, ratio)]
 
 
+def _root_hinge(loss: t.RootHinge, z: cp.Expression) -> Twin:
+    """It is the least p + u − 2√(pu) over p above the first half of z and u below the second."""
+    count = z.shape[0] // 2
+    p, u, mean = cp.Variable(count), cp.Variable(count), cp.Variable(count)
+    half = (p + u) / 2 - mean
+    is_geometric = cp.SOC(p + u, cp.vstack([2 * mean, p - u]))
+    return cp.hstack([half, half]), [p >= z[:count], u <= z[count:], is_geometric]
+
+
 def _logdet(regulariser: t.LogDet, A: cp.Expression) -> cp.Expression:
     prior = np.eye(A.shape[0]) if regulariser.prior is None else regulariser.prior
     pull = cp.sum(cp.multiply(np.linalg.inv(prior), A))
@@ -38,6 +47,8 @@ _LOSSES: dict[type, Callable[[Any, cp.Expression], Twin]] = {
     t.Linear: lambda loss, z: (z, []),
     t.SlackDivergence: _slack_divergence,
     t.CrossEntropy: lambda loss, z: (softmax_twin(loss.choices, z), []),
+    t.NegativeRoot: lambda loss, z: (-cp.sqrt(z), []),
+    t.RootHinge: _root_hinge,
 }
 
 _REGULARISERS: dict[type, Callable[[Any, cp.Expression], cp.Expression]] = {

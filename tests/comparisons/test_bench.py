@@ -5,12 +5,14 @@ import os
 import sys
 from functools import partial
 
+import numpy as np
 import pytest
 
-from certmetric import problems
+from certmetric import fast, problems
 from certmetric.cli import main
 from certmetric.comparisons import _bench
-from certmetric.comparisons._bench import speed
+from certmetric.comparisons._bench import audit, speed
+from certmetric.comparisons._bench.peers import Split
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process
 
 
@@ -50,3 +52,22 @@ def test_a_benchmark_that_cannot_run_is_reported_and_the_rest_go_on(tmp_path, ca
 def test_an_unknown_benchmark_is_refused(capsys):
     assert main(["bench", "quick"]) == 2
     assert "'isolet'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("title", ["MMC", "diagonal MMC", "LFDA", "RCA"])
+def test_the_audit_holds_no_normalisation_against_a_peer(title):
+    split = Split.of("iris")
+    best = fast.solve(audit.shared_problems(split.X, split.y)[title].build())
+    rescaled = audit.their_objective(best.problem, {"factor": 0.3 * best.factor})
+    assert rescaled == pytest.approx(best.objective, rel=1e-5)
+    plain = np.eye(4)[: 2 if title == "LFDA" else 4]
+    worse = audit.their_objective(best.problem, {"factor": plain})
+    assert worse > best.objective + 0.01 * abs(best.objective)
+
+
+def test_the_audit_reports_a_peer_that_was_stopped_as_a_floor():
+    split = Split.of("iris")
+    build = partial(problems.rca, split.X, split.y)
+    row = audit.beside("RCA", build, {"seconds": 9.0, "is_stopped": True}, split)
+    assert (row.at_least, row.baseline_seconds) == (True, 9.0)
+    assert row.notes.endswith("it was stopped")

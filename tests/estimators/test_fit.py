@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import pdist
 from sklearn.exceptions import ConvergenceWarning
 
-from certmetric import CDML, DCA, LMNN, RCA, RDML, RLMM, SRLMM, LocalRLMM, fast, problems
+from certmetric import CDML, DCA, LFDA, LMNN, RCA, RDML, RLMM, SRLMM, LocalRLMM, fast, problems
 from certmetric.estimators._scaling import Scaling
 
 
@@ -28,7 +28,7 @@ def test_units_do_not_matter(learner, data):
 
 def test_every_view_of_the_metric_agrees_with_the_solution(learner, data):
     X, y = data
-    model = learner().fit(X, y)
+    model = (learner(embedding="plain") if learner is LFDA else learner()).fit(X, y)
     expected = pdist(model.problem_.X @ model.solution_.factor.T)
     index = np.column_stack(np.triu_indices(len(X), 1))
     differences = X[index[:, 0]] - X[index[:, 1]]

@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from certmetric import DCA, LMNN, RCA, RLMM, SCDML, SRLMM
+from certmetric import DCA, LFDA, LMNN, RCA, RLMM, SCDML, SRLMM
 from certmetric.estimators._voting import vote
 
 
@@ -43,7 +43,7 @@ def test_hard_data_is_solved(learner, case):
 
 def test_a_matrix_with_tiny_entries_is_factored_correctly(learner, data):
     X, y = data[0] / data[0].std(axis=0) * 3e4, data[1]
-    model = learner().fit(X, y)
+    model = (learner(embedding="plain") if learner is LFDA else learner()).fit(X, y)
     matrix = model.get_mahalanobis_matrix()
     assert 1e-12 < np.abs(matrix).max() < 1e-6
     # The problem's rows are an affine image of X, which for MCML is more than a scaling.

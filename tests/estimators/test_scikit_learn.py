@@ -41,6 +41,7 @@ def test_passes_the_data_frame_checks(check):
 
 def test_takes_its_problems_parameters_with_the_same_defaults(learner):
     supervision = {"X", "y", "pairs", "pair_labels", "pair_weights", "triplets", "chunks"}
+    supervision |= {"quadruplets", "quadruplet_weights"}
     parameters = inspect.signature(learner._builder).parameters
     expected = {name: p.default for name, p in parameters.items() if name not in supervision}
     shared = MetricLearner().get_params()
@@ -49,6 +50,8 @@ def test_takes_its_problems_parameters_with_the_same_defaults(learner):
     if learner is certmetric.MCML:
         # It chooses the units, and with them the prior and λ.
         expected = {"reg": "auto", "scale": "auto", "shrinkage": 0.5}
+    if learner is certmetric.LFDA:
+        shared.update(embedding="weighted")
     assert learner().get_params() == {**shared, **expected}
 
 

@@ -33,6 +33,13 @@ def assert_same_optimum(first, second):
         assert max(one.lower_bound, other.lower_bound) <= least + allowance(first, least)
 
 
+def moved_sums(problem, X, place):
+    return tuple(
+        replace(s, rows=Rows.of(X), entries=replace(s.entries, pairs=place[s.entries.pairs]))
+        for s in problem.sums
+    )
+
+
 def carried_over(case, X, order):
     """Build `case` on the rows X[order], with whatever ties or chance chose carried over."""
     problem, place = case.problem, np.argsort(order)
@@ -58,6 +65,12 @@ def carried_over(case, X, order):
         y, params["triplets"] = None, place[problem.triplets]
     elif case.method == "itml" and len(problem.pairs):
         y, params["pairs"], params["pair_labels"] = None, place[problem.pairs], problem.pair_labels
+    elif case.method == "lsml" and problem.sums:
+        return replace(problem, rows=Rows.of(X[order]), sums=moved_sums(problem, X[order], place))
+    elif case.method == "scml":
+        params["bases"] = problem.bases
+        if problem.loss.size:
+            y, params["triplets"] = None, place[problem.loss.listed.index]
     elif case.method == "rca":
         y, params["chunks"], params["chunk_size"] = None, problem.chunks[order], None
     return Case(case.method, X[order], y, params).problem

@@ -16,13 +16,15 @@ ROOT = RNG.normal(size=(4, 4))
 PRIOR = ROOT @ ROOT.T + np.eye(4)
 PIECES = [
     *(loss() for loss in (t.Hinge, t.SquaredHinge, t.Logistic, t.Squared, t.Linear)),
+    t.NegativeRoot(),
+    t.RootHinge(),
     t.SlackDivergence(np.array([2.0, -0.5, 0.1, -3.0, 1.0, -1.0])),
     t.frobenius(0.3),
     t.frobenius(2.0, PRIOR),
     t.trace(0.7),
     t.inner(PRIOR - 3),
     t.l1(0.4),
-    t.L1(0.4, diagonal=False),
+    t.l1(0.4, diagonal=False),
     t.logdet(0.5),
     t.logdet(3.0, PRIOR),
 ]

@@ -10,7 +10,8 @@ from certmetric.cli import main
 @pytest.fixture(params=CATALOG)
 def problem(request):
     """A small problem of each method."""
-    fixed = {"itml": {"n_pairs": None}, "dca": {"n_components": 1}}.get(request.param, {})
+    one = {"n_components": 1}
+    fixed = {"itml": {"n_pairs": None}, "dca": one, "lfda": one}.get(request.param, {})
     if "reg" in CATALOG[request.param].parameters:
         fixed = {"reg": 0.1, "bases": 8} if "cdml" in request.param else {"reg": 0.1}
     return next(random_cases(request.param, 1, 5, fixed)).problem

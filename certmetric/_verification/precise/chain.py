@@ -24,6 +24,7 @@ DEFINITIONS: dict[str, type[Definition]] = {
     "rca": matrix_costs.RCA,
     "ssmetric": matrix_costs.SSmetric,
     "dca": matrix_costs.DCA,
+    "lfda": matrix_costs.LFDA,
 }
 
 

@@ -42,6 +42,16 @@ def _bounds(loss: t.SlackDivergence, like: Numbers) -> Numbers:
     return precise(np.broadcast_to(loss.bound, like.shape))
 
 
+def _of_halves(function: Callable[[Number, Number], Number]) -> Callable[..., Numbers]:
+    """Give both entries of a group half of its value."""
+    return lambda loss, z: np.tile(_each(function)(loss, *np.split(z, 2)), 2) / 2
+
+
+def _root_hinge(p: Number, u: Number) -> Number:
+    """A distance that these digits leave just below 0 is 0."""
+    return max(mp.sqrt(max(p, 0)) - mp.sqrt(max(u, 0)), 0) ** 2 if u > -NOISE else mp.inf
+
+
 # Each loss's values and its conjugate's, which is infinite for a slope that it must not admit.
 LOSSES: dict[type, tuple[Callable[..., Numbers], Callable[..., Numbers]]] = {
     t.Hinge: (_each(lambda z: max(z, 0)), _each(lambda u: 0 if 0 <= u <= 1 else mp.inf)),
@@ -54,6 +64,14 @@ LOSSES: dict[type, tuple[Callable[..., Numbers], Callable[..., Numbers]]] = {
     t.Logistic: (
         _each(lambda z: max(z, 0) + mp.log1p(mp.exp(-abs(z)))),
         _each(lambda u: _entropy(u) + _entropy(1 - u) if 0 <= u <= 1 else mp.inf),
+    ),
+    t.NegativeRoot: (
+        _each(lambda z: -mp.sqrt(max(z, 0)) if z > -NOISE else mp.inf),
+        _each(lambda u: -1 / (4 * u) if u < 0 else mp.inf),
+    ),
+    t.RootHinge: (
+        _of_halves(_root_hinge),
+        _of_halves(lambda a, b: mp.zero if 0 <= a < 1 and a + b <= a * b else mp.inf),
     ),
     t.SlackDivergence: (
         lambda loss, z: _each(_slack)(loss, z, _bounds(loss, z)),

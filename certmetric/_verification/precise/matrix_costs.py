@@ -129,6 +129,31 @@ class DCA(RCA):
         return point.coef is None
 
 
+class LFDA(DCA):
+    """DCA's problem with Σ W·δδᵀ/n over all pairs, for the paper's two kinds of weight W."""
+
+    @cached_property
+    def pairs(self) -> list[tuple[Number, Number, int, int]]:
+        """Each pair's weight within classes, its weight between them, and its rows."""
+        y, n, squares = self.y, len(self.y), distances(self.X, self.identity)
+        classmates = [sorted(squares[i, y == y[i]]) for i in range(n)]
+        reach = [mp.sqrt(abs(d[min(self.params["n_neighbors"], len(d) - 1)])) for d in classmates]
+        found = []
+        for i, j in combinations(range(n), 2):
+            scale, size = reach[i] * reach[j], mp.mpf(len(classmates[i]))
+            a = mp.exp(-squares[i, j] / scale) if scale else mp.zero
+            weights = (a / size, a / n - a / size) if y[i] == y[j] else (0, mp.one / n)
+            found.append((weights[0] / n, weights[1] / n, i, j))
+        return found
+
+    def unridged(self) -> Numbers:
+        return scatter(self.X, ((weight, i, j) for weight, _, i, j in self.pairs))
+
+    @cached_property
+    def between(self) -> Numbers:
+        return scatter(self.X, ((weight, i, j) for _, weight, i, j in self.pairs))
+
+
 def _spread(group: Numbers) -> Numbers:
     deviations = group - group.sum(axis=0) / len(group)
     return product(deviations.T, deviations)

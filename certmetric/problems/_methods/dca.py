@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric._core import DiscriminantProblem, Params
-from certmetric._distances import Rows, Scatter, group_means, require_square_memory, with_ridge
-from certmetric._numerics import EPS, Array, Indices, checks, frozen
+from certmetric._distances import Rows, Scatter, require_square_memory, with_ridge
+from certmetric._numerics import checks, frozen
 from certmetric._supervision import NO_CHUNK, chunklets
 
 
@@ -52,24 +52,10 @@ def dca(
         method="dca",
         params=params,
         rows=Rows.of(data),
-        between=_between(points - points[0], groups),
+        # This is the mean of (m_a − m_b)(m_a − m_b)ᵀ over the pairs of chunklets.
+        between=Scatter.between(points, groups, np.full(len(sizes), 2 / (len(sizes) - 1))),
         within=within,
         shift=shift,
         n_components=params["n_components"],
         chunks=frozen(numbers),
     )
-
-
-def _between(points: Array, groups: Indices) -> Scatter:
-    """Return the mean of (m_a − m_b)(m_a − m_b)ᵀ over the pairs of groups."""
-    means = group_means(points, groups)
-    weights = np.full(len(means), 2 / (len(means) - 1))
-    deviations = means - means.mean(axis=0)
-    scatter = Scatter.of(deviations, weights)
-    # A mean of m rows is off by at most m·eps times the mean of their sizes. That error enters
-    # each product of two deviations twice, and once squared.
-    error = EPS * (np.bincount(groups).max() + len(means) + 2)
-    sizes = group_means(np.abs(points), groups)
-    reach = weights @ (sizes + sizes.mean(axis=0)) ** 2
-    share = np.sqrt(np.max((weights @ deviations**2)[reach > 0] / reach[reach > 0], initial=0.0))
-    return Scatter(scatter.matrix, scatter.noise + error * (2 * share + error) * reach)

@@ -6,10 +6,8 @@ from numpy.typing import ArrayLike
 from certmetric import _terms as t
 from certmetric._core import DivergenceProblem, Params, Part, assemble
 from certmetric._distances import require_square_memory
-from certmetric._numerics import Array, Indices, checks, require_memory
-from certmetric._supervision import given_pairs
-
-_PAIRS_PER_SQUARED_CLASS = 20
+from certmetric._numerics import Array, Indices, checks
+from certmetric._supervision import given_pairs, with_drawn_pairs
 
 # Below this share of the largest squared distance, a pair's rows differ only by rounding.
 _NEGLIGIBLE = 1e-28
@@ -61,17 +59,9 @@ def itml(
     require_square_memory("itml", dim)
     matrix = np.eye(dim) if prior is None else checks.square_matrix("prior", prior, dim)
     root = _divergence_from(matrix).root(dim)
-    index, signs, weights = given_pairs(pairs, pair_labels, pair_weights, len(data))
+    given = given_pairs(pairs, pair_labels, pair_weights, len(data))
     rng = checks.generator(random_state)
-    if y is not None:
-        codes = checks.class_codes(y, len(data))
-        members = np.flatnonzero(codes != checks.UNLABELED)
-        drawn = members[_draw_pairs(codes[members], params["n_pairs"], dim, rng)]
-        index = np.vstack([drawn, index])
-        signs = np.append(np.where(codes[drawn[:, 0]] == codes[drawn[:, 1]], 1, -1), signs)
-        weights = np.append(np.ones(len(drawn)), weights)
-    elif len(index) == 0:
-        raise ValueError("y is None, and no pairs of positive weight were given")
+    index, signs, weights = with_drawn_pairs(data, y, given, params["n_pairs"], rng)
     distances = np.sum(((data[index[:, 0]] - data[index[:, 1]]) @ root) ** 2, axis=1)
     apart = distances > max(_NEGLIGIBLE * distances.max(), 1e-200)
     limits = _checked_bounds(bounds, distances[apart])
@@ -94,23 +84,6 @@ def itml_parts(
 
 def _divergence_from(prior: Array) -> t.LogDet:
     return t.logdet(1.0, None if np.array_equal(prior, np.eye(len(prior))) else prior)
-
-
-def _draw_pairs(codes: Indices, count: int | None, dim: int, rng: np.random.Generator) -> Indices:
-    """Draw similar, then dissimilar pairs without replacement, and without listing them all."""
-    count = count or _PAIRS_PER_SQUARED_CLASS * (int(codes.max()) + 1) ** 2
-    n, order = len(codes), np.argsort(codes, kind="stable")
-    size = min(2 * count, n * (n - 1) // 2)
-    require_memory(64 * size * (dim + 2), f"itml with {size:,} pairs", "lower n_pairs")
-    # In class order, a row's later partners of each kind are one run.
-    class_end = np.searchsorted(codes[order], codes[order], side="right")
-    drawn = []
-    for start, stop in ((np.arange(n) + 1, class_end), (class_end, np.full(n, n))):
-        ends = np.cumsum(stop - start)
-        numbers = rng.choice(ends[-1], size=min(count, ends[-1]), replace=False)
-        first = np.searchsorted(ends, numbers, side="right")
-        drawn.append(np.column_stack([first, stop[first] - (ends[first] - numbers)]))
-    return np.sort(order[np.vstack(drawn)], axis=1)
 
 
 def _checked_bounds(bounds: ArrayLike | None, distances: Array) -> tuple[float, float]:
