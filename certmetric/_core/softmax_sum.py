@@ -100,7 +100,7 @@ class SoftmaxSum(Sum):
             error = (
                 (1024 * EPS + 2 * rounding) * logs
                 + rounding * float(np.abs(pulls).sum())
-                + UNDERFLOW
+                + UNDERFLOW * (1 + self.natural_size)
             )
             return math.fsum(pulls) + logs + side * error
 

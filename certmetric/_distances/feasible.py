@@ -45,7 +45,8 @@ def summing_to(coef: Array, total: float = 1.0, *, nonnegative: bool = False) ->
     """Return coefficients near `coef` whose exact sum is `total` > 0.
 
     On the grid of the largest one's last bit, they add without rounding. What `total` has below
-    that grid goes to the smallest entry.
+    that grid goes to the smallest entry. If even that one is too large to hold it, they are drawn
+    towards uniform ones, which is no small move.
     """
     excess = math.fsum([*coef.tolist(), -total])
     if nonnegative and (coef.min() < 0 or abs(excess) > _ROUNDED * total):
@@ -64,7 +65,7 @@ def summing_to(coef: Array, total: float = 1.0, *, nonnegative: bool = False) ->
         smallest = np.argmin(np.abs(coef))
         coef[smallest] += below
         if math.fsum([*coef.tolist(), -total]):
-            raise OverflowError("the coefficients are too large to have this sum exactly")
+            return summing_to((coef + total / len(coef)) / 2, total, nonnegative=nonnegative)
     return coef
 
 

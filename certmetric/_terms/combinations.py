@@ -125,7 +125,8 @@ def bases(U: ArrayLike, cone: str = "simplex", total: float | None = 1.0) -> Bas
     cone : {"simplex", "free", "psd"}
         c ≥ 0; no further constraint, so that A may be indefinite; or A ⪰ 0.
     total : float or None
-        Σc, which is above 0; or None to leave the sum free.
+        Σc, which is above 0; or None to leave the sum free. The sum is met exactly, so where
+        every |cᵢ| may exceed it, take a power of 2: large floats cannot add up to 0.3.
     """
     vectors = checks.data_matrix(U, "bases", min_rows=1)
     if not vectors.any():

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric._core import Composition, bases_of
-from certmetric._distances import Metric, full_rank
+from certmetric._distances import Metric, full_rank, summing_to
 from certmetric._numerics import Array, checks, positive_factor, symmetric
 from certmetric._terms import Bases, Diagonal
 from certmetric.problems import Problem
@@ -102,10 +102,15 @@ def _inspect_coef(problem: Problem, bases: Bases, coef: Array) -> Inspection:
     if bases.cone == "psd":
         spanning = Metric(bases.vectors @ bases.psd_cone.whitener, coef)
         violations["indefinite"] = _share(*_negative_part(spanning.matrix))
-    try:
-        return Inspection(bases.as_point(coef), problem.feasible(coef), violations)
-    except OverflowError as error:
-        raise ValueError(f"{error}; give bases() a total that is a power of 2") from None
+    inspection = Inspection(bases.as_point(coef), problem.feasible(coef), violations)
+    if bases.total is not None and not inspection.faults:
+        moved = np.abs(summing_to(coef, bases.total) - coef).max() / size
+        if moved > 1e-3 and math.frexp(bases.total)[0] != 0.5:
+            raise ValueError(
+                "the coefficients are too large to have this sum exactly; "
+                "give bases() a total that is a power of 2"
+            )
+    return inspection
 
 
 def _in_both_units(

@@ -109,6 +109,21 @@ def test_certify_sees_an_entry_off_the_diagonal_that_joins_wide_features():
     assert certify(problem, matrix).status == "infeasible"
 
 
+@pytest.mark.parametrize("solver", ["newton", "admm", "subgradient"])
+def test_coefficients_too_large_for_their_sum_still_give_a_feasible_point(solver):
+    domain = t.bases([[1.0], [1.1]], "free", 0.3)
+    problem = compose([[0.0], [1.0]], [t.squared(t.distance([[0, 1]]) - 5)], domain=domain)
+    found = fast.solve(problem, solver, max_iter=10)
+    assert sum(map(Fraction, found.coef)) == Fraction(0.3)
+    assert found.lower_bound <= 0
+
+
+def test_a_huge_weight_does_not_magnify_a_probability_that_underflows():
+    term = t.softmax(pairs=[[0, 1]], candidates=[2], weight=1e300)
+    problem = compose([[0.0], [0.0], [1.0]], [term, t.trace(1e-100)])
+    assert problem.objective([[750.0]]) >= math.exp(math.log(1e300) - 750)
+
+
 def test_certify_says_when_no_floats_near_the_coefficients_have_the_sum():
     problem = compose(X, [t.hinge(1 - FAR), t.l1(0.1)], domain=t.bases(X[:2], "free", 0.1))
     with pytest.raises(ValueError, match="too large to have this sum"):
