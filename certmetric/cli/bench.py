@@ -22,8 +22,8 @@ def bench(
         list[str] | None,
         typer.Argument(
             metavar="[NAME]...",
-            help="small, isolet, grid, peers, audit, letter, scale, composed, threads, cluster or "
-            "startup. By default all of them, which takes about half an hour.",
+            help="small, isolet, grid, peers, audit, letter, scale, composed, mcml, mcml-scale, "
+            "threads, cluster or startup. By default all of them, which takes about half an hour.",
         ),
     ] = None,
     time_limit: Annotated[

@@ -77,16 +77,18 @@ class MCML(MetricLearner):
         rows, choices = training.X - training.X.mean(axis=0), self._choices(training)
         n, d = rows.shape
         # Outside the rows' span the optimum is the prior, so that part needs no solver.
-        span = np.linalg.qr(rows.T)[0] if d > n else np.eye(d)
+        span = np.linalg.qr(rows.T)[0] if d > n else None
+        rows = rows if span is None else rows @ span
         shrinkage = 1.0 if training.y is None else self.shrinkage
-        basis = span @ _whitener(rows @ span, choices, shrinkage, d)
-        unit = np.sqrt(_PRIOR_SHARE * _temperature(rows @ basis, choices))
-        rows = rows @ (unit * basis)
+        whitener = _whitener(rows, choices, shrinkage, d)
+        rows = rows @ whitener
+        unit = np.sqrt(_PRIOR_SHARE * _temperature(rows, choices))
+        rows *= unit
         solution = self._solve(replace(training, X=rows), strength, runner, start)
         if self.n_components is not None and self.n_components < len(solution.factor):
             solution = _at_rank(solution, self.n_components, runner)
-        factor = solution.factor @ basis.T
-        if d > n and self.n_components is None:
+        factor = solution.factor @ (whitener if span is None else span @ whitener).T
+        if span is not None and self.n_components is None:
             factor = np.vstack([factor, null_space(span.T).T / np.sqrt(shrinkage)])
         return Learned(solution, unit * factor)
 

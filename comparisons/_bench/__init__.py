@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from certmetric.comparisons._bench import audit, overheads, peers, scale, speed
+from certmetric.comparisons._bench import audit, embeddings, overheads, peers, scale, speed
 from certmetric.comparisons._bench.timing import Measurement, Options
 
 BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
@@ -14,6 +14,8 @@ BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
     "letter": scale.letter,
     "scale": scale.large_fits,
     "composed": scale.composed,
+    "mcml": embeddings.speed,
+    "mcml-scale": embeddings.scale,
     "threads": overheads.threads,
     "cluster": overheads.cluster,
     "startup": overheads.startup,
