@@ -6,6 +6,7 @@ import certmetric
 from certmetric import MCML
 from certmetric._proofs.check import check_proof
 from certmetric._proofs.proof import read_proof
+from certmetric.comparisons._bench.embeddings import plain_lbfgs
 from certmetric.estimators._components import principal_components
 
 
@@ -86,3 +87,11 @@ def test_a_cluster_gives_the_same_model():
     with distributed.Client(processes=False, n_workers=2, dashboard_address=None) as client:
         shared = MCML(tol=1e-3).fit(X, y, client=client)
     np.testing.assert_array_equal(shared.components_, MCML(tol=1e-3).fit(X, y).components_)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_the_benchmarks_baseline_minimises_the_same_objective(kind):
+    X, y = embeddings(60)
+    model = MCML().fit(X, y)
+    found = plain_lbfgs(model.problem_.X.astype(kind), y, model.reg_, enough=0.0)
+    assert found == pytest.approx(model.objective_, rel=1e-5)
