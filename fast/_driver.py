@@ -77,13 +77,18 @@ def drive(
     max_iter: float,
     deadline: float,
     budget: Callable[[Ledger], float] | None = None,
+    *,
+    is_rough: bool = False,
 ) -> tuple[Status, int]:
     """Run `steps` until the gap closes or a limit is met. Return why it ended, and the count."""
     if ledger.verdict is not None:
         return ledger.verdict, 0
     iteration = 0
     for iteration, proposal, limit in _due(steps, max_iter, deadline):
+        before = ledger.objective
         _offer(ledger, proposal)
+        if is_rough and (limit is not None or has_settled(ledger, before)):
+            ledger.mend(proposal.multipliers)
         ledger.record(iteration)
         if limit is None and budget is not None and iteration >= budget(ledger):
             limit = Status.MAX_ITER
@@ -93,11 +98,17 @@ def drive(
     return (Status.TIME_LIMIT if time.perf_counter() >= deadline else Status.STALLED), iteration
 
 
+def has_settled(ledger: Ledger, before: float) -> bool:
+    """Tell whether the objective, `before` the last offer, fell so little that mending may pay."""
+    return ledger.problem.gap(before, ledger.objective) <= max(10 * ledger.tol, ledger.gap / 100)
+
+
 def solve_within(algorithm: Algorithm, problem: Problem, start: Start) -> Ledger:
     """Solve a subproblem for another solver, to `start.tol`."""
-    ledger = Ledger(problem, tol=start.tol, mends=algorithm.is_rough)
+    ledger = Ledger(problem, tol=start.tol)
     ledger.offer(start.point)
-    drive(ledger, algorithm.iterate(problem, start), algorithm.max_iter, start.deadline)
+    steps = algorithm.iterate(problem, start)
+    drive(ledger, steps, algorithm.max_iter, start.deadline, is_rough=algorithm.is_rough)
     return ledger
 
 

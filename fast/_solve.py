@@ -15,6 +15,9 @@ from certmetric._numerics import checks, running_on, serial_blas
 from certmetric.fast._driver import Start, drive
 from certmetric.fast._table import algorithm_for
 
+# A rough solver's gap above this is mended once more, so that it tells how good the point is.
+_TELLING_GAP = 1e-4
+
 
 def solvers(method: str) -> tuple[str, ...]:
     """Name the solvers for a method, such as ``"rlmm"``. ``"auto"`` stands for the first."""
@@ -65,7 +68,6 @@ def solve(
     suited = (name for name in names if algorithm_for(problem, name).suits(problem))
     name = next(suited) if solver == "auto" else solver
     algorithm = algorithm_for(problem, name)
-    ledger.mends = algorithm.is_rough
     has_own_limit = max_iter is None and time_limit is None
     limit = math.inf if max_iter is None else checks.count("max_iter", max_iter)
     seconds = math.inf if time_limit is None else checks.nonnegative("time_limit", time_limit)
@@ -79,9 +81,8 @@ def solve(
                 ledger.offer(multipliers=multipliers)
         steps = algorithm.iterate(problem, Start(ledger.point, multipliers, ledger.tol, deadline))
         limit, budget = (algorithm.max_iter, algorithm.budget) if has_own_limit else (limit, None)
-        status, n_iter = drive(ledger, steps, limit, deadline, budget)
-        if not ledger.mends:
-            ledger.mend(ledger.multipliers)
+        status, n_iter = drive(ledger, steps, limit, deadline, budget, is_rough=algorithm.is_rough)
+        ledger.mend(ledger.multipliers, _TELLING_GAP if algorithm.is_rough else math.inf)
         if ledger.point is None:
             ledger.offer(problem.initial_point())
         ledger.offer_zero()

@@ -115,9 +115,9 @@ class Problem(ABC):
         It is true for any `multipliers` of the right shape. None gives the bound that needs none.
         """
 
-    def _mend(self, multipliers: Multipliers, point: Metric) -> Multipliers | None:
-        """Return multipliers near these that may prove more, given a good `point`; or None."""
-        return None
+    def _mend(self, multipliers: Multipliers, point: Metric) -> Iterator[Multipliers | None]:
+        """Yield multipliers near these that may prove more, given a good `point`."""
+        yield from ()
 
     @property
     @abstractmethod

@@ -1,6 +1,7 @@
 """An objective made of parts: sums of losses and regularisers, on a domain."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric._core import formula
+from certmetric._core.balance import balanced
 from certmetric._core.base import DIVISOR_FLOOR, Problem
 from certmetric._core.bound import Bound
 from certmetric._core.mend import mended
@@ -16,6 +18,9 @@ from certmetric._core.sums import Sum
 from certmetric._distances import Hinges, HingeSum, Metric, Multipliers, PairRule, full_rank
 from certmetric._numerics import Array, Enclosure, Indices, frozen
 from certmetric._terms import Bases, Domain, Frobenius, Inner, LogDet, Penalty, Regulariser, Trace
+
+# With so few hinges a second correction is cheap, and a degenerate problem may need it.
+_MENDED_BOTH_WAYS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -85,8 +90,12 @@ class Composition(Problem):
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
         return self.bound(multipliers)
 
-    def _mend(self, multipliers: Multipliers, point: Metric) -> Multipliers | None:
-        return mended(self.bound, multipliers, point)
+    def _mend(self, multipliers: Multipliers, point: Metric) -> Iterator[Multipliers | None]:
+        better = balanced(self.bound, multipliers, point)
+        if better is not None:
+            yield mended(self.bound, better, point) or better
+        if better is None or len(multipliers.alpha) <= _MENDED_BOTH_WAYS:
+            yield mended(self.bound, multipliers, point)
 
     def checked(self, values: ArrayLike) -> Array:
         return self.domain.checked(values, self.n_features)

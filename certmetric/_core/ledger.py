@@ -64,11 +64,15 @@ class Ledger:
         if self.mends:
             self.mend(multipliers)
 
-    def mend(self, multipliers: Multipliers | None) -> None:
-        """Offer the problem's correction of `multipliers`, while the gap is open."""
-        if multipliers is not None and self.point is not None and self.gap > self.tol:
+    def mend(self, multipliers: Multipliers | None, enough: float = math.inf) -> None:
+        """Offer the problem's corrections of `multipliers` until the gap is tol, and `enough`."""
+        enough = min(enough, self.tol)
+        if multipliers is not None and self.point is not None and self.gap > enough:
             with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
-                self._offer_multipliers(self.problem._mend(multipliers, self.point))
+                for corrected in self.problem._mend(multipliers, self.point):
+                    self._offer_multipliers(corrected)
+                    if self.gap <= enough:
+                        return
 
     def _offer_multipliers(self, multipliers: Multipliers | None) -> None:
         if multipliers is not None:

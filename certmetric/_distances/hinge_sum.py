@@ -75,6 +75,17 @@ class HingeSum:
             ]
         )
 
+    def uniform_sample(self, size: int) -> tuple[Indices, Array]:
+        """Draw the codes of about `size` hinges from each family, and how many each stands for."""
+        rng = np.random.default_rng(0)
+        codes, multiplicities = [], []
+        for family, first in zip(self.families, self.first_codes, strict=False):
+            n_drawn = min(family.n_codes, size * family.n_codes // max(family.size, 1))
+            drawn = np.sort(rng.choice(family.n_codes, n_drawn, replace=False))
+            codes.append(first + drawn[family.names_hinge(drawn)])
+            multiplicities.append(np.full(len(codes[-1]), family.size / max(len(codes[-1]), 1)))
+        return np.concatenate(codes), np.concatenate(multiplicities)
+
     @cached_property
     def copies(self) -> MergedFamilies:
         return MergedFamilies.of(self.rows, self.families, self.first_codes)

@@ -5,7 +5,7 @@ from certmetric.fast._general.alternating import alternating
 from certmetric.fast._general.operator_splitting import alternate_directions
 from certmetric.fast._general.reduced import on_core
 from certmetric.fast._general.sampled import with_sweeps
-from certmetric.fast._general.schedule import batched, thinned
+from certmetric.fast._general.schedule import batched, spacing, thinned
 from certmetric.fast._general.semismooth import SEMISMOOTH
 from certmetric.fast._general.steps import affordable, pace, steps_in
 from certmetric.fast._general.subgradient import GENERAL_SUBGRADIENT
@@ -20,6 +20,7 @@ __all__ = [
     "batched",
     "on_core",
     "pace",
+    "spacing",
     "steps_in",
     "thinned",
     "with_sweeps",

@@ -5,7 +5,8 @@ Each block gets a copy z = Mx + a with multipliers y. With s = z + y/ρ, one ite
     z = the blocks' proximal points at s,   x = the best fit to 2z − s,   s ← s + Mx + a − z.
 
 The fit is a least-squares problem whose matrix changes only with ρ, so one factorisation serves
-many iterations. Anderson's method extrapolates s.
+many iterations. Anderson's method extrapolates s. Whenever ρ changes, each hinge's stiffness is
+chosen afresh, so that those near their kink weigh most in the fit.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,17 +18,21 @@ from scipy.sparse.linalg import LinearOperator, cg
 from certmetric._core import Composition
 from certmetric._numerics import Array
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+from certmetric.fast._general.blocks import LossBlock
 from certmetric.fast._general.operator_splitting import alternate_directions
-from certmetric.fast._general.schedule import thinned
+from certmetric.fast._general.schedule import spacing, thinned
 from certmetric.fast._general.space import MOST_FACTORED
 from certmetric.fast._general.splitting import Splitting
 
 _LARGEST_DRIFT = 1e4
 
+# The hinges that are held stiffly number at least this many for each unknown.
+_STIFF_PER_UNKNOWN = 4
+
 
 def admm(problem: Composition, start: Start) -> Iterator[Step]:
     split = _Split(Splitting(problem), start)
-    return thinned(alternate_directions(split, split.first_state))
+    return thinned(alternate_directions(split, split.first_state), spacing(problem))
 
 
 class _Split:
@@ -96,6 +101,19 @@ class _Split:
         self._set_rho(
             self._first_rho * np.clip(drift, centre / _LARGEST_DRIFT, centre * _LARGEST_DRIFT)
         )
+
+    def refocus(self, z: Array, z_change: Array) -> None:
+        """Give a hinge the stiffness wδ/(|z| + δ)², for a width δ that covers its recent moves."""
+        count, block = _STIFF_PER_UNKNOWN * self.form.space.size, self.blocks[0]
+        if self.form.problem.loss.size <= count:
+            return
+        assert isinstance(block, LossBlock)
+        depth, typical = np.abs(z[self.parts[0]]), 1 / self._first_rho[0]
+        moves = np.sqrt(np.average(z_change[self.parts[0]] ** 2, weights=block.emphasis))
+        width = min(max(np.partition(depth, count)[count], 0.3 * moves, 1e-6 * typical), typical)
+        block.emphasis = block.weight * (typical * width / (depth + width) ** 2)
+        if self._grams is not None:
+            self._grams[0] = block.map.gram(block.emphasis)
 
     def proposal(self, state: Array, z: Array, x: Array) -> Proposal:
         y = self.stiffness * (state - z)

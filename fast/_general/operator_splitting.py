@@ -32,6 +32,9 @@ class Split(Protocol):
 
     def set_rho(self, rho: Array) -> None: ...
 
+    def refocus(self, z: Array, z_change: Array, /) -> None:
+        """Choose the entries' stiffness within each part, for the next `set_rho`."""
+
     def proposal(self, state: Array, z: Array, x: Array, /) -> Proposal: ...
 
 
@@ -54,16 +57,19 @@ def alternate_directions(split: Split, state: Array) -> Iterator[Callable[[], Pr
             state = anderson.advance(state, residual)
         y = split.stiffness * (state - z)
         if anchor is not None:
-            _balance(split, z - anchor[0], y - anchor[1])
+            rho = _balanced(split, z - anchor[0], y - anchor[1])
+            split.refocus(z, z - anchor[0])
+            split.set_rho(rho)
         anchor, state = (z, y), z + y / split.stiffness
 
 
-def _balance(split: Split, z_change: Array, y_change: Array) -> None:
+def _balanced(split: Split, z_change: Array, y_change: Array) -> Array:
     """Move each ρ towards ‖change in y‖ / ‖change in z‖: of all parts, and less of its own."""
     root = np.sqrt(split.stiffness)
     primal = np.array([np.linalg.norm((z_change * root)[part]) for part in split.parts])
     dual = np.array([np.linalg.norm((y_change / root)[part]) for part in split.parts])
     common = np.linalg.norm(dual) / np.linalg.norm(primal)
-    if 0 < common < np.inf:
-        own = np.clip(np.nan_to_num(dual / primal / common, nan=1.0), 0.1, 10)
-        split.set_rho(split.rho * np.clip(np.sqrt(common), 0.1, 10) * own**0.25)
+    if not 0 < common < np.inf:
+        return split.rho
+    own = np.clip(np.nan_to_num(dual / primal / common, nan=1.0), 0.1, 10)
+    return np.asarray(split.rho * np.clip(np.sqrt(common), 0.1, 10) * own**0.25)

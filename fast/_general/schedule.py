@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Iterator
 
+from certmetric._core import Composition
 from certmetric.fast._driver import Proposal, Step
 
 _BATCH_COST = 1e7
 
 
-def thinned(offers: Iterator[Callable[[], Proposal]], growth: float = 1.2) -> Iterator[Step]:
-    """Evaluate an offer each time the count of iterations has grown by `growth`, and the last."""
-    due, pending = 1.0, None
+def spacing(problem: Composition) -> float:
+    """Return how many passes over the listed hinges are worth one evaluation, with its mending."""
+    return min(problem.loss.size * problem.rows.dim / 5000, 25.0)
+
+
+def thinned(offers: Iterator[Callable[[], Proposal]], least: float = 0.0) -> Iterator[Step]:
+    """Evaluate an offer each time the count has grown by a fifth and by `least`, and the last."""
+    due, pending = least, None
     for iteration, offer in enumerate(offers, start=1):
         if iteration >= due:
-            due, pending = growth * iteration, None
+            due, pending = max(1.2 * iteration, iteration + least), None
             yield offer()
         else:
             pending = offer
@@ -22,7 +28,10 @@ def thinned(offers: Iterator[Callable[[], Proposal]], growth: float = 1.2) -> It
 
 
 def batched(
-    advance: Callable[[int], None], propose: Callable[[], Proposal], step_cost: float
+    advance: Callable[[int], None],
+    propose: Callable[[], Proposal],
+    step_cost: float,
+    least: float = 0.0,
 ) -> Iterator[Step]:
     """Count single steps, but hand them to `advance` in batches of a few milliseconds.
 
@@ -48,4 +57,4 @@ def batched(
                 settle()
             yield offer
 
-    return thinned(offers())
+    return thinned(offers(), least)

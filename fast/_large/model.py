@@ -72,6 +72,14 @@ class Model:
             ActiveRule(anchor, threshold, sweep.codes[band]),
         )
 
+    def inherit(self, other: "Model", multipliers: Multipliers) -> Multipliers:
+        """Take the slopes at the anchor, but `other`'s multipliers for the hinges in both bands."""
+        hinges = self.problem.loss.listed
+        alpha = hinges.weight * (hinges.residuals(self.problem.rows, self.rule.anchor) > 0)
+        _, here, there = np.intersect1d(self.rule.codes, other.rule.codes, True, True)
+        alpha[self.band[here]] = multipliers.alpha[other.band[there]]
+        return replace(multipliers, alpha=alpha)
+
     def without_tails(self, multipliers: Multipliers) -> Multipliers:
         """Keep the band's multipliers and switch the lump on, as `for_all_hinges` does."""
         alpha = np.zeros_like(multipliers.alpha)

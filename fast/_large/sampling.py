@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from certmetric._distances import Hinges, HingeSum, Metric, Request, Sampling, Sweep
-from certmetric._numerics import Array, Indices
+from certmetric._numerics import Array
 
 _PILOT_SIZE = 4000
 _SPARE_CAPACITY = 8
@@ -21,24 +21,12 @@ class Sample(NamedTuple):
     multiplicity: Array
 
 
-def uniform_sample(loss: HingeSum, size: int) -> tuple[Indices, Array]:
-    """Draw the codes of about `size` hinges from each family, and how many each stands for."""
-    rng = np.random.default_rng(0)
-    codes, multiplicities = [], []
-    for family, first in zip(loss.families, loss.first_codes, strict=False):
-        n_drawn = min(family.n_codes, size * family.n_codes // max(family.size, 1))
-        drawn = np.sort(rng.choice(family.n_codes, n_drawn, replace=False))
-        codes.append(first + drawn[family.names_hinge(drawn)])
-        multiplicities.append(np.full(len(codes[-1]), family.size / max(len(codes[-1]), 1)))
-    return np.concatenate(codes), np.concatenate(multiplicities)
-
-
 class Sampler:
     """Sweeps a loss again and again. Each sample tells how to size the next."""
 
     def __init__(self, loss: HingeSum) -> None:
         self.loss = loss
-        codes, self._multiplicity = uniform_sample(loss, _PILOT_SIZE)
+        codes, self._multiplicity = loss.uniform_sample(_PILOT_SIZE)
         self._pilot = loss.take(codes)
         self._n_sweeps = 0
         # The weight that most hinges have.

@@ -11,16 +11,19 @@ from dataclasses import replace
 from functools import partial
 
 from certmetric._core import Composition, Ledger
-from certmetric._distances import Metric
+from certmetric._distances import Metric, Multipliers
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step, proposals, solve_within
 from certmetric.fast._large.merging import merging
 from certmetric.fast._large.model import Model
-from certmetric.fast._large.sampling import Sampler, uniform_sample
+from certmetric.fast._large.sampling import Sampler
 from certmetric.fast._large.sizes import Sizes
 from certmetric.fast._large.working_set import working_set
 
 _MAX_FAILURES = 4
 _SMALLEST_STRIDE = 1e-8
+
+# A first-order solver gets as near to the optimum as a sample's own is within so many steps.
+_SAMPLE_STEPS = 150
 
 
 def at_any_size(algorithm: Algorithm) -> Algorithm:
@@ -52,10 +55,12 @@ def screened(algorithm: Algorithm, problem: Composition, start: Start) -> Iterat
 
 def solve_sample(algorithm: Algorithm, problem: Composition, start: Start, size: int) -> Metric:
     """Roughly solve the problem with a uniform sample in place of its hinges."""
-    codes, multiplicity = uniform_sample(problem.loss, size)
+    codes, multiplicity = problem.loss.uniform_sample(size)
     hinges = problem.loss.take(codes)
     sampled = problem.with_hinges(replace(hinges, weight=hinges.weight * multiplicity))
     rough = Start(tol=1e-2, deadline=start.deadline, multiplicity=multiplicity)
+    if algorithm.is_rough:
+        algorithm = algorithm._replace(max_iter=_SAMPLE_STEPS)
     return solve_within(algorithm, sampled, rough).point or problem.initial_point()
 
 
@@ -76,6 +81,7 @@ class _Rounds:
         self.point, self.stride = start.point, start.stride
         self.failures, self.best_bound = 0, -math.inf
         self.model = self._model_at(self.point)
+        self.warm: Multipliers | None = None
 
     def _model_at(self, point: Metric) -> Model:
         return Model.around(self.problem, self.sampler, point, self.size, self.stride)
@@ -83,14 +89,16 @@ class _Rounds:
     def advance(self) -> Iterator[Proposal]:
         """Solve the model, and move as far towards its solution as pays."""
         problem, model, anchor = self.problem, self.model, self.point
-        solved, exact = self._solve_model()
+        solved, exact, own = self._solve_model()
         assert solved.point is not None
         point, value, bound = (
             solved.point,
             solved.objective - model.shift,
             exact.lower_bound - model.shift,
         )
-        if exact.multipliers is not None and bound > self.best_bound:
+        # With no band, a rough solver's bound is no better than the last round's.
+        is_news = bound > self.best_bound and (len(model.band) or not self.algorithm.is_rough)
+        if exact.multipliers is not None and is_news:
             self.best_bound = bound
             yield Proposal(point, model.for_all_hinges(exact.multipliers))
         self.stride = max(
@@ -109,25 +117,36 @@ class _Rounds:
             point = problem.repair(anchor.toward(point, share))
             self.model = self._model_at(point)
         self.point = point
-        yield Proposal(point)
+        if self.algorithm.is_rough and own is not None:
+            # The new band surrounds the point, which is where mending needs its hinges.
+            self.warm = self.model.inherit(model, own)
+        yield Proposal(point, self.warm and self.model.for_all_hinges(self.warm))
 
-    def _solve_model(self) -> tuple[Ledger, Ledger]:
-        """Return the model's ledger, and one of the bounds that hold for the full problem too."""
-        model, tol = self.model, self.start.tol
-        solved, exact = (
-            Ledger(model.problem, tol=0.0, mends=self.algorithm.is_rough) for _ in range(2)
-        )
+    def _solve_model(self) -> tuple[Ledger, Ledger, Multipliers | None]:
+        """Return the model's ledger, one of the bounds that hold for the full problem too, and the
+        solver's last multipliers.
+        """
+        model, tol, is_rough = self.model, self.start.tol, self.algorithm.is_rough
+        solved, exact = (Ledger(model.problem, tol=0.0) for _ in range(2))
         solved.offer(self.point)
-        before = solved.objective
-        start = Start(self.point, None, 0.0, self.start.deadline, self.stride, model.multiplicity)
+        before, multipliers = solved.objective, None
+        start = Start(
+            self.point, self.warm, 0.0, self.start.deadline, self.stride, model.multiplicity
+        )
         for point, multipliers, _ in proposals(self.algorithm, model.problem, start):
+            last = solved.objective
             solved.offer(point, multipliers)
+            value, share = solved.objective, 0.1 if is_rough else 0.03
             exact.point, exact.value = solved.point, solved.value
             exact.offer(multipliers=multipliers and model.without_tails(multipliers))
-            value, bound = solved.objective, exact.lower_bound
+            if is_rough and last - value <= share * (before - value):
+                solved.mend(multipliers)
+                if solved.multipliers is not None:
+                    exact.offer(multipliers=model.without_tails(solved.multipliers))
+            bound = exact.lower_bound
             if self.problem.gap(value - model.shift, bound - model.shift) <= tol / 2:
                 break
             # Beyond this, the tails' sampling error outweighs what is left to gain.
-            if value - solved.lower_bound <= 0.03 * min(before - value, value - bound):
+            if value - solved.lower_bound <= share * min(before - value, value - bound):
                 break
-        return solved, exact
+        return solved, exact, multipliers

@@ -13,7 +13,7 @@ from certmetric._core import Composition
 from certmetric._distances import ActiveRule, Metric, Multipliers, Request
 from certmetric._numerics import Indices
 from certmetric.fast._driver import Algorithm, Proposal, Start, solve_within
-from certmetric.fast._large.sampling import Sampler, uniform_sample
+from certmetric.fast._large.sampling import Sampler
 from certmetric.fast._large.sizes import Sizes
 
 # Early rounds lack hinges anyway, so they are solved only this far.
@@ -28,7 +28,7 @@ def working_set(
     assert start.point is not None
     point, stride, tol = start.point, start.stride, max(_FIRST_TOL, start.tol / 2)
     # A few hinges at random keep the first list from being empty.
-    codes = uniform_sample(problem.loss, 16)[0]
+    codes = problem.loss.uniform_sample(16)[0]
     alpha = np.zeros(len(codes))
     found = _near_on(sampler, point, sizes, len(codes))
     for _ in range(_MAX_ROUNDS):
@@ -38,9 +38,9 @@ def working_set(
         warm = np.zeros(len(grown))
         warm[np.searchsorted(grown, codes)] = alpha
         part = problem.with_hinges(problem.loss.take(grown))
-        solved = solve_within(
-            algorithm, part, Start(point, Multipliers(warm), tol, start.deadline, stride)
-        )
+        # A rough solver's best multipliers are mended ones, which must not steer it.
+        given = None if algorithm.is_rough else Multipliers(warm)
+        solved = solve_within(algorithm, part, Start(point, given, tol, start.deadline, stride))
         assert solved.point is not None
         stride = max(problem.rows.relative_change(point, solved.point), stride / 10)
         point, multipliers = solved.point, solved.multipliers or Multipliers(warm)

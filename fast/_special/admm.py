@@ -15,7 +15,7 @@ import numpy as np
 from certmetric._core import CoefficientProblem
 from certmetric._numerics import Array, positive_solver
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
-from certmetric.fast._general import alternate_directions, thinned
+from certmetric.fast._general import alternate_directions, spacing, thinned
 from certmetric.fast._special.coefficient_form import CoefficientForm, negative_part
 from certmetric.fast._special.hinge_prox import HingeProx
 
@@ -35,7 +35,8 @@ def b_step(centre: Array, price_over_rho: float) -> Array:
 def admm(problem: CoefficientProblem, start: Start) -> Iterator[Step]:
     form = CoefficientForm(problem)
     split = _Split(form)
-    return thinned(alternate_directions(split, split.copies(form.first_point(start))))
+    steps = alternate_directions(split, split.copies(form.first_point(start)))
+    return thinned(steps, spacing(problem))
 
 
 class _Split:
@@ -93,6 +94,9 @@ class _Split:
 
     def set_rho(self, rho: Array) -> None:
         self._set_rho(np.clip(rho, rho[1] / _LARGEST_RHO_RATIO, rho[1] * _LARGEST_RHO_RATIO))
+
+    def refocus(self, x: Array, x_change: Array) -> None:
+        """Each copy has one ρ for all its entries."""
 
     def proposal(self, state: Array, x: Array, coef: Array) -> Proposal:
         # a meets the hinges exactly, and b the signs, which division keeps and projection does not.

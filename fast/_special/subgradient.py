@@ -6,8 +6,8 @@ multiplier.
 Any weight above a hinge's optimal multiplier gives the same optimum, and a lower one gives shorter
 jumps at its kink. So while the hinges are listed, each weight is capped; the cap rises while the
 hinge is on and falls while it is off. Each move is also mixed with the last, which evens out the
-jumps. S-RLMM, which is not convex, and problems too large to list have neither device, and their
-moves are held to a length that falls as 1/√t.
+jumps. Problems too large to list have no caps, and S-RLMM, which is not convex, has neither device.
+Without caps, moves are held to a length that falls as 1/√t.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from certmetric._core import HingeProblem, Ledger, SemiSupervisedProblem
 from certmetric._distances import LIST_LIMIT, ActiveRule, HingeSum, Metric, Multipliers, Request
 from certmetric._numerics import Array, positive_factor
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
-from certmetric.fast._general import affordable, batched, pace, steps_in
+from certmetric.fast._general import affordable, batched, pace, spacing, steps_in
 from certmetric.fast._special import descent_kernels
 
 _ROUNDS = 7
@@ -46,7 +46,8 @@ def subgradient(problem: _Problem, start: Start) -> Iterator[Step]:
         problem = problem.supervised
     point = start.point or _first_point(problem)
     descent = (_Listed if _loss(problem, point).size <= LIST_LIMIT else _Streamed)(problem, point)
-    return batched(descent.advance, descent.proposal, _step_cost(problem, point))
+    least = spacing(descent.convex) * (4 if isinstance(descent, _Listed) else 0.4)
+    return batched(descent.advance, descent.proposal, _step_cost(problem, point), least)
 
 
 def _first_point(problem: _Problem) -> Metric:
@@ -84,18 +85,20 @@ class _Descent:
         self.convex = problem if isinstance(problem, HingeProblem) else problem.supervised
         self.A = self.rows.restrict(point)
         self.mean, self.best, self.lowest = self.A.copy(), self.A.copy(), np.inf
-        self.done = 0
+        self.last, self.done = self.A.copy(), 0
         # A's entries are about this large when distances are about 1.
         self.unit = 1 / max(self.rows.mean_squared_distance, 1e-100)
 
-    def schedule(self, count: int, *, capped: bool) -> Array:
-        """Return the next rows of (step, longest move, share in the means, momentum)."""
+    def schedule(self, count: int, reach: float, delay: float) -> Array:
+        """Return the next rows of (step, longest move, share in the means, momentum).
+
+        The first move is at most `reach` long, and the momentum is ½ after `delay` steps.
+        """
         clock, damping, share = pace(self.done, count)
         self.done += count
         step = damping / (2 * self.convex.reg * (clock + 1))
-        longest = (np.inf if capped else _REACH) * self.unit * damping / np.sqrt(clock)
-        momentum = capped * np.minimum(_MOMENTUM, clock / (clock + 50))
-        return np.column_stack([step, longest, share, momentum])
+        momentum = np.minimum(_MOMENTUM, clock / (clock + delay))
+        return np.column_stack([step, reach * damping / np.sqrt(clock), share, momentum])
 
     def lift(self, matrix: Array) -> Metric:
         return self.rows.lift(positive_factor(matrix))
@@ -110,18 +113,18 @@ class _Listed(_Descent):
         used, index = np.unique(hinges.index, return_inverse=True)
         self.coords, self.n_signed = self.rows.coords[used], self.convex.loss.size
         self.hinges = index.reshape(-1, 3), hinges.offset, hinges.weight, self.n_signed
-        self.last = self.A.copy()
         least = 2 * self.convex.reg * self.unit**2
         self.cap_rule = (_CAP_RATE, least) if problem is self.convex else (0.0, np.inf)
         self.alpha, self.caps = np.zeros(len(hinges)), np.minimum(hinges.weight, self.cap_rule[1])
 
     def advance(self, count: int) -> None:
+        reach, delay = (np.inf, 50) if self.problem is self.convex else (_REACH * self.unit, np.inf)
         self.lowest = descent_kernels.descend(
             self.hinges,
             self.coords,
             (self.convex.reg, self.convex.slope),
             cone(self.convex),
-            self.schedule(count, capped=self.problem is self.convex),
+            self.schedule(count, reach, delay),
             self.cap_rule,
             (self.A, self.last, self.mean, self.best, self.alpha, self.caps),
             self.lowest,
@@ -138,7 +141,11 @@ class _Streamed(_Descent):
 
     def advance(self, count: int) -> None:
         reg, slope = self.convex.reg, self.convex.slope
-        for step, longest, share, _ in self.schedule(count, capped=False):
+        for _ in range(count):
+            reach, delay = _REACH * self.unit, np.inf
+            if self.problem is self.convex:
+                reach, delay = max(reach, 2 * float(np.linalg.norm(self.mean))), 5
+            step, longest, share, momentum = self.schedule(1, reach, delay)[0]
             point = self.lift(self.A)
             sweep = _loss(self.problem, point).sweep(Request(point))
             value = sweep.loss + self.convex.penalty(point).upper
@@ -146,7 +153,9 @@ class _Streamed(_Descent):
                 self.best, self.lowest = self.A.copy(), value
             self.mean += share * (self.A - self.mean)
             gradient = sweep.scatter + 2 * reg * self.A + slope
-            self.A -= min(step, longest / np.linalg.norm(gradient)) * gradient
+            move = -min(step, longest / np.linalg.norm(gradient)) * gradient
+            move += momentum * (self.A - self.last - move)
+            self.last, self.A = self.A, self.A + move
             descent_kernels.project(self.A, *cone(self.convex))
 
     def proposal(self) -> Proposal:
@@ -156,4 +165,4 @@ class _Streamed(_Descent):
         return Proposal(point, multipliers, None if self.problem is self.convex else multipliers)
 
 
-SUBGRADIENT = Algorithm(subgradient, max_iter=steps_in(_ROUNDS), budget=_budget)
+SUBGRADIENT = Algorithm(subgradient, max_iter=steps_in(_ROUNDS), budget=_budget, is_rough=True)

@@ -1,0 +1,63 @@
+"""What lets `admm` and `subgradient` prove their points on more than a few rows."""
+
+import numpy as np
+import pytest
+
+from certmetric import fast, problems
+from certmetric._core import Ledger
+from certmetric._distances import LIST_LIMIT, ActiveRule, Multipliers
+from certmetric.fast._general import admm
+
+
+def overlapping(n_rows):
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % 3
+    X = (rng.standard_normal((n_rows, 4)) + 1.5 * np.eye(4)[y]) @ np.diag([1, 1, 0.3, 2])
+    return X / np.sqrt(2 * X.var(axis=0).sum()), y
+
+
+@pytest.mark.parametrize(
+    ("method", "n_rows"), [("rlmm", 120), ("rlmm", 400), ("cdml", 400), ("localrlmm", 200)]
+)
+def test_mending_proves_about_what_a_rough_point_is_worth(method, n_rows):
+    problem = getattr(problems, method)(*overlapping(n_rows))
+    best = fast.solve(problem, tol=1e-8)
+    point = problem.repair(best.point.toward(problem.initial_point(), 0.003))
+    slopes = Multipliers(rule=ActiveRule(point, 0.0, np.empty(0, np.int64)))
+    ledger = Ledger(problem, tol=0.0)
+    ledger.offer(point, slopes)
+    before, offered = ledger.gap, ledger.point
+    ledger.mend(slopes)
+    assert ledger.point is offered
+    assert ledger.lower_bound <= best.objective
+    assert ledger.gap <= max(10 * problem.gap(ledger.objective, best.objective), 1e-4) < before
+
+
+@pytest.mark.parametrize(
+    ("solver", "method", "tol"),
+    [("admm", "rlmm", 1e-3), ("admm", "lmnn", 1e-3), ("subgradient", "rlmm", 1e-2)],
+)
+def test_the_gap_closes_with_too_many_hinges_to_list_and_tells_the_excess(solver, method, tol):
+    problem = getattr(problems, method)(*overlapping(420))
+    assert problem.loss.size > LIST_LIMIT
+    found, best = fast.solve(problem, solver, tol=tol), fast.solve(problem)
+    assert found.status == "optimal"
+    assert found.lower_bound <= best.objective
+    assert found.gap <= max(10 * problem.gap(found.objective, best.objective), 1e-4)
+
+
+@pytest.mark.parametrize("solver", ["admm", "subgradient"])
+def test_mending_does_not_move_the_iterates_of_a_listed_problem(solver, monkeypatch):
+    problem = problems.rlmm(*overlapping(60))
+    mended = fast.solve(problem, solver, tol=0.0, max_iter=30)
+    monkeypatch.setattr(Ledger, "mend", lambda *arguments: None)
+    plain = fast.solve(problem, solver, tol=0.0, max_iter=30)
+    assert mended.objective == plain.objective
+    assert mended.lower_bound > plain.lower_bound
+
+
+def test_stiffness_near_the_kinks_saves_iterations(monkeypatch):
+    problem = problems.rlmm(*overlapping(120))
+    focused = fast.solve(problem, "admm", tol=1e-7)
+    monkeypatch.setattr(admm._Split, "refocus", lambda *arguments: None)
+    assert focused.status == "optimal"
+    assert focused.n_iter < fast.solve(problem, "admm", tol=1e-7, max_iter=2000).n_iter
