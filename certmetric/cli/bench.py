@@ -23,7 +23,8 @@ def bench(
         typer.Argument(
             metavar="[NAME]...",
             help="small, isolet, grid, peers, audit, letter, scale, composed, mcml, mcml-scale, "
-            "threads, cluster or startup. By default all of them, which takes about half an hour.",
+            "first-order, threads, cluster or startup. By default all of them, which takes about "
+            "half an hour.",
         ),
     ] = None,
     time_limit: Annotated[

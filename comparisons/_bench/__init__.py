@@ -2,7 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-from certmetric.comparisons._bench import audit, embeddings, overheads, peers, scale, speed
+from certmetric.comparisons._bench import (
+    audit,
+    embeddings,
+    first_order,
+    overheads,
+    peers,
+    scale,
+    speed,
+)
 from certmetric.comparisons._bench.timing import Measurement, Options
 
 BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
@@ -16,6 +24,7 @@ BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
     "composed": scale.composed,
     "mcml": embeddings.speed,
     "mcml-scale": embeddings.scale,
+    "first-order": first_order.first_order,
     "threads": overheads.threads,
     "cluster": overheads.cluster,
     "startup": overheads.startup,

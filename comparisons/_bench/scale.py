@@ -45,9 +45,9 @@ def large_fits(options: Options) -> Iterator[Measurement]:
         ("LMNN, letter", LMNN(), whole),
         ("S-RLMM, letter, 5% labelled", SRLMM(), few_labels),
         ("S-CDML, letter, 5% labelled", SCDML(), few_labels),
-        ("RLMM, 100,000 × 16", RLMM(), partial(_blobs, 100_000, 16, 1.0)),
+        ("RLMM, 100,000 × 16", RLMM(), partial(blobs, 100_000, 16, 1.0)),
         ("RLMM, Isolet group, 617 features", RLMM(), partial(named_rows, "isolet1")),
-        ("RLMM, 200 × 10,000", RLMM(), partial(_blobs, 200, 10_000, 0.1)),
+        ("RLMM, 200 × 10,000", RLMM(), partial(blobs, 200, 10_000, 0.1)),
     )
     for work, model, data in fits:
         yield _measure(work, model.set_params(tol=1e-4), data)
@@ -72,7 +72,7 @@ def _measure(work: str, model: Any, data: _Data) -> Measurement:
 
 def _fit(model: Any, data: _Data) -> tuple[float, str]:
     # This loads the kernels, or compiles them, outside the timer.
-    X, y = _blobs(600, 4, 1.0)
+    X, y = blobs(600, 4, 1.0)
     RLMM().fit(X, y)
     LMNN().fit(X, y)
     X, y = data()
@@ -82,7 +82,7 @@ def _fit(model: Any, data: _Data) -> tuple[float, str]:
     return seconds, f"gap {solution.gap:.1e}"
 
 
-def _blobs(n_rows: int, n_features: int, separation: float) -> tuple[Array, Indices]:
+def blobs(n_rows: int, n_features: int, separation: float) -> tuple[Array, Indices]:
     """Ten Gaussian classes that overlap."""
     rng = np.random.default_rng(0)
     y = np.arange(n_rows) % 10

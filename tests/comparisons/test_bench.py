@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from certmetric import fast, problems
+from certmetric import ITML, fast, problems
 from certmetric.cli import main
 from certmetric.comparisons import _bench
-from certmetric.comparisons._bench import audit, speed
+from certmetric.comparisons._bench import audit, first_order, speed
 from certmetric.comparisons._bench.peers import Split
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process
 
@@ -71,3 +71,10 @@ def test_the_audit_reports_a_peer_that_was_stopped_as_a_floor():
     row = audit.beside("RCA", build, {"seconds": 9.0, "is_stopped": True}, split)
     assert (row.at_least, row.baseline_seconds) == (True, 9.0)
     assert row.notes.endswith("it was stopped")
+
+
+def test_a_first_order_row_has_a_gap_that_covers_its_true_excess():
+    (row,) = first_order.against_newton(ITML(), "wine", ("admm",))
+    gap, excess = (float(note.split()[-1]) for note in row.notes.split("; "))
+    assert row.work == "admm, ITML, wine"
+    assert -1e-6 <= excess <= gap <= 1e-3

@@ -1,6 +1,6 @@
-"""Measures the figures in first-order-solvers.md and objectives.md.
+"""How near the solvers come to the optimum on small random problems, many of them degenerate.
 
-Usage: python docs/measure_solvers.py {subgradient,admm,smoothed,srlmm} COUNT
+Usage: python -m certmetric.comparisons._bench.accuracy {subgradient,admm,smoothed,srlmm} COUNT
 """
 
 import sys
@@ -9,9 +9,11 @@ import time
 import numpy as np
 
 from certmetric import fast, problems, reference
+from certmetric._numerics import Array, Indices
+from certmetric.problems import Problem
 
 
-def small_data(rng):
+def small_data(rng: np.random.Generator) -> tuple[Array, Indices]:
     """Draw 2 to 30 rows of 1 to 8 features, often degenerate, at a mean squared distance near 1."""
     n, d = rng.choice([2, 3, 4, 5, 6, 8, 10, 14, 20, 30]), rng.choice([1, 2, 2, 3, 3, 4, 5, 6, 8])
     y = rng.integers(rng.integers(2, 5), size=n)
@@ -31,7 +33,7 @@ def small_data(rng):
     return (X / spread * rng.uniform(0.7, 1.4) if spread > 1e-9 else X), y
 
 
-def small_problem(solver, seed):
+def small_problem(solver: str, seed: int) -> Problem:
     rng = np.random.default_rng(seed)
     X, y = small_data(rng)
     if solver == "subgradient":
@@ -42,7 +44,7 @@ def small_problem(solver, seed):
     return problems.cdml(X, y, reg=reg, bases=bases, cone=cone, random_state=seed)
 
 
-def accuracy(solver, count):
+def accuracy(solver: str, count: int) -> None:
     """Compare default solves with `newton`'s objective, in the gap's units."""
     excess, seconds = [], []
     fast.solve(small_problem(solver, 0), solver, max_iter=2)
@@ -57,7 +59,7 @@ def accuracy(solver, count):
     )
 
 
-def global_optima(count):
+def global_optima(count: int) -> None:
     """Count S-RLMM's global optima: 4 labelled and 2 unlabelled rows give 9 unlabelled pairs."""
     for beta in (0.01, 1.0):
         hits = dict.fromkeys(fast.solvers("srlmm"), 0)
@@ -73,4 +75,7 @@ def global_optima(count):
 
 if __name__ == "__main__":
     name, count = sys.argv[1], int(sys.argv[2])
-    global_optima(count) if name == "srlmm" else accuracy(name, count)
+    if name == "srlmm":
+        global_optima(count)
+    else:
+        accuracy(name, count)
