@@ -114,6 +114,7 @@ def root_hinge(near: Distances, far: Distances, weight: ArrayLike = 1.0) -> Term
 def stacked_root_hinge(z: Distances, weight: ArrayLike) -> Term:
     """Return `root_hinge` of the two halves of `z`, which is how a term holds them."""
     stacked = term(roots.RootHinge(), z, weight)
-    if len(z) % 2 or not np.array_equal(*np.split(np.broadcast_to(stacked.weight, len(z)), 2)):
+    weights, half = np.broadcast_to(stacked.weight, len(z)), len(z) // 2
+    if not np.array_equal(weights[:half], weights[half:]):
         raise ValueError("root_hinge() needs two halves of entries, with the same weights")
     return stacked

@@ -94,7 +94,8 @@ def beside(
     seconds, ours = timed(lambda: fast.solve(build()), 2, time.process_time)
     notes = f"objective {ours.objective:.7g} (gap {ours.gap:.1e}) against "
     if "factor" not in answer or not np.isfinite(answer["factor"]).all():
-        notes += "none: it was stopped" if "is_stopped" in answer else "none: it failed"
+        failure = f"it failed ({str(answer.get('error', 'not finite'))[-80:]})"
+        notes += f"none: {'it was stopped' if 'is_stopped' in answer else failure}"
     else:
         notes += f"{their_objective(ours.problem, answer):.7g}"
         notes += f" at iteration {answer['n_iter']}" if answer["n_iter"] >= 0 else ""

@@ -35,19 +35,27 @@ def _fit_metric_learn(name: str, job: Any) -> dict[str, Any]:
 
     settings, result = json.loads(job["settings"].item()), dict[str, Any]()
     model = getattr(metric_learn, name)(**settings)
+    if name == "SDML":
+        from sklearn.covariance._graph_lasso import _graphical_lasso
+
+        # It passes `cov_init`, which only the private function still takes.
+        metric_learn.sdml.graphical_lasso = lambda *args, **kw: _graphical_lasso(*args, **kw)[:2]
     if name == "SCML":
         # It keeps only a factor, but its objective is a function of the weights.
-        combine = model.set_params(basis=job["bases"])._components_from_basis_weights
+        combine = model._components_from_basis_weights
         model._components_from_basis_weights = lambda basis, weights: combine(
             basis, result.setdefault("coef", weights)
         )
+        # Its `basis` argument fails on an array, so this is how its supervised class passes one.
+        model.fit = lambda triplets: model._fit(triplets, job["bases"], len(job["bases"]))
     given = [job[key] for key in ("X", "y", "bounds") if key in job]
     signal.signal(signal.SIGPROF, _stop)
     signal.setitimer(signal.ITIMER_PROF, max(float(job["time_limit"]), 1e-3))
     started = time.process_time()
     try:
         with threadpool_limits(1):
-            result["factor"] = model.fit(*given).components_
+            # Its LFDA gives complex directions where the scatter is singular.
+            result["factor"] = model.fit(*given).components_.real
     except _OutOfTime:
         result["is_stopped"] = True
     except (RuntimeError, ValueError) as error:
