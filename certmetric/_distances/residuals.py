@@ -50,7 +50,8 @@ def enclose_sum(
     allowed = share * (max(rough.lower, -rough.upper, 0.0) + beside)
     if rough.upper - rough.lower <= allowed or not len(hinges):
         return rough
-    loose = np.flatnonzero(~(hinges.weight * (most - least) <= allowed / (2 * len(hinges))))
+    with np.errstate(invalid="ignore"):  # Outside a loss's domain both ends are infinite.
+        loose = np.flatnonzero(~(hinges.weight * (most - least) <= allowed / (2 * len(hinges))))
     _sharpen(hinges, embedding, loose, residuals, error)
     return rough.narrowed(weighted_sum(hinges.weight, *terms(residuals - error, residuals + error)))
 

@@ -145,3 +145,9 @@ def test_an_edited_file_neither_loses_terms_nor_gains_an_older_rule(edit, messag
         np.savez(tmp_path / "edited.npz", **edit(dict(arrays)))
     with pytest.raises(ValueError, match=message):
         read_proof(tmp_path / "edited.npz")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_point_outside_a_roots_domain_is_infinite_without_a_warning():
+    problem = compose(X, [t.negative_root(FAR - 100), t.trace(1.0)])
+    assert problem.objective(np.eye(3)) == math.inf
