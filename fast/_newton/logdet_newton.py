@@ -6,6 +6,7 @@ u = z/√d.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -13,14 +14,14 @@ import numpy as np
 from certmetric._core import DivergenceProblem
 from certmetric._distances import Multipliers, triangular
 from certmetric._numerics import Array, symmetric
-from certmetric.fast._driver import Algorithm, Proposal, Start
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._newton.barrier import TO_BOUNDARY, Direction, rescaled
 
 _WARM_STEPS = 15
 _BARRIER_FALL = 0.1
 
 
-def logdet_newton(problem: DivergenceProblem, start: Start) -> Iterator[Proposal]:
+def logdet_newton(problem: DivergenceProblem, start: Start) -> Iterator[Step]:
     if start.point is not None:
         factor = triangular(problem.restrict(start.point))
         yield from islice(_follow(problem, factor, 1.0), _WARM_STEPS)
@@ -32,7 +33,7 @@ def logdet_newton(problem: DivergenceProblem, start: Start) -> Iterator[Proposal
     yield from _follow(problem, np.sqrt(mu) * np.linalg.inv(upper).T, mu)
 
 
-def _follow(problem: DivergenceProblem, factor: Array, mu: float) -> Iterator[Proposal]:
+def _follow(problem: DivergenceProblem, factor: Array, mu: float) -> Iterator[Step]:
     """Start from B = factorᵀ·factor and Y = μB⁻¹."""
     signs, weights = problem.pair_labels, problem.weights
     factor, spectrum = factor / mu**0.25, np.full(problem.n_features, np.sqrt(mu))
@@ -52,12 +53,16 @@ def _follow(problem: DivergenceProblem, factor: Array, mu: float) -> Iterator[Pr
         factor, spectrum = rescaled(factor, spectrum, length * change, mu / spectrum, change)
         # The multipliers that the full step predicts leave a gap of only about ‖Δ‖²/2.
         alpha = on * signs * weights * (ratios - 1 + stretch) / distances
-        yield Proposal(
-            problem.lift(np.sqrt(spectrum)[:, None] * factor), Multipliers(others=(alpha,))
-        )
+        offer = partial(_proposal, problem, np.sqrt(spectrum)[:, None] * factor, alpha)
+        # While μ > 1 the step aims at another optimum, so an evaluation would be wasted.
+        yield offer if mu > 1 else offer()
         idle = 0 if length * np.abs(values).max() > 1e-12 else idle + 1
         if mu > 1 and (length > 0.5 or idle):
             mu, idle = max(1.0, _BARRIER_FALL * mu), 0
+
+
+def _proposal(problem: DivergenceProblem, factor: Array, alpha: Array) -> Proposal:
+    return Proposal(problem.lift(factor), Multipliers(others=(alpha,)))
 
 
 def _step_length(
