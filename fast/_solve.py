@@ -13,7 +13,7 @@ from certmetric._core import Ledger, Problem, Progress, Solution
 from certmetric._distances import Metric, Multipliers
 from certmetric._numerics import checks, running_on, serial_blas
 from certmetric.fast._driver import Start, drive
-from certmetric.fast._table import algorithm_for
+from certmetric.fast._table import algorithm_for, solvers_for
 
 # A rough solver's gap above this is mended once more, so that it tells how good the point is.
 _TELLING_GAP = 1e-4
@@ -63,7 +63,7 @@ def solve(
     Solution
     """
     ledger = Ledger(problem, tol=tol, callback=callback)
-    names = solvers(problem.method)
+    names = solvers_for(problem)
     checks.one_of(f"solver for {problem.method}", solver, ("auto", *names))
     suited = (name for name in names if algorithm_for(problem, name).suits(problem))
     name = next(suited) if solver == "auto" else solver

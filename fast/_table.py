@@ -2,6 +2,7 @@
 
 from types import UnionType
 
+from certmetric._catalog import spec_of
 from certmetric._core import (
     CoefficientProblem,
     Composition,
@@ -68,6 +69,12 @@ ALGORITHMS: dict[str, dict[type | UnionType, Algorithm]] = {
     "bregman": {DivergenceProblem: BREGMAN},
     "eigen": {VolumeProblem | DiscriminantProblem: EIGEN},
 }
+
+
+def solvers_for(problem: Problem) -> tuple[str, ...]:
+    """Name the method's solvers, after the one that any composition of MCML's structure gains."""
+    gained = ("lbfgs",) if isinstance(problem, SoftmaxProblem) and problem.sums else ()
+    return tuple(dict.fromkeys(gained + spec_of(problem.method).solvers))
 
 
 def algorithm_for(problem: Problem, solver: str) -> Algorithm:

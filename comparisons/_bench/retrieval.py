@@ -51,8 +51,8 @@ def splits() -> Iterator[tuple[str, Part, Part]]:
 
 def cell(model: Any, known: Part, queries: Part, seconds: float) -> str:
     """Return 1-NN accuracy and MAP@R in percent, and the fit's CPU time."""
-    mapped = [Part(model.transform(part.X), part.codes) for part in (known, queries)]
-    scores = (score_named(name).compute(*mapped, 1, 0) for name in ("accuracy", "map@r"))
+    known, queries = (Part(model.transform(part.X), part.codes) for part in (known, queries))
+    scores = (score_named(name).compute(known, queries, 1, 0) for name in ("accuracy", "map@r"))
     text = " / ".join(f"{100 * score:.1f}" for score in scores)
     if not hasattr(model, "gap_"):
         return text

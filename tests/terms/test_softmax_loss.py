@@ -141,3 +141,10 @@ def test_a_loss_near_zero_is_proven_too(scale):
     solution = fast.solve(case.problem)
     assert solution.status == "optimal"
     assert not broken_link(case, solution)
+
+
+def test_the_tuned_solver_takes_its_structure_under_any_name_and_in_the_span():
+    problem = compose(blobs(12, 20)[0], [t.softmax(Y), t.frobenius(0.1)])
+    found = fast.solve(problem)
+    assert (found.solver, found.status, problem.rows.dim) == ("lbfgs", "optimal", 12)
+    assert found.objective == pytest.approx(fast.solve(problem, "newton").objective, rel=2e-6)
