@@ -1,6 +1,6 @@
 """Fits one peer library's model: `python peer_fit.py PEER JOB.npz RESULT.npz`.
 
-It runs in the peers' own environment, so it imports nothing from certmetric. Times are CPU times.
+It runs in the peers' own environment, so it imports nothing from certmetric.
 """
 
 import json
@@ -24,13 +24,15 @@ def _stop(*_: object) -> None:
 def _fit_mlpack(job: Any) -> dict[str, Any]:
     import mlpack
 
-    started = time.process_time()
+    started = time.perf_counter()
     factor = mlpack.lmnn(input_=job["X"], labels=job["y"], k=3, seed=1)["output"].T
-    return {"seconds": time.process_time() - started, "factor": factor}
+    return {"seconds": time.perf_counter() - started, "factor": factor}
 
 
 def _fit_metric_learn(name: str, job: Any) -> dict[str, Any]:
-    """The job's X, y and `bounds` go to `fit`. A fit that fails or is stopped gives no factor."""
+    """The job's X, y and `bounds` go to `fit`. The time is CPU time. A fit that fails or is
+    stopped gives no factor.
+    """
     import metric_learn
 
     settings, result = json.loads(job["settings"].item()), dict[str, Any]()

@@ -2,7 +2,6 @@
 
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -49,13 +48,13 @@ def against_peers(options: Options) -> Iterator[Measurement]:
 
 
 def _other_objectives(name: str, python: Path) -> Iterator[Measurement]:
-    split, clock = Split.of(name), time.process_time
+    split = Split.of(name)
     X, y, nca = split.X, split.y, NeighborhoodComponentsAnalysis(random_state=0)
-    seconds, ours = timed(lambda: fast.solve(problems.lmnn(X, y)), 3, clock)
+    seconds, ours = timed(lambda: fast.solve(problems.lmnn(X, y)), 3)
     mlpack = run_peer(python, "mlpack", X=X, y=y)
     rivals = {
         "mlpack's LMNN": (float(mlpack["seconds"]), mlpack["factor"]),
-        "NCA": timed(lambda: nca.fit(X, y).components_, 1, clock),
+        "NCA": timed(lambda: nca.fit(X, y).components_),
     }
     for rival, (rival_seconds, factor) in rivals.items():
         notes = f"accuracy {split.accuracy(ours.factor):.1%} against {split.accuracy(factor):.1%}"
