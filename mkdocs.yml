@@ -35,6 +35,7 @@ nav:
       - own-objective.md
       - test-your-solver.md
       - search.md
+      - tables.md
   - Learning a metric:
       - choosing-a-method.md
       - estimators.md

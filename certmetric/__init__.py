@@ -27,6 +27,8 @@ if TYPE_CHECKING:
         CustomMetric,
         LocalRLMM,
         SSMetric,
+        TableMetric,
+        TableMetricRegressor,
     )
     from certmetric.estimators._storage import load
 
@@ -49,6 +51,8 @@ __all__ = [
     "CustomMetric",
     "LocalRLMM",
     "SSMetric",
+    "TableMetric",
+    "TableMetricRegressor",
     "certify",
     "fast",
     "load",

@@ -44,6 +44,10 @@ class MethodSpec:
         How files state its problems; "terms" serves any composition.
     built_by : str, optional
         The builder, if it is not in `certmetric.problems`.
+    takes_tables : bool
+        Whether the estimator lifts text, dates and missing cells. The builder takes lifted rows.
+    is_regression : bool
+        Whether y holds numbers, and not classes.
     """
 
     name: str
@@ -56,6 +60,8 @@ class MethodSpec:
     parameters: Choices = field(default_factory=dict)
     form: str = "terms"
     built_by: str | None = None
+    takes_tables: bool = False
+    is_regression: bool = False
 
     @property
     def builder(self) -> Callable[..., Any]:
@@ -294,6 +300,19 @@ _METHODS = (
         solvers=("lbfgs", "newton", "admm", "subgradient"),
         parameters={"reg": TEST_WEIGHTS},
         tuning=Tuning({"reg": _decades(-3, 3)}, {"reg": 0.1}),
+    ),
+    *(
+        MethodSpec(
+            title.lower(),
+            title,
+            title,
+            solvers=("lbfgs", "newton", "admm", "subgradient"),
+            parameters={"reg": (20.0, *TEST_WEIGHTS)},
+            tuning=Tuning({}, {}),
+            takes_tables=True,
+            is_regression=title.endswith("Regressor"),
+        )
+        for title in ("TableMetric", "TableMetricRegressor")
     ),
 )
 

@@ -20,11 +20,14 @@ from certmetric.comparisons._engine import (
     Store,
     Study,
     conduct,
+    is_continuous,
 )
 from certmetric.comparisons._methods import METHODS
+from certmetric.comparisons._predictors import CLASSIFIERS, REGRESSORS
 
 DEFAULT_METHODS = ("euclidean", "rlmm", "cdml")
 DEFAULT_SPLITS = 5
+_FOR_NUMBERS = ("euclidean", "pca", *REGRESSORS)
 
 
 def compare(
@@ -56,11 +59,13 @@ def compare(
     Parameters
     ----------
     X : array of shape (n_rows, n_features)
-        The rows.
+        The rows. In a data frame they may have text, dates and missing cells.
     y : array of shape (n_rows,)
-        Class labels. None or NaN marks a row that only semi-supervised methods may use.
+        Class labels, or a numeric target: with the score "r2", or with many fractions. None or NaN
+        marks a row that only semi-supervised methods may use.
     methods : iterable of str or Method
-        Built-in methods by name, ``"all"`` for all of them, and methods of your own.
+        Built-in methods by name, ``"all"`` for all of them, and methods of your own. For a
+        numeric target the default is Euclidean k-NN, "tablemetric" and the three yardsticks.
     name : str
         The data's name in the tables.
     splits : int, default 5
@@ -74,10 +79,10 @@ def compare(
         of it and scored on these rows.
     k : int
         The number of neighbours that vote.
-    scores : sequence of {"accuracy", "ari", "map", "map@r", "recall@k"}
+    scores : sequence of {"accuracy", "ari", "map", "map@r", "recall@k", "r2"}
         k-NN accuracy, the adjusted Rand index of k-means, and three scores of retrieval. A number
         may stand for k, as in "recall@10". The first score chooses the parameters. Accuracy is
-        always reported.
+        always reported. "r2" stands alone, and asks for regression.
     scale : {"minmax", "standard", "global", None}
         How the features are scaled, once for all methods.
     pca : int, optional
@@ -111,10 +116,11 @@ def compare(
     if not isinstance(name, str):
         raise ValueError(f"name must be text, not {name!r}")
     n_splits, splitting = read_splitting(splits, train_fraction, folds, given=test is not None)
+    scores = (scores,) if isinstance(scores, str) else tuple(scores)
     protocol = Protocol(
         **splitting,
         k=k,
-        scores=(scores,) if isinstance(scores, str) else tuple(scores),
+        scores=("r2",) if scores == ("accuracy",) and is_continuous(y) else scores,
         scale=scale,
         pca=pca,
         transductive=bool(transductive),
@@ -123,7 +129,9 @@ def compare(
     )
     cases = [Case.of(name, X, y, protocol, test)]
     executor = Executor(jobs, client)
-    study = compare_cases(cases, read_methods(methods), n_splits, executor, out, progress=progress)
+    study = compare_cases(
+        cases, read_methods(methods, protocol), n_splits, executor, out, progress=progress
+    )
     for cell in study:
         if cell.failures:
             warnings.warn(f"{cell.recipe.title} failed: {cell.failures[0].message}", stacklevel=2)
@@ -146,8 +154,11 @@ def read_splitting(
     return folds, {"folds": folds}
 
 
-def read_methods(methods: Iterable[str | Method]) -> list[Recipe]:
-    """Return the recipe of each method that was named or given."""
+def read_methods(methods: Iterable[str | Method], protocol: Protocol) -> list[Recipe]:
+    """Return the recipe of each method that was named or given. "all" is all that can be scored."""
+    named = {**METHODS, **(REGRESSORS if protocol.is_regression else CLASSIFIERS)}
+    if protocol.is_regression and methods is DEFAULT_METHODS:
+        methods = ("euclidean", *REGRESSORS)
     recipes: list[Recipe] = []
     for method in [methods] if isinstance(methods, str | Method) else methods:
         if isinstance(method, Method):
@@ -157,10 +168,12 @@ def read_methods(methods: Iterable[str | Method]) -> list[Recipe]:
                 f"methods takes names and Method objects; write Method(name, {method!r}, grid)"
             )
         elif (known := method.lower().replace("-", "")) == "all":
-            recipes.extend(METHODS.values())
+            recipes.extend(recipe for recipe in named.values() if not _obstacle(recipe, protocol))
         else:
-            wanted = known if known in METHODS else method
-            recipes.append(METHODS[checks.one_of("methods", wanted, [*METHODS, "all"])])
+            wanted = known if known in named else method
+            recipes.append(named[checks.one_of("methods", wanted, [*named, "all"])])
+            if obstacle := _obstacle(recipes[-1], protocol):
+                raise ValueError(f"{wanted} {obstacle}")
     recipes = list(dict.fromkeys(recipes))
     if not recipes:
         raise ValueError("methods is empty")
@@ -168,6 +181,15 @@ def read_methods(methods: Iterable[str | Method]) -> list[Recipe]:
         if count > 1:
             raise ValueError(f"methods has {count} methods named {name!r}; give each its own name")
     return recipes
+
+
+def _obstacle(recipe: Recipe, protocol: Protocol) -> str | None:
+    """Say why a built-in method cannot have the protocol's scores, if it cannot."""
+    if protocol.is_regression and recipe.name not in _FOR_NUMBERS:
+        return f"needs classes; a numeric target takes {', '.join(_FOR_NUMBERS)}"
+    if not recipe.has_metric and not set(protocol.scores) <= {"accuracy", "r2"}:
+        return "learns no distance, so it has no score for clustering or retrieval"
+    return None
 
 
 def compare_cases(

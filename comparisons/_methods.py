@@ -1,4 +1,4 @@
-"""The yardsticks and the catalog's methods, each with its grid."""
+"""The methods that transform rows for k-NN, each with its grid."""
 
 from dataclasses import replace
 from functools import cache
@@ -59,7 +59,7 @@ _RECIPES = (
         {"max_iter": (1, 2, 5, 10, 20, 50, 100), "n_components": RANKS},
         rank="features",
     ),
-    *map(_ours, CATALOG),
+    *(_ours(name) for name, spec in CATALOG.items() if not spec.takes_tables),
 )
 
 METHODS = {recipe.name: recipe for recipe in _RECIPES}

@@ -15,6 +15,7 @@ from certmetric._core import (
     SemiSupervisedProblem,
     SoftmaxProblem,
     VolumeProblem,
+    WeightsProblem,
 )
 from certmetric.fast._driver import Algorithm
 from certmetric.fast._general import (
@@ -36,6 +37,7 @@ from certmetric.fast._special import (
     ONLINE,
     SMOOTHED,
     SUBGRADIENT,
+    WEIGHT_DESCENT,
 )
 
 
@@ -63,7 +65,7 @@ ALGORITHMS: dict[str, dict[type | UnionType, Algorithm]] = {
         CoefficientProblem: COEFFICIENT_SUBGRADIENT,
         Composition: _general(GENERAL_SUBGRADIENT),
     },
-    "lbfgs": {SoftmaxProblem: LBFGS},
+    "lbfgs": {SoftmaxProblem: LBFGS, WeightsProblem: WEIGHT_DESCENT},
     "smoothed": {CoefficientProblem: at_any_size(SMOOTHED)},
     "online": {HingeProblem: ONLINE},
     "bregman": {DivergenceProblem: BREGMAN},
@@ -72,9 +74,11 @@ ALGORITHMS: dict[str, dict[type | UnionType, Algorithm]] = {
 
 
 def solvers_for(problem: Problem) -> tuple[str, ...]:
-    """Name the method's solvers, after the one that any composition of MCML's structure gains."""
-    gained = ("lbfgs",) if isinstance(problem, SoftmaxProblem) and problem.sums else ()
-    return tuple(dict.fromkeys(gained + spec_of(problem.method).solvers))
+    """Name the method's solvers. `lbfgs` goes by structure alone, which a file may have changed."""
+    names = spec_of(problem.method).solvers
+    if not isinstance(problem, SoftmaxProblem | WeightsProblem):
+        return tuple(name for name in names if name != "lbfgs")
+    return tuple(dict.fromkeys(("lbfgs", *names))) if problem.sums else names
 
 
 def algorithm_for(problem: Problem, solver: str) -> Algorithm:

@@ -16,6 +16,7 @@ from certmetric._core.forms import (
     DivergenceProblem,
     HingeProblem,
     SoftmaxProblem,
+    WeightsProblem,
 )
 from certmetric._core.ledger import Ledger
 from certmetric._core.reductions import NeighborProblem, pulled_pairs
@@ -56,6 +57,7 @@ __all__ = [
     "Sum",
     "SweptSum",
     "VolumeProblem",
+    "WeightsProblem",
     "assemble",
     "bases_of",
     "has_floor",

@@ -13,6 +13,7 @@ from certmetric._core.forms import (
     DivergenceProblem,
     HingeProblem,
     SoftmaxProblem,
+    WeightsProblem,
 )
 from certmetric._core.reductions import (
     NeighborProblem,
@@ -38,6 +39,7 @@ STRUCTURES: tuple[Any, ...] = (
     DivergenceProblem,
     SoftmaxProblem,
     RootProblem,
+    WeightsProblem,
 )
 
 

@@ -11,7 +11,17 @@ from certmetric._core.sums import ListedSum
 from certmetric._distances import Metric
 from certmetric._numerics import Array, Indices, frozen, positive_factor
 from certmetric._supervision import MinedPairs
-from certmetric._terms import L1, Bases, Frobenius, Inner, LogDet, Psd, SlackDivergence, Trace
+from certmetric._terms import (
+    L1,
+    Bases,
+    Diagonal,
+    Frobenius,
+    Inner,
+    LogDet,
+    Psd,
+    SlackDivergence,
+    Trace,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -190,6 +200,24 @@ class SoftmaxProblem(Composition):
             return Metric(self.prior)
         factor = positive_factor(self.prior)
         return Metric(factor) if len(factor) else super().initial_point()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WeightsProblem(Composition):
+    """Minimise softmax losses + λ Σ (w − log w − 1) over A = diag(w)."""
+
+    sums: tuple[SoftmaxSum, ...]
+
+    @staticmethod
+    def fits(problem: Composition) -> bool:
+        is_barrier = len(problem.regularisers) == 1 and bool(problem.logdets)
+        return (
+            is_barrier
+            and problem.logdets[0].prior is None
+            and all(isinstance(term, SoftmaxSum) for term in problem.sums)
+            and problem.domain == Diagonal()
+            and not problem.loss.families
+        )
 
 
 def _has_only_hinges(problem: Composition) -> bool:

@@ -120,9 +120,12 @@ class SoftmaxSum(Sum):
         gain = float(choices.weights @ swept.entropies)
         if gain < _NEARLY_SURE * self.natural_size and self.size <= LIST_LIMIT:
             return self._of_odds(softmax_odds(choices, rows, dual.anchor))
-        mass = float((swept.degrees + choices.target_degrees(len(rows.X))) @ rows.squared_norms)
+        errors = 4 * rounding * (swept.degrees + choices.target_degrees(len(rows.X)))
         offset = gain - 2 * rounding * (gain + self.natural_size)
-        return Minorant(offset, self.pulled - swept.scatter, 4 * rounding * mass)
+        if by_feature and rows.basis is None:
+            # By Cauchy–Schwarz, each entry's products are within the root of two of these sums.
+            return Minorant(offset, self.pulled - swept.scatter, 0.0, errors @ rows.coords**2)
+        return Minorant(offset, self.pulled - swept.scatter, float(errors @ rows.squared_norms))
 
     def _of_odds(self, odds: Array) -> Minorant:
         """An anchor's slopes sum to 0. That gives its likeliest entry's, where t − wq cancels."""

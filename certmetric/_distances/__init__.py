@@ -41,6 +41,13 @@ from certmetric._distances.scatter import (
     require_square_memory,
     with_ridge,
 )
+from certmetric._distances.soft_votes import (
+    class_similarities,
+    number_similarities,
+    posterior,
+    soft_votes,
+    vote_loss,
+)
 from certmetric._distances.softmax import Floats, Softmax, softmax_odds, softmax_rounding
 from certmetric._distances.whitening import overlooks_a_feature, split_span
 
@@ -78,6 +85,7 @@ __all__ = [
     "Tile",
     "UnlabeledPairs",
     "affinity_scatters",
+    "class_similarities",
     "congruence",
     "divergence_range",
     "enclose",
@@ -93,9 +101,12 @@ __all__ = [
     "hinge_range",
     "hinge_table",
     "n_entries",
+    "number_similarities",
     "overlooks_a_feature",
     "pack",
+    "posterior",
     "require_square_memory",
+    "soft_votes",
     "softmax_odds",
     "softmax_rounding",
     "split_span",
@@ -103,6 +114,7 @@ __all__ = [
     "triangle",
     "triangular",
     "unpack",
+    "vote_loss",
     "weighted_sum",
     "with_ridge",
     "with_unit_volume",

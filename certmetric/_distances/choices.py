@@ -9,6 +9,9 @@ from scipy.sparse import csr_array
 
 from certmetric._numerics import UNLABELED, Array, Indices, Mask, require_memory
 
+# Where more than one pair in so many has a target, a full table and BLAS are quicker.
+_SPARSEST = 16
+
 
 class Choices(ABC):
     """Anchor i picks a candidate k ≠ i with probability pᵢₖ ∝ exp(−d(i, k)).
@@ -133,7 +136,7 @@ class PairChoices(Choices):
 
     @cached_property
     def anchors(self) -> Indices:  # type: ignore[override]
-        return np.unique(self.pairs[:, 0])
+        return np.flatnonzero(np.bincount(self.pairs[:, 0]))
 
     @cached_property
     def weights(self) -> Array:  # type: ignore[override]
@@ -154,5 +157,11 @@ class PairChoices(Choices):
         return np.asarray(np.bincount(self.pairs.ravel(), self.targets.repeat(2), n_rows))
 
     def pull(self, values: Array) -> Array:
-        table, degrees = self._table(len(values)), self.target_degrees(len(values))
-        return np.asarray(degrees[:, None] * values - table @ values - table.T @ values)
+        n = len(values)
+        own = self.target_degrees(n)[:, None] * values
+        if _SPARSEST * len(self.pairs) < n**2:
+            table = self._table(n)
+            return np.asarray(own - table @ values - table.T @ values)
+        places = self.pairs[:, 0] * n + self.pairs[:, 1]
+        full = np.bincount(places, self.targets, n**2).reshape(n, n)
+        return np.asarray(own - (full + full.T) @ values)

@@ -20,11 +20,18 @@ def triangular(factor: Array) -> Array:
 def full_rank(factor: Array) -> Array:
     """Return `factor`, shape (r, d), or else one with a thin diagonal added if FᵀF is singular."""
     lengths = np.linalg.norm(factor, axis=0)
+    if _is_diagonal(factor) and np.all(lengths > 0):
+        return factor
     if len(factor) >= factor.shape[1]:
         pivots = np.abs(triangular(factor).diagonal())
         if np.all(pivots > _DEPENDENT * lengths) and np.all(lengths > 0):
             return factor
     return thickened(factor)
+
+
+def _is_diagonal(factor: Array) -> bool:
+    is_square = len(factor) == factor.shape[1]
+    return is_square and bool(np.count_nonzero(factor) == np.count_nonzero(factor.diagonal()))
 
 
 def thickened(factor: Array) -> Array:
@@ -81,8 +88,12 @@ def enclose_logdet_divergence(
         whitened = factor @ inverse_root.T
         lengths = np.linalg.norm(factor, axis=0) @ np.linalg.norm(inverse_root, axis=0)
         product_error = (dim + 2) * EPS / 2 * float(lengths)
-    values = np.linalg.svd(whitened, compute_uv=False)
-    error, blur = (count + dim + 8) * EPS * values[0] + product_error, 2 * distortion + 4 * EPS
+    blur = 2 * distortion + 4 * EPS
+    if _is_diagonal(whitened):
+        values, error = np.sort(np.abs(whitened.diagonal()))[::-1], product_error
+    else:
+        values = np.linalg.svd(whitened, compute_uv=False)
+        error = (count + dim + 8) * EPS * values[0] + product_error
     low, high = (
         np.maximum(values - error, 0.0) ** 2 * (1 - blur),
         (values + error) ** 2 * (1 + blur),

@@ -95,6 +95,26 @@ def class_codes(y: ArrayLike, n_rows: int, *, allow_unlabeled: bool = False) -> 
     return codes
 
 
+def numeric_targets(y: ArrayLike, n_rows: int) -> Array:
+    """Return a finite number for each row."""
+    targets = finite_array("y", y, ndim=1)
+    if len(targets) != n_rows:
+        raise ValueError(f"X and y differ in length: X has {n_rows} rows and y has {len(targets)}")
+    return targets
+
+
+def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    """Return a weight of at least 0 for each row, by default 1."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = finite_array("sample_weight", sample_weight, ndim=1)
+    if len(weights) != n_rows:
+        raise ValueError(f"sample_weight has {len(weights)} entries, but X has {n_rows} rows")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must have no negative weight, and not all be zero")
+    return weights
+
+
 def one_label_each(y: Any) -> None:
     """Refuse a `y` with several labels a row: a matrix of them, or a list or set for each row."""
     y = y if hasattr(y, "shape") else np.asarray(y, dtype=object)

@@ -96,6 +96,15 @@ class LogDet(Regulariser):
         terms = np.append(logs, 2 * np.log(scale))
         return self.weight * float(terms.sum() - 32 * EPS * np.abs(terms).sum())
 
+    def least_on_diagonal(self, slopes: Array, errors: Array | float) -> float:
+        """Do the same for a diagonal A and A₀ = I: λ Σ log(1 + g/λ), each g less its own error."""
+        lowered = (slopes - errors) / self.weight
+        lowered -= 4 * EPS * (np.abs(slopes) + errors) / self.weight
+        if not (np.isfinite(lowered).all() and lowered.min() > -1):
+            return -math.inf
+        logs = np.log1p(lowered)
+        return self.weight * float(math.fsum(logs) - 32 * EPS * np.abs(logs).sum())
+
     def _enclose(self, point: Metric) -> Enclosure:
         factor, distortion = _factored(point)
         if not distortion < 0.25:

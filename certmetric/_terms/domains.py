@@ -136,6 +136,8 @@ class Diagonal(Domain):
     def least(self, rows: Rows, tilt: Minorant, closed: Closed, cone: Array | None) -> Least:
         """As for `Psd`, on G's diagonal alone."""
         diagonal = tilt.scatter.diagonal()
+        if closed.logdet is not None and closed.logdet.prior is None:
+            return Least(closed.logdet.least_on_diagonal(diagonal, tilt.error + tilt.noise))
         if closed.logdet is not None:
             # Off the diagonal G is free, and is best where it cancels the prior's pull.
             pull = closed.logdet.pull(rows.dim)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certmetric.cli.data import ReaderOptions, read_data
+from certmetric.cli.data import ReaderOptions, Target, read_data, with_target
 from certmetric.cli.errors import printable, tell
 from certmetric.cli.fit import Scale
 from certmetric.cli.studies import RunningOptions, conclude, executing
@@ -32,7 +32,8 @@ def compare(
         typer.Option(
             metavar="A,B",
             help="Any of euclidean, pca, lda, nca, rca, dca, itml, lmnn, rdml, ssmetric, rlmm, "
-            "srlmm, cdml, scdml, mmc, lsml, sdml, scml, lfda, localrlmm, mcml; or all.",
+            "srlmm, cdml, scdml, mmc, lsml, sdml, scml, lfda, localrlmm, mcml, tablemetric; "
+            "the yardsticks forest, boosting and linear; or all.",
         ),
     ] = "euclidean,rlmm,cdml",
     splits: Annotated[int | None, _option("N", "Random splits; 5 by default.", min=1)] = None,
@@ -65,29 +66,39 @@ def compare(
     out: Annotated[
         Path | None, _option("DIR", "Write the runs, tables and report here, and resume from it.")
     ] = None,
+    target: Target = None,
 ) -> None:
     """Tune and score several methods on the same splits of your data.
 
     Exits with 1 if a method failed or a named data set could not be had.
     """
-    from certmetric.comparisons._compare import compare_cases, read_methods, read_splitting
+    from certmetric.comparisons._compare import (
+        DEFAULT_METHODS,
+        compare_cases,
+        read_methods,
+        read_splitting,
+    )
     from certmetric.comparisons._engine import Protocol
     from certmetric.comparisons._reports import case_table
 
-    recipes = read_methods(_items(methods))
+    reading = with_target(reading, target)
     n_splits, splitting = read_splitting(splits, train_fraction, folds, given=test is not None)
     if test is not None and len(data) > 1:
         raise ValueError("--test goes with one DATA, its training rows")
     protocol = Protocol(
         **splitting,
         k=k,
-        scores=_items(scores.lower()),
+        scores=("r2",) if target is not None and scores == "accuracy" else _items(scores.lower()),
         scale=None if scale is Scale.NONE else (scale or Scale.MINMAX).value,
         pca=pca,
         transductive=transductive,
         search=running.search.value,
         seed=running.seed,
     )
+    if target is not None and not protocol.is_regression:
+        raise ValueError(f"--target is scored by r2, and --scores {scores} needs classes")
+    names = _items(methods)
+    recipes = read_methods(DEFAULT_METHODS if names == DEFAULT_METHODS else names, protocol)
     cases, unavailable = _read_cases(data, test, reading, protocol, as_published=not (scale or pca))
     with executing(running, out, jobs=1) as executor:
         study = compare_cases(
@@ -118,7 +129,7 @@ def _read_cases(
     unavailable: dict[str, str] = {}
     for source, name in zip(sources, short, strict=True):
         try:
-            table = read_data(source, reading)
+            table = read_data(source, reading, as_is=True, numeric_label=protocol.is_regression)
         except OSError as error:
             if source not in DATASET_NAMES or len(unavailable) + 1 == len(sources):
                 raise
@@ -131,10 +142,10 @@ def _read_cases(
             else protocol
         )
         title = printable(name if short.count(name) == 1 else source)
-        if len(table.classes) < 2:
+        if table.targets is None and len(table.classes) < 2:
             raise ValueError(f"{source}: a comparison needs two classes or more; check --label")
         held_out = None if test is None else _read_test(test, reading, table)
-        cases.append(Case.of(title, table.features, table.labels, own, held_out))
+        cases.append(Case.of(title, *_rows_and_labels(table), own, held_out))
     return cases, unavailable
 
 
@@ -147,7 +158,14 @@ def _read_test(source: str, reading: ReaderOptions, training: "Table") -> tuple[
         training.has_header,
         training.label_name,
         training.file_columns,
-        training.features.mean(axis=0),
+        training.means,
+        frozenset(training.texts),
     )
-    table = read_data(source, reading, expected)
-    return table.features, table.labels
+    is_numeric = training.targets is not None
+    table = read_data(source, reading, expected, as_is=True, numeric_label=is_numeric)
+    return _rows_and_labels(table)
+
+
+def _rows_and_labels(table: "Table") -> tuple[Any, Any]:
+    rows = table.cells.set_axis(table.feature_names, axis=1) if table.texts else table.features
+    return rows, table.labels if table.targets is None else table.targets

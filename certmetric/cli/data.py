@@ -1,7 +1,7 @@
 """The DATA argument, the reader's options, and the function through which commands read."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,6 +20,13 @@ Data = Annotated[
         metavar="DATA",
         help="A file (CSV, text, xlsx, xls, ods, Parquet, ARFF, KEEL, LIBSVM, .npz, .mat) "
         "or a named data set, such as wine.",
+    ),
+]
+
+Target = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", show_default=False, help="A column of numbers to predict: regression."
     ),
 ]
 
@@ -50,7 +57,10 @@ class ReaderOptions:
     ] = None
     missing: Annotated[
         Missing,
-        _option(help="Refuse missing cells (the default), drop their rows, or fill in the mean."),
+        _option(
+            help="Refuse missing cells (the default, but tablemetric keeps them), "
+            "drop their rows, or fill in the mean."
+        ),
     ] = Missing.REFUSE
     missing_value: Annotated[
         list[str] | None,
@@ -79,24 +89,33 @@ class ReaderOptions:
     ] = None
 
 
-def read_data(data: str, reading: ReaderOptions, expected: "Expected | None" = None) -> "Table":
+def with_target(reading: ReaderOptions, target: str | None) -> ReaderOptions:
+    """Make the column of --target the label."""
+    if target is not None and reading.label is not None:
+        raise ValueError("--label names a column of classes, and --target one of numbers; give one")
+    return reading if target is None else replace(reading, label=target)
+
+
+def read_data(
+    data: str, reading: ReaderOptions, expected: "Expected | None" = None, **modes: Any
+) -> "Table":
     """Read a file or a named data set, and say on standard error what was taken.
 
-    A file wins over a data set of the same name. ``expected`` holds a fitted model's columns.
+    A file wins over a data set of the same name. ``expected`` holds a fitted model's columns,
+    and ``modes`` are the reader's ``as_is`` and ``numeric_label``.
     """
     from certmetric.files.numeric import mark_missing
     from certmetric.files.reader import read_table, select
 
     drop, markers = reading.drop or (), reading.missing_value or ()
     if os.path.exists(data) and not (os.path.isdir(data) and data in _dataset_names()):
-        options = {**vars(reading), "drop": drop, "missing_value": markers}
-        table = read_table(data, **options, expected=expected)
+        options: dict[str, Any] = {**vars(reading), "drop": drop, "missing_value": markers}
+        table = read_table(data, **options | modes, expected=expected)
     else:
         raw = _named_dataset(data)
         mark_missing(raw, markers)
-        table = select(
-            raw, label=reading.label, drop=drop, missing=reading.missing, expected=expected
-        )
+        options = {"label": reading.label, "drop": drop, "missing": reading.missing}
+        table = select(raw, **options | modes, expected=expected)
     summary, *others = table.notes
     for line in (f"{data}: {summary}", *(f"note: {note}" for note in others)):
         tell(line)

@@ -9,7 +9,7 @@ import typer
 
 from certmetric._catalog import CATALOG
 from certmetric.cli.cluster import Scheduler, connected
-from certmetric.cli.data import Data, ReaderOptions, read_data
+from certmetric.cli.data import Data, ReaderOptions, Target, read_data, with_target
 from certmetric.cli.errors import tell
 from certmetric.cli.inspect import describe, verdict
 from certmetric.cli.live_gap import live_gap
@@ -18,7 +18,6 @@ from certmetric.cli.output import check_output
 from certmetric.cli.parameters import MethodOptions
 
 if TYPE_CHECKING:
-    from certmetric.estimators import MetricLearner
     from certmetric.files.table import Table
 
 _METHODS = ", ".join(CATALOG)
@@ -61,19 +60,29 @@ def fit(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="For the methods that draw at random.")] = 0,
     scheduler: Scheduler = None,
+    target: Target = None,
 ) -> None:
     """Learn a metric from labelled rows, and save it."""
+    from certmetric.estimators._storage import method_name
+
     check_output(out, data)
-    model = _estimator(method, parameters, cv)
+    model = _estimator(_method_name(method, target), parameters, cv)
     settings = {name: value for name, value in vars(solving).items() if value is not None}
     if scale is not None:
         settings["scale"] = None if scale is Scale.NONE else scale.value
     if "random_state" in model.get_params():
         settings["random_state"] = seed
+    as_is = CATALOG[method_name(model)].takes_tables
+    if unknown := [
+        *settings.keys() - model.get_params(),
+        *["scheduler"] * bool(as_is and scheduler),
+    ]:
+        raise ValueError(f"{method} has no --{min(unknown)}")
     model.set_params(**settings)
-    table = read_data(data, reading)
+    reading = with_target(reading, target)
+    table = read_data(data, reading, as_is=as_is, numeric_label=target is not None)
     with connected(scheduler) as client:
-        _learn(model, table, client)
+        _learn(model, table, client, as_is=as_is)
     model.save(out)
     facts = describe(model)
     for name, value in facts["cross_validated"].items():
@@ -87,35 +96,58 @@ def fit(
     tell(f"wrote {out}")
 
 
-def _estimator(method: str, parameters: MethodOptions, folds: int | None) -> "MetricLearner":
-    from certmetric.estimators import ESTIMATORS
-
+def _method_name(method: str, target: str | None) -> str:
     name = method.lower().replace("-", "").replace("_", "")
-    if name not in ESTIMATORS:
-        raise ValueError(f"--method must be one of {', '.join(ESTIMATORS)}, not {method!r}")
-    cls = ESTIMATORS[name]
+    if name not in CATALOG:
+        raise ValueError(f"--method must be one of {_METHODS}, not {method!r}")
+    if target is None:
+        if CATALOG[name].is_regression:
+            raise ValueError(f"{name} needs --target, the column to predict")
+        return name
+    if not CATALOG[name].takes_tables:
+        raise ValueError(f"{name} learns from classes; with --target, give --method tablemetric")
+    return "tablemetricregressor"
+
+
+def _estimator(name: str, parameters: MethodOptions, folds: int | None) -> Any:
+    from certmetric import estimators
+
+    cls = getattr(estimators, CATALOG[name].estimator)
     given = parameters.given_for(name, cls)
     if folds is not None:
+        if CATALOG[name].takes_tables:
+            raise ValueError(f"{name} has no --cv; it needs no tuning")
         if cls.strength in given:
             raise ValueError(f"--cv chooses --{cls.strength.replace('_', '-')}; give only one")
         given |= {cls.strength: "cv", "cv": folds}
     return cls(**given)
 
 
-def _learn(model: "MetricLearner", table: "Table", client: Any) -> None:
+def _learn(model: Any, table: "Table", client: Any, *, as_is: bool) -> None:
+    import numpy as np
+
     from certmetric.files.raw import counted
 
-    if len(table.classes) < 2:
+    if table.targets is None and len(table.classes) < 2:
         found = f"every label is {table.classes[0]!r}" if table.classes else "no row has a label"
         raise ValueError(f"{found}, and fitting needs two classes or more; check --label")
-    rows, codes, numbers = table.features, table.codes, table.row_numbers
-    if not model.semi_supervised and (codes < 0).any():
-        left_out = counted(int((codes < 0).sum()), "unlabelled row")
-        tell(f"note: left out {left_out}; srlmm, scdml and ssmetric can learn from them")
-        rows, codes, numbers = rows[codes >= 0], codes[codes >= 0], numbers[codes >= 0]
-    with live_gap(type(model).__name__) as callback:
-        model.fit(rows, codes, client=client, callback=callback)
-    model.classes_ = _classes(table.classes, minus_one_is_unlabelled=model.semi_supervised)
+    y, numbers = table.codes if table.targets is None else table.targets, table.row_numbers
+    known = y >= 0 if table.targets is None else ~np.isnan(y)
+    if not known.any():
+        raise ValueError("no row has a target; check --target")
+    rows = table.cells.set_axis(table.feature_names, axis=1) if as_is else table.features
+    if not model.semi_supervised and not known.all():
+        hint = "" if as_is else "; srlmm, scdml and ssmetric can learn from them"
+        tell(f"note: left out {counted(int((~known).sum()), 'unlabelled row')}{hint}")
+        rows, y, numbers = rows[known], y[known], numbers[known]
+    if as_is:
+        # The names were for its warnings. Only a header's are kept.
+        del model.fit(rows, y).feature_names_in_
+    else:
+        with live_gap(type(model).__name__) as callback:
+            model.fit(rows, y, client=client, callback=callback)
+    if table.targets is None:
+        model.classes_ = _classes(table.classes, minus_one_is_unlabelled=model.semi_supervised)
     model.row_numbers_ = numbers
     remember_columns(model, table)
 

@@ -3,15 +3,13 @@
 import json
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from certmetric._catalog import CATALOG
 from certmetric.cli.errors import printable
 from certmetric.cli.models import Model, expected_columns, label_text
-
-if TYPE_CHECKING:
-    from certmetric.estimators import MetricLearner
 
 _HEAVIEST = 10
 _BAR_WIDTH = 30
@@ -32,28 +30,32 @@ def inspect(
         print(printable(line))
 
 
-def describe(model: "MetricLearner") -> dict[str, Any]:
+def describe(model: Any) -> dict[str, Any]:
     """Gather what there is to say about a fitted model."""
     import numpy as np
 
     from certmetric.estimators._storage import method_name
 
-    # How far one standard deviation of each feature moves a row.
-    weights = np.linalg.norm(model.components_ * model.feature_spread_, axis=0)
+    if hasattr(model, "lifting_"):
+        weights = model.feature_importances_
+    else:
+        # How far one standard deviation of each feature moves a row.
+        weights = np.linalg.norm(model.components_ * model.feature_spread_, axis=0)
     columns = expected_columns(model)
-    chosen = {model.strength: getattr(model, f"{model.strength}_", None)}
+    chosen = [model.strength] if hasattr(model, "cv_results_") else []
     return {
         "method": method_name(model),
         "parameters": model.get_params(deep=False),
-        "cross_validated": chosen if hasattr(model, "cv_results_") else {},
+        "cross_validated": {name: getattr(model, f"{name}_", None) for name in chosen},
         "status": model.status_,
         "objective": model.objective_,
         "lower_bound": model.lower_bound_,
         "gap": model.gap_,
         "step_gap": getattr(model, "step_gap_", None),
         "iterations": model.n_iter_,
-        "n_components": len(model.components_),
-        "kept_share": model.kept_share_,
+        "n_components": model._n_features_out,
+        "n_cases": getattr(model, "n_cases_", None),
+        "kept_share": getattr(model, "kept_share_", 1.0),
         "clipped_share": getattr(model, "clipped_share_", None),
         "threshold": getattr(model, "threshold_", None),
         "n_labelled_rows": len(getattr(model, "neighbors_", ())),
@@ -88,6 +90,7 @@ def _overview(facts: dict[str, Any]) -> Iterator[str]:
         "parameters": _assignments(given),
         "chosen by CV": _assignments(facts["cross_validated"]),
         "solution": verdict(facts),
+        "step gap on": facts["n_cases"] and counted(facts["n_cases"], "row"),
         "map": f"{size} to {counted(facts['n_components'], 'component')}, "
         f"keeping {facts['kept_share']:.1%} of the metric",
         "clipped": facts["clipped_share"] and f"{facts['clipped_share']:.2%}, the indefinite part",
@@ -107,7 +110,10 @@ def _assignments(values: dict[str, Any]) -> str:
 
 def _weights(facts: dict[str, Any]) -> Iterator[str]:
     ranked = sorted(facts["feature_weights"].items(), key=lambda entry: -entry[1])
-    yield "How far one standard deviation of a feature moves a row:"
+    if CATALOG[facts["method"]].takes_tables:
+        yield "Each column's share of the squared distance:"
+    else:
+        yield "How far one standard deviation of a feature moves a row:"
     for name, weight in ranked[:_HEAVIEST]:
         bar = "#" * round(_BAR_WIDTH * weight / (ranked[0][1] or 1))
         yield f"{weight:9.3g}  {bar:<{_BAR_WIDTH}}  {'column ' * name.isdecimal()}{name}"

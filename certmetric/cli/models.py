@@ -7,7 +7,7 @@ import typer
 from certmetric.cli.data import ReaderOptions, read_data
 
 if TYPE_CHECKING:
-    from certmetric.estimators import MetricLearner
+    from certmetric.estimators._learned import LearnedDistance
     from certmetric.files.matching import Expected
     from certmetric.files.table import Table
 
@@ -16,7 +16,7 @@ Model = Annotated[
 ]
 
 
-def remember_columns(model: "MetricLearner", table: "Table") -> None:
+def remember_columns(model: "LearnedDistance", table: "Table") -> None:
     """Keep with the model what is needed to find its features in another file."""
     import numpy as np
 
@@ -26,30 +26,34 @@ def remember_columns(model: "MetricLearner", table: "Table") -> None:
         "features": list(table.feature_names),
         "label": table.label_name,
         "file": list(table.file_columns),
-        "means": table.features.mean(axis=0),
+        "means": table.means,
     }
 
 
-def expected_columns(model: "MetricLearner") -> "Expected":
+def expected_columns(model: "LearnedDistance") -> "Expected":
     """Describe the columns that the model was fitted on, be that in Python or by `fit`."""
     from certmetric.files.matching import Expected
 
     named = hasattr(model, "feature_names_in_")
+    lifts = enumerate(getattr(model, "lifting_", ()))
+    texts = frozenset(place for place, lift in lifts if lift["kind"] != "number")
     if columns := getattr(model, "columns_", None):
         features, file = tuple(columns["features"]), tuple(columns["file"])
-        return Expected(features, named, columns["label"], file, columns["means"])
+        return Expected(features, named, columns["label"], file, columns["means"], texts)
     names = model.feature_names_in_ if named else range(1, model.n_features_in_ + 1)
-    return Expected(tuple(map(str, names)), named)
+    return Expected(tuple(map(str, names)), named, texts=texts)
 
 
-def read_rows(model: "MetricLearner", data: str, reading: ReaderOptions) -> tuple["Table", Any]:
+def read_rows(model: "LearnedDistance", data: str, reading: ReaderOptions) -> tuple["Table", Any]:
     """Read DATA, and return it with its features in the form that the model takes."""
     import pandas as pd
 
-    table = read_data(data, reading, expected_columns(model))
+    as_is, is_numeric = hasattr(model, "lifting_"), hasattr(model, "neighbor_targets_")
+    table = read_data(data, reading, expected_columns(model), as_is=as_is, numeric_label=is_numeric)
+    rows = table.cells if as_is else table.features
     if not hasattr(model, "feature_names_in_"):
-        return table, table.features
-    return table, pd.DataFrame(table.features, columns=model.feature_names_in_, copy=False)
+        return table, rows
+    return table, pd.DataFrame(rows, copy=False).set_axis(model.feature_names_in_, axis=1)
 
 
 def label_text(label: object) -> str:

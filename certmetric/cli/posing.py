@@ -56,6 +56,8 @@ def pose(
     if method is None:
         raise ValueError("give --method: the objective that the point is to be judged by")
     spec = spec_of(method.lower(), CATALOG)
+    if spec.is_regression:
+        raise ValueError(f"{spec.name} needs a numeric target; pose it in Python, and save a proof")
     builder = spec.builder
     arguments = builder_arguments(method.lower(), posing, parameters)
     if "random_state" in inspect.signature(builder).parameters:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,20 +17,41 @@ def predict(
     data: Data,
     reading: ReaderOptions,
     out: CsvOut = None,
-    k: Annotated[int, typer.Option(min=1, metavar="N", help="How many neighbours vote.")] = 3,
+    k: Annotated[
+        int,
+        typer.Option(min=1, metavar="N", help="How many neighbours vote. For tablemetric, all do."),
+    ] = 3,
 ) -> None:
-    """Classify rows by their nearest training rows under the learned distance."""
+    """Predict rows' labels from their nearest training rows under the learned distance."""
     from certmetric import load
 
     check_csv_output(out, model, data)
     learner = load(model)
     table, rows = read_rows(learner, data, reading)
-    predicted = [label_text(label) for label in learner.predict(rows, n_neighbors=k)]
+    answers = learner.predict(rows, **({} if hasattr(learner, "lifting_") else {"n_neighbors": k}))
+    has_classes = hasattr(learner, "classes_")
+    predicted = [label_text(label) for label in answers] if has_classes else answers.tolist()
     columns = {"row": table.row_numbers.tolist(), "predicted": predicted}
     if table.label_name is not None:
         columns["actual"] = table.labels.tolist()
-        _report_accuracy(predicted, columns["actual"], set(map(label_text, learner.classes_)))
+        if has_classes:
+            _report_accuracy(predicted, columns["actual"], set(map(label_text, learner.classes_)))
+        else:
+            _report_errors(answers, table.targets)
     emit_csv(out, columns, zip(*columns.values(), strict=True))
+
+
+def _report_errors(predicted: Any, actual: Any) -> None:
+    import numpy as np
+
+    from certmetric.files.raw import counted
+
+    known = ~np.isnan(actual)
+    if known.any():
+        error, variance = np.mean((predicted - actual)[known] ** 2), actual[known].var()
+        explained = f"R² {1 - error / variance:.3f}, " if variance else ""
+        rows = counted(known.sum(), "row")
+        tell(f"{explained}root mean squared error {np.sqrt(error):.4g} on {rows} with a target")
 
 
 def _report_accuracy(predicted: list[str], actual: Iterable[str | None], known: set[str]) -> None:

@@ -12,7 +12,7 @@ from certmetric.cli.models import Model, expected_columns, label_text, read_rows
 from certmetric.cli.output import CsvOut, check_csv_output, emit_csv
 
 if TYPE_CHECKING:
-    from certmetric.estimators import MetricLearner
+    from certmetric.estimators._learned import LearnedDistance
     from certmetric.files.raw import Column
 
 
@@ -67,7 +67,7 @@ def search(
     emit_csv(out, columns, zip(*(c.ravel().tolist() for c in columns.values()), strict=True))
 
 
-def _remembered(learner: "MetricLearner") -> _Rows:
+def _remembered(learner: "LearnedDistance") -> _Rows:
     """Return the training rows, numbered as in their file if `certmetric fit` read one."""
     import numpy as np
 
@@ -76,14 +76,16 @@ def _remembered(learner: "MetricLearner") -> _Rows:
     except ValueError:
         raise ValueError("the model holds no numbered training rows; give some with --in") from None
     about = {"row": getattr(learner, "row_numbers_", np.arange(1, len(points) + 1))}
-    if hasattr(learner, "neighbors_"):
+    if hasattr(learner, "neighbor_targets_"):
+        about["label"] = np.array([label_text(value) for value in learner.neighbor_targets_])
+    elif hasattr(learner, "neighbors_"):
         names = np.array([label_text(label) for label in learner.classes_], dtype=object)
         about["label"] = np.full(len(points), None)
         about["label"][getattr(learner, "is_labeled_", ...)] = names[learner.neighbor_codes_]
     return _Rows(points, about)
 
 
-def _read(learner: "MetricLearner", data: str, reading: ReaderOptions, name: str | None) -> _Rows:
+def _read(learner: "LearnedDistance", data: str, reading: ReaderOptions, name: str | None) -> _Rows:
     import numpy as np
 
     from certmetric.files.cells import clean_text

@@ -9,6 +9,7 @@ from certmetric.estimators._large_margin import LMNN, RDML, RLMM, SRLMM
 from certmetric.estimators._local import LocalRLMM
 from certmetric.estimators._sampled import LSML, MMC, SDML
 from certmetric.estimators._softmax import MCML
+from certmetric.estimators._tables import TableLearner, TableMetric, TableMetricRegressor
 
 __all__ = [
     "CDML",
@@ -31,8 +32,14 @@ __all__ = [
     "LocalRLMM",
     "MetricLearner",
     "SSMetric",
+    "TableMetric",
+    "TableMetricRegressor",
 ]
 
+# Those that learn a linear map of the rows.
 ESTIMATORS: dict[str, type[MetricLearner]] = {
-    name: globals()[spec.estimator] for name, spec in CATALOG.items()
+    name: globals()[spec.estimator] for name, spec in CATALOG.items() if not spec.takes_tables
+}
+_TABLE_ESTIMATORS: dict[str, type[TableLearner]] = {
+    name: globals()[spec.estimator] for name, spec in CATALOG.items() if spec.takes_tables
 }

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from certmetric.estimators._tables import width_of
 from certmetric.problems import Status
 
-_NUMBERS = ("objective_", "lower_bound_", "gap_", "kept_share_", "n_iter_")
+_NUMBERS = ("objective_", "lower_bound_", "gap_", "n_iter_")
 
 
 def check_attributes(fitted: dict[str, Any]) -> None:
@@ -16,14 +17,7 @@ def check_attributes(fitted: dict[str, Any]) -> None:
     n_components = len(_array(fitted, "components_", (None, n_features), "f"))
     for name in ("scale_offset_", "scale_factor_", "feature_spread_"):
         _array(fitted, name, (n_features,), "f")
-    for name in _NUMBERS:
-        _require(isinstance(fitted.get(name), int | float), name)
-    for name in ("step_gap_", "clipped_share_", "threshold_"):
-        _require(isinstance(fitted.get(name), int | float | None), name)
-    _require(fitted.get("status_") in list(Status), "status_")
-    if "feature_names_in_" in fitted:
-        names = _array(fitted, "feature_names_in_", (n_features,), "O")
-        _require(all(isinstance(name, str) for name in names), "feature_names_in_")
+    _check_shared(fitted, n_features, "kept_share_")
     if "classes_" in fitted or "neighbors_" in fitted:
         n_classes = len(_array(fitted, "classes_", (None,)))
     if "neighbors_" in fitted:
@@ -35,12 +29,65 @@ def check_attributes(fitted: dict[str, Any]) -> None:
         _require(labeled.sum() == len(fitted.get("neighbors_", ())), "is_labeled_")
         if "unlabeled_rows_" in fitted or not labeled.all():
             _array(fitted, "unlabeled_rows_", (np.sum(~labeled), n_components), "f")
+    if "row_numbers_" in fitted:
+        _array(fitted, "row_numbers_", _array(fitted, "is_labeled_", (None,)).shape, "i")
+
+
+def check_table_attributes(fitted: dict[str, Any], *, has_classes: bool) -> None:
+    """Do the same for a metric on a table."""
+    lifts = fitted.get("lifting_")
+    _require(isinstance(lifts, list) and len(lifts) == fitted.get("n_features_in_"), "lifting_")
+    assert lifts is not None
+    _check_shared(fitted, len(lifts), "step_gap_", "n_cases_")
+    _array(fitted, "feature_importances_", (len(lifts),), "f")
+    width = sum(map(_checked_width, lifts))
+    _require(_array(fitted, "lifted_weights_", (width,), "f").min() >= 0, "lifted_weights_")
+    n_components = sum(_array(fitted, "directions_", (width, None), "f").shape)
+    each_row = (len(_array(fitted, "neighbors_", (None, n_components), "f")),)
+    weights = _array(fitted, "neighbor_weights_", each_row, "f")
+    _require(weights.min() >= 0 and weights.any(), "neighbor_weights_")
+    if has_classes:
+        n_classes = len(_array(fitted, "classes_", (None,)))
+        codes = _array(fitted, "neighbor_codes_", each_row, "i")
+        _require(codes.min() >= 0 and codes.max() < n_classes, "neighbor_codes_")
+    else:
+        _array(fitted, "neighbor_targets_", each_row, "f")
+    if "row_numbers_" in fitted:
+        _array(fitted, "row_numbers_", each_row, "i")
+
+
+def _checked_width(lift: Any) -> int:
+    match lift:
+        case {"kind": "text", "categories": list(texts)}:
+            _require(all(isinstance(text, str) for text in texts), "lifting_")
+            _require(len(set(texts)) == len(texts), "lifting_")
+        case {
+            "kind": "number" | "date",
+            "ramps": np.ndarray(shape=(3, _)) as ramps,
+            "median": float(median),
+            "flag": bool(),
+            "periods": list(periods),
+        }:
+            _require(np.isfinite([*ramps.flat, median, *periods]).all(), "lifting_")
+            _require(np.all(ramps[0] < ramps[1]) and min(periods, default=1) > 0, "lifting_")
+        case _:
+            _require(False, "lifting_")
+    return width_of(lift)
+
+
+def _check_shared(fitted: dict[str, Any], n_features: Any, *numbers: str) -> None:
+    for name in (*_NUMBERS, *numbers):
+        _require(isinstance(fitted.get(name), int | float), name)
+    for name in ("step_gap_", "clipped_share_", "threshold_"):
+        _require(isinstance(fitted.get(name), int | float | None), name)
+    _require(fitted.get("status_") in list(Status), "status_")
+    if "feature_names_in_" in fitted:
+        names = _array(fitted, "feature_names_in_", (n_features,), "O")
+        _require(all(isinstance(name, str) for name in names), "feature_names_in_")
     if "threshold_" in fitted:
         _array(fitted, "pair_classes_", (2,))
     if "columns_" in fitted:
         _check_columns(fitted["columns_"], n_features)
-    if "row_numbers_" in fitted:
-        _array(fitted, "row_numbers_", _array(fitted, "is_labeled_", (None,)).shape, "i")
 
 
 def _check_columns(columns: Any, n_features: Any) -> None:

@@ -52,7 +52,7 @@ def _text_columns(X: Any) -> str:
     if not isinstance(X, pd.DataFrame):
         return ""
     names = X.select_dtypes(exclude=["number", "bool"]).columns.tolist()
-    return f" (columns that are not numeric: {names[:10]})" if names else ""
+    return f" (columns that are not numeric: {names[:10]}; TableMetric takes them)" if names else ""
 
 
 def dense(rows: Any) -> Array:

@@ -7,31 +7,38 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 import certmetric
 from certmetric._atomic import atomic_writer
 from certmetric._catalog import COMPOSED
-from certmetric.estimators import ESTIMATORS, CustomMetric, MetricLearner
-from certmetric.estimators._consistency import check_attributes
+from certmetric.estimators import _TABLE_ESTIMATORS, ESTIMATORS, CustomMetric
+from certmetric.estimators._consistency import check_attributes, check_table_attributes
 from certmetric.estimators._encoding import Arrays, decode, encode
-from certmetric.estimators._fitted import FittedMetric
+from certmetric.estimators._learned import LearnedDistance
+from certmetric.estimators._tables import TableLearner
 from certmetric.files.npz import read_npz
 from certmetric.files.source import damage_reported, errors_naming
 
 FORMAT = "certmetric model"
-VERSION = 1
+# Version 2 holds a lifting. Every other model is written as version 1, which release 0.1.0 reads.
+VERSION = 2
 # These hold the training data and the multipliers, which are a proof file's business.
 _NOT_STORED = ("problem_", "solution_")
-_STORED: dict[str, type[MetricLearner]] = {**ESTIMATORS, COMPOSED.name: CustomMetric}
+_STORED: dict[str, type[LearnedDistance]] = {
+    **ESTIMATORS,
+    **_TABLE_ESTIMATORS,
+    COMPOSED.name: CustomMetric,
+}
 
 
-def save_model(model: FittedMetric, path: str | os.PathLike[str]) -> None:
+def save_model(model: LearnedDistance, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to exactly `path`, atomically."""
     fitted = {name: value for name, value in vars(model).items() if _is_stored(name)}
     arrays: Arrays = {}
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 2 if isinstance(model, TableLearner) else 1,
         "written_by": certmetric.__version__,
         "method": method_name(model),
         "parameters": {k: encode(v, k, arrays) for k, v in _parameters(model).items()},
@@ -42,7 +49,7 @@ def save_model(model: FittedMetric, path: str | os.PathLike[str]) -> None:
         np.savez_compressed(stream, **arrays)  # type: ignore[arg-type]
 
 
-def load(path: str | os.PathLike[str]) -> MetricLearner:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that ``model.save`` or ``certmetric fit`` wrote. Nothing is unpickled.
 
     Parameters
@@ -73,14 +80,17 @@ def load(path: str | os.PathLike[str]) -> MetricLearner:
             raise _too_new(header, f"the parameter {unknown[0]!r}")
         with damage_reported("model file"):
             fitted = {k: decode(v, arrays) for k, v in header["fitted"].items() if _is_stored(k)}
-            check_attributes(fitted)
-    model: MetricLearner = cls(**parameters)
+            if issubclass(cls, TableLearner):
+                check_table_attributes(fitted, has_classes=is_classifier(cls()))
+            else:
+                check_attributes(fitted)
+    model = cls(**parameters)
     for name, value in fitted.items():
         setattr(model, name, value)
     return model
 
 
-def method_name(model: FittedMetric) -> str:
+def method_name(model: LearnedDistance) -> str:
     """Return the name under which the model's class is stored."""
     for name, cls in _STORED.items():
         if type(model) is cls:
@@ -95,7 +105,7 @@ def _is_stored(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_") and name not in _NOT_STORED
 
 
-def _parameters(model: FittedMetric) -> dict[str, Any]:
+def _parameters(model: LearnedDistance) -> dict[str, Any]:
     parameters: dict[str, Any] = model.get_params(deep=False)
     # A function is code, which no model file holds.
     parameters.pop("objective", None)

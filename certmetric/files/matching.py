@@ -24,6 +24,8 @@ class Expected:
         All the columns of the training file in order, dropped ones too; empty if unknown.
     means : ndarray of shape (n_features,), or None
         The training means, with which `--missing mean` fills cells.
+    texts : frozenset of int
+        The positions of the features that hold text, for a model that takes a table as it is.
     """
 
     feature_names: tuple[str, ...]
@@ -31,6 +33,7 @@ class Expected:
     label_name: str | None = None
     file_columns: tuple[str, ...] = ()
     means: NDArray[np.float64] | None = None
+    texts: frozenset[int] = frozenset()
 
 
 def match_columns(

@@ -16,6 +16,7 @@ from certmetric.files.raw import Cell, Column, RawTable, listed, quoted, warn
 
 _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 _OTHER_MARK = {".": ",", ",": "."}
+_FEW_VALUES = 20
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 # 1.234 and 1,234: the mark may be decimal, or may group thousands.
 _AMBIGUOUS = re.compile(r"^[^\d.,\n]*[1-9]\d{0,2}[.,]\d{3}[^\d.,\n]*$", re.MULTILINE)
@@ -72,6 +73,16 @@ def holds_text(column: Column) -> bool:
     return sum(map(is_text, sample)) > sum(map(is_number, sample))
 
 
+def holds_categories(column: Column) -> bool:
+    """Tell whether a column has more text than slips explain, or few values, as in 0, 1, 2, 3+."""
+    if column.cells.dtype != object or _holds_truth(column):
+        return False
+    sample = column.cells[:: max(1, len(column.cells) // 200)]
+    distinct = set(column.cells)
+    is_short = len(distinct) <= _FEW_VALUES and any(map(is_text, distinct))
+    return is_short or holds_text(column) or 20 * sum(map(is_text, sample)) > len(sample)
+
+
 def _refuse_text_columns(columns: Sequence[Column]) -> None:
     texts = [column for column in columns if holds_text(column) and not _holds_truth(column)]
     if not texts:
@@ -82,7 +93,8 @@ def _refuse_text_columns(columns: Sequence[Column]) -> None:
     names = ",".join(column.name if len(texts) < 4 else str(column.position) for column in texts)
     raise ValueError(
         f"{first.title} holds text such as {quoted(example)}{others}; features must be numbers: "
-        f"give --drop {shlex.quote(names)}, or --label if it is the label"
+        f"give --drop {shlex.quote(names)}, or --label if it is the label; "
+        "`fit --method tablemetric` takes text as it is"
     )
 
 

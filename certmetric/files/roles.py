@@ -71,8 +71,11 @@ def find_dropped(raw: RawTable, drop: Iterable[str]) -> set[Column]:
     return dropped
 
 
-def guess_label(raw: RawTable, columns: list[Column]) -> Column:
-    """Choose the label by the format's word, by name, or as an outer column that has classes."""
+def guess_label(raw: RawTable, columns: list[Column], *, among_text: bool = False) -> Column:
+    """Choose the label by the format's word, by name, or as an outer column that has classes.
+
+    With `among_text`, features may hold text too, so that several text columns are no obstacle.
+    """
     if raw.label is not None and raw.label in columns:
         return raw.label
     names = {column: simplified(column.name) for column in columns}
@@ -84,6 +87,8 @@ def guess_label(raw: RawTable, columns: list[Column]) -> Column:
             return _guessed(named[0], [c for c in columns if is_label_name(c.name)])
     ends = [c for c in dict.fromkeys([columns[-1], columns[0]]) if _has_classes(c)]
     texts = [column for column in columns if holds_text(column) and _has_classes(column)]
+    if among_text and ends and len(texts) > 1:
+        return _guessed(ends[0], [*ends, *texts])
     if len(texts) > 1:
         raise _undecided(f"the text columns {listed([c.name for c in texts])} could be the label")
     if not texts and not ends:

@@ -1,6 +1,7 @@
 """What the reader returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ class Table:
     Attributes
     ----------
     features : ndarray of shape (n_rows, n_features)
-        Finite float64 values.
+        Finite float64 values. If the file was read `as_is`, a missing cell or a text is NaN.
     labels : object ndarray of shape (n_rows,)
         Each row's label as text, or None for an unlabelled row.
     feature_names : tuple of str
@@ -28,6 +29,10 @@ class Table:
         What the reader took and decided, one line each, for standard error.
     file_columns : tuple of str
         The file's columns in order, with the label and the dropped ones.
+    texts : dict of int to object ndarray of shape (n_rows,)
+        The cells of the features that hold text, by position, with None for a missing one.
+    targets : ndarray of shape (n_rows,), or None
+        The labels as numbers, with NaN for none, if they were read as a numeric target.
     """
 
     features: NDArray[np.float64]
@@ -38,6 +43,20 @@ class Table:
     has_header: bool = True
     notes: tuple[str, ...] = ()
     file_columns: tuple[str, ...] = ()
+    texts: dict[int, NDArray[np.object_]] = field(default_factory=dict)
+    targets: NDArray[np.float64] | None = None
+
+    @property
+    def cells(self) -> Any:
+        """The features, numbers and text, as a data frame whose columns are numbered."""
+        import pandas as pd
+
+        return pd.DataFrame(dict(enumerate(self.features.T)) | self.texts)
+
+    @property
+    def means(self) -> NDArray[np.float64]:
+        """Each feature's mean, or 0 where it has no number."""
+        return np.asarray(np.ma.masked_invalid(self.features).mean(axis=0).filled(0.0))
 
     @property
     def classes(self) -> tuple[str, ...]:

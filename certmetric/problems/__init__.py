@@ -19,6 +19,7 @@ from certmetric.problems._methods.scml import scml
 from certmetric.problems._methods.sdml import sdml
 from certmetric.problems._methods.srlmm import srlmm
 from certmetric.problems._methods.ssmetric import ssmetric
+from certmetric.problems._methods.tablemetric import tablemetric, tablemetricregressor
 from certmetric.problems._released import register_old_modules
 
 __all__ = [
@@ -45,6 +46,8 @@ __all__ = [
     "sdml",
     "srlmm",
     "ssmetric",
+    "tablemetric",
+    "tablemetricregressor",
 ]
 
 register_old_modules()

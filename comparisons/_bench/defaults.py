@@ -81,7 +81,7 @@ def measure(name: str, seed: int, methods: Sequence[str]) -> Iterator[Fit]:
         yield Fit(name, seed, method, accuracy, seconds, getattr(model, "gap_", None))
 
 
-def table(fits: Sequence[Fit], column: str, digits: int) -> str:
+def table(fits: Sequence[Any], column: str, digits: int) -> str:
     """Return the means of `column` as a Markdown table, with a last row of their means."""
     means = pd.DataFrame(fits).pivot_table(column, "dataset", "method", sort=False)
     means.loc["mean"] = means.mean()

@@ -1,5 +1,6 @@
 """Runs a study: splits, tuning, scores, and the store that lets it resume."""
 
+from certmetric.comparisons._engine.encoding import encoded, is_continuous
 from certmetric.comparisons._engine.executors import Executor
 from certmetric.comparisons._engine.fingerprint import versions
 from certmetric.comparisons._engine.illustrate import TRACE_SECONDS
@@ -44,6 +45,8 @@ __all__ = [
     "Store",
     "Study",
     "conduct",
+    "encoded",
+    "is_continuous",
     "plain",
     "prepare",
     "score_named",

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from certmetric._numerics import Array, Indices, Mask, checks
+from certmetric.comparisons._engine.encoding import encoded, plain_cells, read_rows, strata
 from certmetric.comparisons._engine.fingerprint import fingerprint
 from certmetric.comparisons._engine.scores import SCORES, score_named
 from certmetric.estimators._scaling import Scaling
@@ -56,11 +57,17 @@ class Protocol:
             raise ValueError(f"scores is empty; choose among {', '.join(SCORES)}")
         for score in self.scores:
             score_named(score)
+        if self.is_regression and set(self.scores) != {"r2"}:
+            raise ValueError("r2 scores a numeric target, and the other scores need classes")
+
+    @property
+    def is_regression(self) -> bool:
+        return "r2" in self.scores
 
     @property
     def reported(self) -> tuple[str, ...]:
-        """The scores to take on the test rows. Accuracy is always among them."""
-        return tuple(dict.fromkeys([*self.scores, "accuracy"]))
+        """The scores to take on the test rows. With classes, accuracy is always among them."""
+        return tuple(dict.fromkeys([*self.scores, "r2" if self.is_regression else "accuracy"]))
 
 
 class Split(NamedTuple):
@@ -73,13 +80,18 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A data set under one protocol. `codes` index `classes`; -1 is unlabelled."""
+    """A data set under one protocol. `codes` index `classes`; -1 is unlabelled.
+
+    `X` is a data frame if it has text or missing cells. With numeric `targets`, the classes are
+    ranges of them, which only stratify the splits.
+    """
 
     name: str
-    X: Array
+    X: Any
     codes: Indices
     classes: tuple[str, ...]
     protocol: Protocol
+    targets: Array | None = None
 
     @classmethod
     def of(
@@ -92,11 +104,14 @@ class Case:
     ) -> "Case":
         """Check the data. None and NaN mark unlabelled rows; -1 is a class like any other."""
         checks.one_label_each(y)
-        rows, labels = checks.data_matrix(X), np.asarray(y, dtype=object)
+        rows, labels = read_rows(X), np.asarray(y, dtype=object)
         if test is not None:
             n_known = len(rows)
-            rows, labels = _with_test_rows(rows, labels, test)
+            rows, labels = _with_test_rows(rows, labels, test, is_regression=protocol.is_regression)
             protocol = replace(protocol, n_test=len(rows) - n_known)
+        if protocol.is_regression:
+            targets, codes, ranges = strata(labels, len(rows))
+            return cls(name, rows, codes, ranges, protocol, targets)
         if labels.ndim == 1:
             labels = np.array([_shielded(label) for label in labels], dtype=object)
         codes = checks.class_codes(labels, len(rows), allow_unlabeled=True)
@@ -107,7 +122,7 @@ class Case:
                 "(None or NaN)",
                 stacklevel=3,
             )
-        return cls(name, np.ascontiguousarray(rows), codes, classes, protocol)
+        return cls(name, rows, codes, classes, protocol)
 
     def __post_init__(self) -> None:
         split, protocol = self.split(0), self.protocol
@@ -132,8 +147,12 @@ class Case:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the rows and their classes."""
-        return fingerprint((self.X, self.codes))
+        """A hash of the rows and their labels."""
+        rows, labels = self.X, self.codes if self.targets is None else (self.codes, self.targets)
+        if isinstance(rows, pd.DataFrame):
+            cells = pd.util.hash_pandas_object(plain_cells(rows)).to_numpy()
+            rows = (cells, [f"{name}: {kind}" for name, kind in rows.dtypes.items()])
+        return fingerprint((rows, labels))
 
     @cached_property
     def test_share(self) -> float:
@@ -163,12 +182,14 @@ class Case:
         )
 
 
-def _with_test_rows(rows: Array, labels: NDArray[Any], test: Any) -> tuple[Array, NDArray[Any]]:
+def _with_test_rows(
+    rows: Any, labels: NDArray[Any], test: Any, *, is_regression: bool
+) -> tuple[Any, NDArray[Any]]:
     """Put the given test rows and their labels after the others."""
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise ValueError("test must be a pair of rows and labels: test=(X_test, y_test)")
     checks.one_label_each(test[1])
-    held, answers = checks.data_matrix(test[0], "test[0]"), np.asarray(test[1], dtype=object)
+    held, answers = read_rows(test[0], "test[0]"), np.asarray(test[1], dtype=object)
     if held.shape[1] != rows.shape[1]:
         raise ValueError(f"the test rows have {held.shape[1]} features, and X has {rows.shape[1]}")
     for what, given, n_rows in (("y", labels, len(rows)), ("test[1]", answers, len(held))):
@@ -176,9 +197,13 @@ def _with_test_rows(rows: Array, labels: NDArray[Any], test: Any) -> tuple[Array
             raise ValueError(f"{what} must have shape ({n_rows},), not {given.shape}")
     if (missing := pd.isna(answers)).any():
         raise ValueError(f"test row {missing.argmax() + 1} has no label; every test row needs one")
-    if set(answers).isdisjoint(labels):
+    if not is_regression and set(answers).isdisjoint(labels):
         raise ValueError("the test rows share no class with the training rows")
-    return np.vstack([rows, held]), np.concatenate([labels, answers])
+    if isinstance(rows, np.ndarray) and isinstance(held, np.ndarray):
+        return np.vstack([rows, held]), np.concatenate([labels, answers])
+    known = pd.DataFrame(rows)
+    both = [known, pd.DataFrame(held).set_axis(known.columns, axis=1)]
+    return pd.concat(both, ignore_index=True), np.concatenate([labels, answers])
 
 
 def _shielded(label: object) -> object:
@@ -203,10 +228,10 @@ def _take(
 
 
 class Part(NamedTuple):
-    """Prepared rows, shape (m, d), and their classes."""
+    """Prepared rows, shape (m, d), and their classes or numeric targets."""
 
-    X: Array
-    codes: Indices
+    X: Any
+    codes: NDArray[Any]
 
     def rows(self, chosen: slice | Mask) -> "Part":
         return Part(self.X[chosen], self.codes[chosen])
@@ -226,28 +251,30 @@ class Prepared(NamedTuple):
     pool: Array
 
 
-def prepare(case: Case, split: Split) -> Prepared:
-    """Scale and reduce the rows. Unless the run is transductive, no test row has a say."""
+def prepare(case: Case, split: Split, *, as_given: bool = False) -> Prepared:
+    """Encode, scale and reduce the rows. Unless the run is transductive, no test row has a say."""
     protocol = case.protocol
     known = np.concatenate([split.train, split.validation])
     extra = np.flatnonzero(case.codes < 0)
     if protocol.transductive:
         extra = np.concatenate([extra, split.test])
-    X = _preprocess(case.X, np.concatenate([known, extra]), protocol)
+    X = case.X if as_given else _preprocess(case.X, np.concatenate([known, extra]), protocol)
+    y = case.codes if case.targets is None else case.targets
     final, pool = (
         (known, extra)
         if protocol.folds or protocol.n_test
         else (split.train, np.concatenate([split.validation, extra]))
     )
     parts = (split.train, split.validation, final, split.test)
-    train, validation, refit, test = (Part(X[rows], case.codes[rows]) for rows in parts)
-    return Prepared(train, validation, refit, test, X[pool])
+    train, validation, refit, test = (Part(X.take(rows, axis=0), y[rows]) for rows in parts)
+    return Prepared(train, validation, refit, test, X.take(pool, axis=0))
 
 
-def _preprocess(X: Array, seen: Indices, protocol: Protocol) -> Array:
+def _preprocess(X: Any, seen: Indices, protocol: Protocol) -> Array:
+    X = encoded(X, seen) if isinstance(X, pd.DataFrame) else X
     X = Scaling.fit(X[seen], protocol.scale).apply(X)
     if protocol.pca is None:
-        return X
+        return np.asarray(X)
     from sklearn.decomposition import PCA
 
     X = PCA(protocol.pca, svd_solver="full").fit(X[seen]).transform(X)

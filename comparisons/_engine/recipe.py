@@ -94,6 +94,10 @@ class Recipe:
         Whether other methods wait for this one's choice, so that it is worth remembering.
     solver : str or None
         The solver of the final fit, if it is not the one that searches.
+    predicts : bool
+        Whether its own `predict` gives its accuracy or R². Then it need not be a transformer.
+    takes_tables : bool
+        Whether it gets the rows as they were given, neither encoded nor scaled.
     """
 
     name: str
@@ -106,6 +110,8 @@ class Recipe:
     pilot: "Recipe | None" = None
     is_pilot: bool = False
     solver: str | None = None
+    predicts: bool = False
+    takes_tables: bool = False
 
     @classmethod
     def of(cls, method: Method) -> "Recipe":
@@ -129,6 +135,10 @@ class Recipe:
     def is_certified(self) -> bool:
         """Whether the transformer is one of certmetric's, with a tolerance and warm starts."""
         return isinstance(self.transformer, MetricLearner)
+
+    @property
+    def has_metric(self) -> bool:
+        return hasattr(self.transformer, "transform")
 
     @property
     def is_convex(self) -> bool:

@@ -10,11 +10,11 @@ from typing import Any
 from certmetric._numerics import thread_pools
 from certmetric.comparisons._engine import illustrate, tuning
 from certmetric.comparisons._engine.fingerprint import fingerprint, versions
-from certmetric.comparisons._engine.protocol import Case, Prepared, prepare
+from certmetric.comparisons._engine.protocol import Case, Part, Prepared, prepare
 from certmetric.comparisons._engine.recipe import Recipe
-from certmetric.comparisons._engine.scores import score_named
 from certmetric.comparisons._engine.search import at_edge
 from certmetric.estimators import MetricLearner
+from certmetric.estimators._tables import TableLearner
 
 FAILED = "failed"
 
@@ -77,7 +77,7 @@ def perform(task: Task) -> Run:
 
 def _perform(task: Task) -> Run:
     case, recipe = task.case, task.recipe
-    rows, seed = _prepared(case, task.split), case.random_state(task.split)
+    rows, seed = _rows_for(task), case.random_state(task.split)
     choose = _remembered_choice if recipe.is_pilot else _choice
     choice = choose(Task.of(case, recipe, task.split))
     # From a cold start, so that the recorded parameters alone give this model and this time.
@@ -89,11 +89,11 @@ def _perform(task: Task) -> Run:
         tuning.fit(recipe, model, rows.final, rows.pool)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     notes = [*choice.notes, *(str(warning.message) for warning in caught)]
-    known, test = tuning.mapped(model, rows.final), tuning.mapped(model, rows.test)
-    k, scores = case.protocol.k, case.protocol.reported
+    score = tuning.scorer(recipe, model, rows.final, rows.test, case.protocol.k, seed)
+    is_drawn = task.illustrate and recipe.has_metric
     return Run(
         **_proof(model),
-        scores={name: score_named(name).compute(known, test, k, seed) for name in scores},
+        scores={name: score(name) for name in case.protocol.reported},
         validation_score=choice.score,
         params={name: plain(value) for name, value in choice.params.items()},
         at_edge=at_edge(recipe.grid, choice.params),
@@ -102,14 +102,14 @@ def _perform(task: Task) -> Run:
         tuning_seconds=choice.seconds,
         tuning_fits=choice.n_fits,
         message=" ".join(dict.fromkeys(notes)),
-        picture=illustrate.picture(rows.test, test) if task.illustrate else {},
-        traces=illustrate.traces(model) if task.illustrate else {},
+        picture=_picture(task, tuning.mapped(model, rows.test)) if is_drawn else {},
+        traces=illustrate.traces(model) if is_drawn and not recipe.predicts else {},
     )
 
 
 def _choice(task: Task) -> tuning.Choice:
     case, recipe = task.case, task.recipe
-    rows, seed = _prepared(case, task.split), case.random_state(task.split)
+    rows, seed = _rows_for(task), case.random_state(task.split)
     if recipe.pilot is None or not (recipe.solver or case.protocol.search == "staged"):
         return tuning.tune(recipe, rows, case.protocol, seed, {})
     first = _remembered_choice(Task.of(case, recipe.pilot, task.split))
@@ -125,6 +125,17 @@ def _choice(task: Task) -> tuning.Choice:
 _remembered_choice = functools.lru_cache(maxsize=4)(_choice)
 
 
+def _rows_for(task: Task) -> Prepared:
+    if task.recipe.takes_tables and task.case.protocol.pca is None:
+        return prepare(task.case, task.case.split(task.split), as_given=True)
+    return _prepared(task.case, task.split)
+
+
+def _picture(task: Task, after: Part) -> dict[str, list[Any]]:
+    codes = task.case.codes[task.case.split(task.split).test]
+    return illustrate.picture(Part(_prepared(task.case, task.split).test.X, codes), after)
+
+
 @functools.lru_cache(maxsize=1)
 def _prepared(case: Case, split: int) -> Prepared:
     return prepare(case, case.split(split))
@@ -132,7 +143,7 @@ def _prepared(case: Case, split: int) -> Prepared:
 
 def _proof(model: Any) -> dict[str, Any]:
     """Return the fit's certificate. A method without one has the status "uncertified"."""
-    if not isinstance(model, MetricLearner):
+    if not isinstance(model, MetricLearner | TableLearner):
         return {"status": "uncertified"}
     names = ("objective", "lower_bound", "gap", "step_gap", "status")
     return {name: getattr(model, f"{name}_") for name in names}

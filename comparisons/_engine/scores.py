@@ -1,11 +1,13 @@
-"""How good a metric is for classifying, clustering and retrieving."""
+"""How good a metric is for predicting, clustering and retrieving."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from sklearn.metrics import adjusted_rand_score, label_ranking_average_precision_score, r2_score
 from sklearn.utils import gen_batches
 
 from certmetric._numerics import Mask, checks
@@ -23,10 +25,15 @@ def _accuracy(known: "Part", held_out: "Part", k: int, seed: int) -> float:
     return float(np.mean(vote(known.X, known.codes, held_out.X, k) == held_out.codes))
 
 
+def _r2(known: "Part", held_out: "Part", k: int, seed: int) -> float:
+    """R² of the mean target of each held-out row's k nearest known rows."""
+    predicted = known.codes[nearest(known.X, held_out.X, k)[1]].mean(axis=1)
+    return float(r2_score(held_out.codes, predicted))
+
+
 def _adjusted_rand_index(known: "Part", held_out: "Part", k: int, seed: int) -> float:
     """How well k-means, with one cluster per class, recovers the held-out rows' classes."""
     from sklearn.cluster import KMeans
-    from sklearn.metrics import adjusted_rand_score
 
     means = KMeans(len(np.unique(held_out.codes)), n_init=10, random_state=seed)
     return float(adjusted_rand_score(held_out.codes, means.fit_predict(held_out.X)))
@@ -35,7 +42,6 @@ def _adjusted_rand_index(known: "Part", held_out: "Part", k: int, seed: int) -> 
 def _mean_average_precision(known: "Part", held_out: "Part", k: int, seed: int) -> float:
     """Each held-out row ranks the others by distance; those of its class are relevant."""
     from scipy.spatial.distance import cdist
-    from sklearn.metrics import label_ranking_average_precision_score
 
     X, codes = held_out
     queries = np.flatnonzero(np.bincount(codes)[codes] > 1)
@@ -94,6 +100,7 @@ class Score(NamedTuple):
 
 SCORES = {
     "accuracy": Score("accuracy", "accuracy %", _accuracy),
+    "r2": Score("R²", "R² × 100", _r2, least=-math.inf),
     "ari": Score("adjusted Rand index", "ARI × 100", _adjusted_rand_index, least=-0.5),
     "map": Score("mean average precision", "mAP %", _mean_average_precision),
     "map@r": Score("MAP@R", "MAP@R %", _map_at_r),

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,8 +95,8 @@ class _Judge:
     def _validated(self, model: Any) -> float:
         rows, protocol = self._rows, self._protocol
         fit(self._recipe, model, rows.train, rows.pool)
-        known, held_out = mapped(model, rows.train), mapped(model, rows.validation)
-        return score_named(protocol.scores[0]).compute(known, held_out, protocol.k, self._seed)
+        score = scorer(self._recipe, model, rows.train, rows.validation, protocol.k, self._seed)
+        return score(protocol.scores[0])
 
 
 def fit(recipe: Recipe, model: Any, known: Part, pool: Array) -> None:
@@ -106,6 +107,20 @@ def fit(recipe: Recipe, model: Any, known: Part, pool: Array) -> None:
         X = np.vstack([X, pool])
         codes = np.concatenate([codes, np.full(len(pool), checks.UNLABELED)])
     model.fit(X, codes)
+
+
+def scorer(
+    recipe: Recipe, model: Any, known: Part, held_out: Part, k: int, seed: int
+) -> Callable[[str], float]:
+    """Return a function that gives the fitted model's score of a name on the held-out rows."""
+    images = cache(lambda: (mapped(model, known), mapped(model, held_out)))
+
+    def score(name: str) -> float:
+        if recipe.predicts and name in ("accuracy", "r2"):
+            return float(model.score(held_out.X, held_out.codes))
+        return score_named(name).compute(*images(), k, seed)
+
+    return score
 
 
 def mapped(model: Any, part: Part) -> Part:

@@ -89,11 +89,12 @@ def describe(case: Case, n_splits: int) -> str:
         splits,
         _SCALINGS[protocol.scale],
         *([f"PCA to {protocol.pca}"] if protocol.pca else []),
+        *([] if isinstance(case.X, np.ndarray) else ["one-hot text and medians for missing cells"]),
         f"{protocol.k}-NN",
     ]
     if unlabeled := len(case.X) - case.n_labeled:
         parts.append(f"{counted(unlabeled, 'unlabelled row')} for semi-supervised methods")
-    if protocol.scores[0] != "accuracy":
+    if protocol.scores[0] not in ("accuracy", "r2"):
         parts.append(f"tuned for {score_named(protocol.scores[0]).title}")
     if protocol.transductive:
         parts.append("TRANSDUCTIVE: the test rows were seen, without labels")
@@ -115,11 +116,13 @@ def case_table(case: Case, cells: Sequence[Cell]) -> Table:
     sizes = (
         counted(n_rows, "row"),
         counted(n_features, "feature"),
-        counted(len(case.classes), "class"),
+        counted(len(case.classes), "class") if case.targets is None else "a numeric target",
     )
     legend = "Scores: mean ± standard deviation on the test rows. Times: mean per split."
     if any(gap.endswith("(step)") for gap in columns[-3]):
         legend += " (step): not convex, so the gap is that of the last convex step."
+    if own := [cell.recipe.title for cell in cells if cell.recipe.predicts]:
+        legend += f" Scored by their own predictions, not by k-NN: {', '.join(own)}."
     return Table(
         title=f"{case.name}: {', '.join(sizes)}",
         header=["method", *headings, "worst gap", "fit s", "tuning s"],

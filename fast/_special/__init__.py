@@ -8,6 +8,7 @@ from certmetric.fast._special.online import ONLINE
 from certmetric.fast._special.smoothed import SMOOTHED
 from certmetric.fast._special.softmax_descent import LBFGS
 from certmetric.fast._special.subgradient import SUBGRADIENT
+from certmetric.fast._special.weight_descent import WEIGHT_DESCENT
 
 __all__ = [
     "ADMM",
@@ -18,4 +19,5 @@ __all__ = [
     "ONLINE",
     "SMOOTHED",
     "SUBGRADIENT",
+    "WEIGHT_DESCENT",
 ]

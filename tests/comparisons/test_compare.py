@@ -167,14 +167,14 @@ def test_bad_settings_are_named(iris, settings, message):
 
 def test_bad_data_are_named(iris):
     X, y = iris
-    with pytest.raises(ValueError, match="X contains NaN"):
-        compare(X * np.nan, y)
+    with pytest.raises(ValueError, match="column 0 contains infinity"):
+        compare(X * np.inf, y)
     with pytest.raises(ValueError, match="differ in length"):
         compare(X, y[1:])
     with pytest.raises(ValueError, match="only one class"):
         compare(X[:50], y[:50])
     with pytest.raises(ValueError, match="check the label column"):
-        compare(X, np.linspace(0, 1, 150))
+        compare(X, np.arange(len(X)))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from certmetric._distances.points import Metric
 from certmetric._verification.cases import near_unit_scale
 
 SEMI_SUPERVISED = [name for name, spec in CATALOG.items() if spec.has_unlabeled]
+WITH_CLASSES = [name for name, spec in CATALOG.items() if not spec.is_regression]
 
 
 def wine(step=8):
@@ -54,7 +55,7 @@ def test_every_solver_copes(method, X, y):
         assert other.lower_bound <= best.objective
 
 
-@pytest.mark.parametrize("method", CATALOG)
+@pytest.mark.parametrize("method", WITH_CLASSES)
 def test_labels_may_be_text(method):
     X, y = wine()
     plain = fast.solve(build(method, near_unit_scale(X), y))
@@ -62,7 +63,7 @@ def test_labels_may_be_text(method):
     assert np.array_equal(named.matrix, plain.matrix)
 
 
-@pytest.mark.parametrize("method", [name for name in CATALOG if name not in SEMI_SUPERVISED])
+@pytest.mark.parametrize("method", [name for name in WITH_CLASSES if name not in SEMI_SUPERVISED])
 def test_a_supervised_method_takes_minus_one_as_a_class(method):
     X, y = wine()
     zero_one = fast.solve(build(method, near_unit_scale(X), y > 0))
@@ -89,8 +90,9 @@ def test_a_matrix_with_tiny_entries_factors_correctly(method):
     prior = {"prior": 1e-9 * np.eye(13)}
     params = {"cdml": small, "scdml": small, "itml": prior, "mcml": prior}.get(method, {})
     found = fast.solve(build(method, X, y, **params), max_iter=20)
-    # A determinant of 1 rules out such entries, so those metrics are shrunk by hand.
-    matrix = found.matrix * (1e-9 if method in ("rca", "ssmetric") else 1)
+    # A determinant of 1, or a prior of I, rules out such entries, so those are shrunk by hand.
+    is_large = method in ("rca", "ssmetric") or CATALOG[method].takes_tables
+    matrix = found.matrix * (1e-9 if is_large else 1)
     size, factor = np.abs(matrix).max(), Metric.from_matrix(matrix).factor
     assert 1e-12 < size < 1e-5
     assert factor.T @ factor == pytest.approx(matrix, rel=0, abs=1e-10 * size)

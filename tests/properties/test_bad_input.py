@@ -42,9 +42,17 @@ NUMBERS = [
 ]
 
 
-@pytest.mark.parametrize("name", CATALOG)
-@pytest.mark.parametrize(("rows", "y", "message"), BAD_DATA.values(), ids=BAD_DATA)
-def test_bad_data(name, rows, y, message):
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        (name, fault)
+        for name, spec in CATALOG.items()
+        for fault in BAD_DATA
+        if not (spec.is_regression and fault == "one class")
+    ],
+)
+def test_bad_data(name, fault):
+    rows, y, message = BAD_DATA[fault]
     with pytest.raises(ValueError, match=message):
         getattr(problems, name)(rows, y)
 

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import fast, problems
+from certmetric._catalog import TESTED
 from certmetric._distances import Entries
 from certmetric._distances.hinge_sum import HingeSum
 from certmetric._distances.rows import Rows
@@ -104,7 +105,11 @@ def test_translation_does_not_matter(method, fixed, data, rng):
 @given(data=st.data())
 def test_label_names_do_not_matter(method, fixed, data):
     case = data.draw(cases(method, **fixed))
-    names = data.draw(st.permutations(["ant", "bee", "cat"]))
+    # A numeric target has no names, but it has a unit and a sign.
+    units = st.sampled_from([[0, 4, 8], [0, -1, -2]])
+    names = data.draw(
+        units if TESTED[method].is_regression else st.permutations(["ant", "bee", "cat"])
+    )
     y = np.array([None if label < 0 else names[label] for label in case.y], dtype=object)
     renamed = Case(method, case.X, y, case.params).problem
     found, expected = fast.solve(renamed), fast.solve(case.problem)

@@ -73,6 +73,7 @@ def test_every_solution_survives_saving(method, path, data, max_iter):
     assert (
         proof.is_implied
         or is_empty
+        or CATALOG[method].takes_tables
         or method in ("scdml", "itml", "localrlmm", "mmc", "lsml", "sdml", "scml")
     )
 

@@ -1,0 +1,17 @@
+"""Metrics for tables as they come: with text, dates and missing cells."""
+
+from certmetric.estimators._tables.cells import TEXT, as_frame, kind_of, read_cells
+from certmetric.estimators._tables.fitting import TableLearner
+from certmetric.estimators._tables.learners import TableMetric, TableMetricRegressor
+from certmetric.estimators._tables.lifting import width_of
+
+__all__ = [
+    "TEXT",
+    "TableLearner",
+    "TableMetric",
+    "TableMetricRegressor",
+    "as_frame",
+    "kind_of",
+    "read_cells",
+    "width_of",
+]

@@ -1,0 +1,215 @@
+"""The fit that both estimators for tables share."""
+
+import inspect
+import textwrap
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import validate_data
+
+from certmetric._core import WeightsProblem
+from certmetric._distances import Floats, soft_votes
+from certmetric._numerics import Array, checks, serial_blas
+from certmetric.estimators._solving import Runner
+from certmetric.estimators._tables.cases import Cases, draw_cases
+from certmetric.estimators._tables.cells import Cells, as_frame, kind_of, read_cells
+from certmetric.estimators._tables.descent import VoteObjective, take_steps
+from certmetric.estimators._tables.directions import ridge_directions
+from certmetric.estimators._tables.docs import SHARED_DOCS
+from certmetric.estimators._tables.lifting import fit_lifts, lifted, owners, width_of
+from certmetric.estimators._tables.model import TableModel
+from certmetric.problems import Solution, Status
+
+# The summed variance at which the lifted features start, and that of the directions.
+_FEATURES_SPREAD, _DIRECTIONS_SPREAD = 4.0, 6.0
+# λ_G as a share of λ: for a column's weight, and for the mix of the columns and the directions.
+_COLUMN_SHARE, _MIX_SHARE = 0.25, 0.1
+# The first weights only guide the second fit.
+_GUIDE_TOL = 3e-4
+_SHARPNESS = tuple(2 ** (power / 2) for power in range(7))
+_MOST_JUDGES = 1000
+
+_Estimator = TypeVar("_Estimator", bound=type)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def table_estimator(cls: _Estimator) -> _Estimator:
+    """Make the class's fields its keyword arguments, and document the shared ones."""
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "") + textwrap.dedent(SHARED_DOCS)
+    return dataclass(kw_only=True, eq=False, repr=False)(cls)  # type: ignore[return-value]
+
+
+@table_estimator
+class TableLearner(TableModel):
+    """Lift the columns, weigh them, add a linear model's directions, and weigh again."""
+
+    _builder: ClassVar[Callable[..., WeightsProblem]]
+
+    reg: float = 20.0
+    max_rows: int = 2000
+    tol: float = 1e-6
+    max_iter: int | None = None
+    time_limit: float | None = None
+    random_state: int | None = 0
+
+    @abstractmethod
+    def _keep_targets(self, y: ArrayLike, n_rows: int) -> NDArray[Any]:
+        """Check and keep the labels, and return them as numbers."""
+
+    @abstractmethod
+    def _ballots(self, targets: NDArray[Any]) -> Any:
+        """Return what each row votes for, as a sparse array of shape (n, m)."""
+
+    @abstractmethod
+    def _similarities(self, targets: NDArray[Any]) -> Floats: ...
+
+    @abstractmethod
+    def _errors(self, votes: Array, targets: NDArray[Any]) -> Array:
+        """Return each vote's error, shape (n,)."""
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the metric.
+
+        Parameters
+        ----------
+        X : data frame or array of shape (n_rows, n_features)
+            Numbers, text, categories, booleans and dates, with any cells missing.
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), optional
+            A weight of 2 is the same as giving the row twice.
+
+        Returns
+        -------
+        self
+        """
+        checks.positive("reg", self.reg)
+        most = checks.count("max_rows", self.max_rows, minimum=2)
+        runner = Runner(
+            solver="auto",
+            tol=self.tol,
+            max_iter=None if self.max_iter is None else checks.count("max_iter", self.max_iter),
+            time_limit=self.time_limit,
+            verbose=False,
+            callback=None,
+            client=None,
+        )
+        if y is None:
+            raise ValueError("fit requires y to be passed, but the target y is None")
+        with self._replacing_fit(), serial_blas():
+            frame = as_frame(X)
+            validate_data(self, frame, skip_check_array=True)
+            if len(frame) < 2:
+                raise ValueError("X has 1 sample, and a distance needs two rows or more")
+            targets = self._keep_targets(y, len(frame))
+            self.neighbor_weights_ = checks.row_weights(sample_weight, len(frame))
+            columns, cases = self._lift(frame, targets, most)
+            self._learn(
+                [cells[cases.rows] for cells in columns], targets[cases.rows], cases, runner
+            )
+            self.neighbors_ = self._images(columns)
+            if cases.is_sample:
+                self._sharpen(targets[cases.rows], cases)
+        if self.status_ != Status.STATIONARY:
+            limit = "reg" if self.status_ == Status.STALLED else self.status_
+            warnings.warn(
+                f"{type(self).__name__} stopped with a step gap of {self.step_gap_:.2e}, above "
+                f"tol={self.tol:g}. Raise {limit} or tol.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def _lift(self, frame: Any, targets: NDArray[Any], most: int) -> tuple[list[Cells], Cases]:
+        """Choose `lifting_`. Return the columns' cells, and the cases to learn from."""
+        kinds = [kind_of(column) for _, column in frame.items()]
+        columns = [read_cells(c, kind) for (_, c), kind in zip(frame.items(), kinds, strict=True)]
+        rng = checks.generator(self.random_state)
+        draw = partial(draw_cases, y=targets, weights=self.neighbor_weights_, most=most, rng=rng)
+        cases = draw(columns)
+        distinct = [cells[cases.rows] for cells in columns]
+        self.lifting_ = fit_lifts(frame, kinds, distinct, cases.counts)
+        used = [cells for cells, lift in zip(columns, self.lifting_, strict=True) if width_of(lift)]
+        if not used:
+            raise ValueError("no column of X tells rows apart: each is constant, empty, or ids")
+        # Rows that only an id told apart are equal now.
+        return columns, cases if len(used) == len(columns) else draw(used)
+
+    def _learn(
+        self, columns: list[Cells], targets: NDArray[Any], cases: Cases, runner: Runner
+    ) -> None:
+        Z, owner = lifted(self.lifting_, columns), owners(self.lifting_)
+        Z -= np.average(Z, axis=0, weights=cases.masses)
+        rows, labels = Z[cases.drawn], targets[cases.drawn]
+        objective = partial(
+            VoteObjective,
+            similarities=self._similarities(labels),
+            row_weights=cases.weights,
+            reg=self.reg,
+        )
+        unit = _unit(rows, _FEATURES_SPREAD)
+        groups = np.unique(owner, return_inverse=True)[1]
+        first = objective(X=rows * unit, groups=groups, group_reg=_COLUMN_SHARE * self.reg)
+        guide = first.descend(np.ones(len(owner)), _GUIDE_TOL, runner, single=True).weights
+
+        relative = np.sqrt(guide / guide.mean())
+        directions, scores = ridge_directions(Z, relative, self._ballots(targets), cases)
+        scale, stretch = unit * np.sqrt(guide), _unit(scores, _DIRECTIONS_SPREAD)
+        second = objective(
+            X=np.hstack([rows * scale, (scores - scores.mean(axis=0)) * stretch]),
+            groups=np.repeat([0, 1], directions.shape),
+            group_reg=_MIX_SHARE * self.reg,
+        )
+        pose = partial(type(self)._builder, y=labels, reg=self.reg, sample_weight=cases.weights)
+        (weights, value), solution = take_steps(second, pose, runner)
+
+        self.lifted_weights_ = scale**2 * weights[: len(owner)]
+        self.directions_ = directions * (stretch * np.sqrt(weights[len(owner) :]))
+        self._keep_certificate(value, solution)
+        self._keep_importances(rows, cases.weights)
+
+    def _keep_certificate(self, objective: float, step: Solution) -> None:
+        """No term of the objective is negative. That is all that is known of its optimum."""
+        self.objective_, self.lower_bound_, self.gap_ = objective, 0.0, 1.0
+        self.problem_, self.solution_ = step.problem, step
+        self.step_gap_, self.n_iter_ = step.gap, step.n_iter
+        self.status_ = str(Status.STATIONARY if step.converged else step.status)
+        self.n_cases_ = len(step.problem.X)
+
+    def _keep_importances(self, rows: Array, weights: Array) -> None:
+        """Find how far a row moves, squared and on average, if one cell is another row's."""
+        owner, moves = owners(self.lifting_), np.zeros(self.n_features_in_)
+        rows = rows - np.average(rows, axis=0, weights=weights)
+        for column in np.unique(owner):
+            own = owner == column
+            scores = rows[:, own] @ self.directions_[own]
+            squares = rows[:, own] ** 2 @ self.lifted_weights_[own] + np.sum(scores**2, axis=1)
+            moves[column] = weights @ squares
+        self.feature_importances_ = moves / (moves.sum() or 1.0)
+
+    def _sharpen(self, targets: NDArray[Any], cases: Cases) -> None:
+        """Scale the metric, since all the rows lie closer together than the sample of them did."""
+        judges = slice(None, None, -(-len(cases.drawn) // _MOST_JUDGES))
+        known, chosen = self.neighbors_[cases.rows], cases.drawn[judges]
+        withheld = chosen, cases.masses[chosen] - cases.own_masses[judges]
+        ballots = self._ballots(targets)
+        votes = soft_votes(
+            known, cases.masses, ballots, known[chosen], sharpness=_SHARPNESS, withheld=withheld
+        )
+        errors = [cases.weights[judges] @ self._errors(vote, targets[chosen]) for vote in votes]
+        factor = _SHARPNESS[int(np.argmin(errors))]
+        self.lifted_weights_ *= factor
+        self.directions_ *= np.sqrt(factor)
+        self.neighbors_ *= np.sqrt(factor)
+
+
+def _unit(rows: Array, spread: float) -> float:
+    """Return the factor that gives the rows a summed variance of `spread`, or else 0."""
+    variance = float(rows.var(axis=0).sum())
+    return float(np.sqrt(spread / variance)) if variance > 1e-20 else 0.0

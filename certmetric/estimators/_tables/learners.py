@@ -1,0 +1,110 @@
+"""The estimators for tables: one for classes, and one for a numeric target."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from certmetric import problems
+from certmetric._distances import Floats, class_similarities, number_similarities
+from certmetric._numerics import Array, Indices, checks
+from certmetric.estimators import _labels
+from certmetric.estimators._labels import Labels
+from certmetric.estimators._tables.fitting import TableLearner, table_estimator
+
+# The classes' frequencies count as this many rows in every vote, so that no probability is 0.
+_PRIOR_ROWS = 4.0
+
+
+@table_estimator
+class TableMetric(ClassifierMixin, TableLearner):  # type: ignore[misc]
+    """A metric and a classifier for a table with text, dates and missing cells.
+
+    Each column is lifted to a few bounded features. Their weights, and those of a linear model's
+    scores, are learned so that each row's neighbours vote for its class. The fit descends by the
+    convex steps of `certmetric.problems.tablemetric`. The classes are in `classes_`.
+    """
+
+    _builder = problems.tablemetric
+
+    def _keep_targets(self, y: ArrayLike, n_rows: int) -> Indices:
+        self.classes_, self.neighbor_codes_ = _labels.encode(y, n_rows, semi_supervised=False)
+        return self.neighbor_codes_
+
+    def _ballots(self, targets: NDArray[Any]) -> Any:
+        return sparse.eye_array(len(self.classes_), format="csr")[targets]
+
+    def _similarities(self, targets: NDArray[Any]) -> Floats:
+        return class_similarities(targets)
+
+    def _errors(self, votes: Array, targets: NDArray[Any]) -> Array:
+        return np.asarray(-np.log(votes[np.arange(len(votes)), targets] + 1e-3))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's share of the vote, in which a training row counts exp(−distance²).
+
+        Parameters
+        ----------
+        X : data frame or array of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
+        votes = self._vote(self._embed(X), self._ballots(self.neighbor_codes_))
+        sizes = np.bincount(self.neighbor_codes_, self.neighbor_weights_, len(self.classes_))
+        share = _PRIOR_ROWS / (_PRIOR_ROWS + max(sizes.sum(), self.n_cases_))
+        return np.asarray((1 - share) * votes + share * sizes / sizes.sum())
+
+    def predict(self, X: Any) -> Labels:
+        """Return each row's most probable class, shape (n_rows,)."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+
+@table_estimator
+class TableMetricRegressor(RegressorMixin, TableLearner):  # type: ignore[misc]
+    """A metric and a regressor for a table with text, dates and missing cells.
+
+    As `TableMetric`, but a row's neighbours should have targets near its own. The fit descends by
+    the convex steps of `certmetric.problems.tablemetricregressor`.
+    """
+
+    _builder = problems.tablemetricregressor
+
+    def _keep_targets(self, y: ArrayLike, n_rows: int) -> Array:
+        self.neighbor_targets_ = checks.numeric_targets(_labels.label_array(y, n_rows), n_rows)
+        return self.neighbor_targets_
+
+    def _ballots(self, targets: NDArray[Any]) -> Any:
+        """Return the targets on a scale from 0 to 1, on which nothing overflows or cancels."""
+        low, extent = self._range()
+        return sparse.csr_array(((targets - low) / extent)[:, None])
+
+    def _range(self) -> tuple[float, float]:
+        counted = self.neighbor_targets_[self.neighbor_weights_ > 0]
+        return counted.min(), np.ptp(counted) or 1.0
+
+    def _similarities(self, targets: NDArray[Any]) -> Floats:
+        return number_similarities(targets)
+
+    def _errors(self, votes: Array, targets: NDArray[Any]) -> Array:
+        return np.asarray((votes - self._ballots(targets).toarray())[:, 0] ** 2)
+
+    def predict(self, X: Any) -> Array:
+        """Return the mean of the training rows' targets, each of which counts exp(−distance²).
+
+        Parameters
+        ----------
+        X : data frame or array of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        votes = self._vote(self._embed(X), self._ballots(self.neighbor_targets_))
+        low, extent = self._range()
+        return np.asarray(low + extent * votes[:, 0])

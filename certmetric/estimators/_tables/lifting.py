@@ -1,0 +1,153 @@
+"""Lifts each column to a few bounded features, so that no cell can rule a distance.
+
+A column's lift is a dict of plain values, which a model file holds as it is:
+
+- "kind" is "number", "date" or "text".
+- Text has "categories", with one feature of 0 or 1 for each. Any other text has only zeros.
+- The others have "ramps" of shape (3, r): feature j rises from 0 at ramps[0, j] to ramps[2, j] at
+  ramps[1, j]. A missing cell takes the "median", and with "flag" a feature of its own. A date also
+  has a cosine and a sine for each of its "periods".
+"""
+
+import warnings
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import OneHotEncoder
+
+from certmetric._numerics import Array, Indices, require_memory
+from certmetric.estimators._tables.cells import DATE, NUMBER, TEXT, Cells, title
+from certmetric.files.names import is_id_name
+
+Lift = dict[str, Any]
+
+_MOST_CATEGORIES = 50
+_MOST_RAMPS = 10
+# A table with many numeric columns gets fewer ramps for each.
+_RAMPS_IN_ALL = 600
+_RAMP_HEIGHT, _TWO_VALUES_HEIGHT, _CYCLE_RADIUS = 0.8, 1.5, 0.5
+# The first ramp is 0.7 × the z-score, within three standard deviations.
+_Z_SLOPE, _Z_REACH = 0.7, 3.0
+_DAY = 86_400.0
+_PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)
+_FEW_ROWS = 20
+
+
+def fit_lifts(
+    frame: pd.DataFrame, kinds: Sequence[str], columns: Sequence[Cells], counts: Array
+) -> list[Lift]:
+    """Choose each column's lift from the distinct rows, which occur `counts` times each."""
+    n_ramps = min(_MOST_RAMPS, _RAMPS_IN_ALL // max(1, sum(kind != TEXT for kind in kinds)))
+    lifts = []
+    for (_, source), kind, cells in zip(frame.items(), kinds, columns, strict=True):
+        if kind == TEXT:
+            lifts.append({"kind": kind, "categories": _categories(source, cells, counts)})
+            continue
+        if kind == NUMBER and len(columns) > 1 and _holds_ids(source, cells):
+            remedy = "rename it" if is_id_name(str(source.name)) else "convert it to floats"
+            _warn(source, f"looks like ids, and is left out; if it is a measurement, {remedy}")
+            cells = cells[:0]
+        lifts.append(_numeric_lift(kind, cells, n_ramps))
+    return lifts
+
+
+def _warn(source: pd.Series, finding: str) -> None:
+    warnings.warn(f"{title(source)} {finding}", stacklevel=2)
+
+
+def _categories(source: pd.Series, cells: Cells, counts: Array) -> list[str]:
+    sizes = pd.Series(counts).groupby(cells).sum().sort_values(ascending=False, kind="stable")
+    filled = sizes.drop("", errors="ignore")
+    if len(filled) > max(_FEW_ROWS, filled.sum() / 2):
+        _warn(source, f"has {len(filled):,} different texts, like ids or prose, and is left out")
+        return []
+    if len(sizes) > _MOST_CATEGORIES:
+        kept = f"only the {_MOST_CATEGORIES} commonest are told apart"
+        _warn(source, f"has {len(sizes):,} categories, of which {kept}")
+    return sorted(sizes.index[:_MOST_CATEGORIES]) if len(sizes) > 1 else []
+
+
+def _holds_ids(source: pd.Series, cells: Cells) -> bool:
+    """Ids are whole, and named so or else integers that count the rows."""
+    if len(cells) <= _FEW_ROWS or np.any(cells % 1 > 0):
+        return False
+    n_values = len(np.unique(cells))
+    if is_id_name(str(source.name)):
+        return n_values > len(cells) / 2
+    is_counter = n_values == len(cells) and np.ptp(cells) < 2 * len(cells)
+    return bool(is_counter and source.dtype.kind in "iu")
+
+
+def _numeric_lift(kind: str, cells: Cells, n_ramps: int) -> Lift:
+    present = cells[~np.isnan(cells)]
+    median = float(np.median(present)) if len(present) else 0.0
+    knots, ramps = np.unique(present), []
+    if len(knots) == 2:
+        ramps = [(*knots, _TWO_VALUES_HEIGHT)]
+    elif len(knots) > 2:
+        mean, reach = present.mean(), _Z_REACH * present.std()
+        if len(knots) > n_ramps + 1:
+            knots = np.unique(np.quantile(present, np.linspace(0, 1, n_ramps + 1)))
+        ramps = [(mean - reach, mean + reach, 2 * _Z_REACH * _Z_SLOPE)]
+        ramps += [(low, high, _RAMP_HEIGHT) for low, high in pairwise(knots)]
+    periods = [
+        period
+        for period in (_PERIODS if kind == DATE and len(present) else ())
+        if np.ptp(present) >= 2 * period and np.ptp(present % period) > 0
+    ]
+    return {
+        "kind": kind,
+        "ramps": np.reshape([ramp for ramp in ramps if ramp[0] < ramp[1]], (-1, 3)).T,
+        "median": median,
+        "flag": 0 < len(present) < len(cells),
+        "periods": periods,
+    }
+
+
+def width_of(lift: Lift) -> int:
+    if lift["kind"] == TEXT:
+        return len(lift["categories"])
+    return int(lift["ramps"].shape[1] + lift["flag"] + 2 * len(lift["periods"]))
+
+
+def owners(lifts: Sequence[Lift]) -> Indices:
+    """Return the number of each lifted feature's column, shape (k,)."""
+    return np.repeat(np.arange(len(lifts)), [width_of(lift) for lift in lifts])
+
+
+def lifted(lifts: Sequence[Lift], columns: Sequence[Cells], spare: int = 0) -> Array:
+    """Return the features, shape (n, k + spare). The `spare` last columns are left to fill."""
+    n_rows, ends = len(columns[0]), np.cumsum([0, *map(width_of, lifts)])
+    what = f"lifting {n_rows:,} rows to {ends[-1]:,} features"
+    require_memory(24 * n_rows * int(ends[-1]), what, "use fewer rows or columns")
+    features = np.empty((n_rows, ends[-1] + spare))
+    for lift, cells, start, stop in zip(lifts, columns, ends, ends[1:], strict=False):
+        if start < stop:
+            features[:, start:stop] = (_one_hot if lift["kind"] == TEXT else _ramped)(lift, cells)
+    return features
+
+
+def _one_hot(lift: Lift, cells: Cells) -> Array:
+    encoder = OneHotEncoder(
+        categories=[np.array(lift["categories"], dtype=object)],
+        handle_unknown="ignore",
+        sparse_output=False,
+    )
+    codes, distinct = pd.factorize(cells)
+    encoded = encoder.set_output(transform="default").fit_transform(distinct[:, None])
+    return np.asarray(encoded[codes])
+
+
+def _ramped(lift: Lift, cells: Cells) -> Array:
+    missing, (low, high, height) = np.isnan(cells), lift["ramps"]
+    values = np.where(missing, lift["median"], cells)[:, None]
+    features = [height * ((np.clip(values, low, high) - low) / (high - low))]
+    if lift["flag"]:
+        features.append(missing[:, None])
+    for period in lift["periods"]:
+        angle = 2 * np.pi * (values % period / period)
+        features += [_CYCLE_RADIUS * np.cos(angle), _CYCLE_RADIUS * np.sin(angle)]
+    return np.hstack(features)
