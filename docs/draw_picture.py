@@ -8,15 +8,14 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 
-from certmetric import RLMM
+from certmetric import RLMM, fast
 
 STYLES = [("#0072b2", "o"), ("#e69f00", "s"), ("#009e73", "^")]
 
 
 def draw():
     X, y = load_wine(return_X_y=True)
-    # The default solver closes the gap in too few steps to show it closing.
-    model = RLMM(solver="subgradient", tol=1e-3).fit(X, y)
+    model = RLMM().fit(X, y)
     figure = Figure(figsize=(9, 2.9), layout="constrained")
     before, after, proof = figure.subplots(1, 3, width_ratios=[1, 1, 1.25])
     scatter(before, model.problem_.X, y, "Euclidean distance")
@@ -35,13 +34,14 @@ def scatter(ax, rows, y, title):
 
 
 def band(ax, solution):
-    steps, upper, lower = np.transpose(
-        [(entry.iteration, entry.objective, entry.lower_bound) for entry in solution.history]
-    )
+    # The default solver closes the gap in too few steps to show it closing.
+    steps = [4, 8, 12, 16, 24, 32, 48, 64, 128, 256]
+    stops = [fast.solve(solution.problem, "subgradient", max_iter=count) for count in steps]
+    upper, lower = np.transpose([(stop.objective, stop.lower_bound) for stop in stops])
     ax.fill_between(steps, lower, upper, color="#e3e6f5")
     ax.plot(steps, upper, color="#d55e00", label="objective")
     ax.plot(steps, lower, "--", color="#3f51b5", label="lower bound")
-    ax.set(xlabel="iteration", xscale="log", ylim=(0, 2 * solution.objective))
+    ax.set(xlabel="iterations", xscale="log", ylim=(0, 2 * solution.objective))
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
     ax.set_title("The proof, wherever it stops", fontsize=11)
