@@ -17,6 +17,7 @@ exclude_docs: |
   __pycache__/
 
 validation:
+  omitted_files: warn
   absolute_links: warn
   anchors: warn
   unrecognized_links: warn
@@ -45,13 +46,11 @@ nav:
   - Solving and proving:
       - objectives.md
       - solving.md
-      - first-order-solvers.md
       - verification.md
   - Measurements:
       - performance.md
       - audit.md
       - findings.md
-      - rulings.md
   - Formats:
       - files.md
       - model-files.md

@@ -1,4 +1,4 @@
-"""A counterexample to each error in the two papers. docs/rulings.md has the same headings."""
+"""A counterexample to each error in the two papers. docs/findings.md has the rulings."""
 
 import numpy as np
 import pytest
