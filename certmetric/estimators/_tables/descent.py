@@ -11,7 +11,6 @@ Fixing the τ and each row's posterior gives a convex step that lies above F and
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -135,7 +134,9 @@ def take_steps(
     chooses where each step starts. Return the weights and their certificate.
     """
     weights, last_value, last_gap = np.ones(len(objective.groups)), np.inf, np.inf
-    for number in count(1):
+    number = 0
+    while True:
+        number += 1
         here = objective.descend(weights, runner.tol / number**2, runner, single=number == 1)
         prior = objective.centres(here.weights)[1][objective.groups]
         guide = here.weights / prior
@@ -148,10 +149,9 @@ def take_steps(
         }
         ending = ledger.verdict or next(filter(endings.get, endings), None)
         if ending is not None:
-            break
+            return here, ledger.solution("descent", ending, n_iter=number)
         solved = replace(runner, max_iter=_STEP_ITERATIONS).solve(step, np.diag(guide))
         weights, last_value, last_gap = prior * solved.matrix.diagonal(), here.value, ledger.gap
-    return here, ledger.solution("descent", ending, n_iter=number)
 
 
 def _judged(step: WeightsProblem, weights: Array, tol: float) -> Ledger:
