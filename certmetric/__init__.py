@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from certmetric import fast, problems, reference, terms
-    from certmetric._verification.certificate import certify
+    from certmetric._verification import certify
     from certmetric.estimators import (
         CDML,
         DCA,
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
         SSMetric,
         TableMetric,
         TableMetricRegressor,
+        load,
     )
-    from certmetric.estimators._storage import load
 
 __all__ = [
     "CDML",
@@ -63,8 +63,7 @@ __all__ = [
 
 # Names load on first use, so that `import certmetric` does not wait for Numba or CVXPY.
 _SUBPACKAGES = ("fast", "problems", "reference", "terms")
-_HOMES: dict[str, str] = {"certify": "_verification.certificate"}
-_HOMES["load"] = "estimators._storage"
+_HOMES: dict[str, str] = {"certify": "_verification", "load": "estimators"}
 _HOMES |= {name: "estimators" for name in __all__ if name[0].isupper()}
 
 

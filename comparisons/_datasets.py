@@ -104,7 +104,7 @@ def _balance_scale() -> Dataset:
 
 
 def _from_file(path: Path) -> Dataset:
-    from certmetric.files.reader import read_table
+    from certmetric.files import read_table
 
     table = read_table(path, label="last" if path.suffix == ".csv" else None, missing="drop")
     if (table.codes < 0).any():

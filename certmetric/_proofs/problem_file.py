@@ -9,9 +9,7 @@ from certmetric._core import Composition, SemiSupervisedProblem
 from certmetric._proofs.fields import Fields, Record, header, holds_row_numbers
 from certmetric._proofs.proof import write_result
 from certmetric._proofs.statement import read_statement, write_statement
-from certmetric.files.mat import parse_mat
-from certmetric.files.npz import parse_npz
-from certmetric.files.source import errors_naming, read_bytes
+from certmetric.files import errors_naming, parse_mat, parse_npz, read_bytes
 from certmetric.problems import Problem, Solution
 
 SUFFIXES = (".npz", ".mat")

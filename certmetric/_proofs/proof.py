@@ -11,8 +11,7 @@ from certmetric._distances import Metric, Multipliers
 from certmetric._proofs.fields import Fields, Record, header
 from certmetric._proofs.multipliers import read_multipliers, write_multipliers
 from certmetric._proofs.statement import read_statement, write_statement
-from certmetric.files.npz import parse_npz
-from certmetric.files.source import errors_naming, read_bytes
+from certmetric.files import errors_naming, parse_npz, read_bytes
 from certmetric.problems import Problem, Solution
 
 

@@ -1,1 +1,6 @@
 """Judges points and solvers: certificates, checks against the reference, races and exports."""
+
+import lazy_loader
+
+# The stub lists the exports. They load on first use, so `certify` does not wait for CVXPY.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from certmetric import fast
 from certmetric._core import Ledger, bases_of
 from certmetric._numerics import Array
-from certmetric._proofs.proof import write_proof
-from certmetric._proofs.rounding import allowance
+from certmetric._proofs import allowance, write_proof
 from certmetric._verification import feasibility
 from certmetric.problems import Problem, Progress, Solution, Status
 

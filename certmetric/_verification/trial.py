@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
     fault: str
 
 
-def trial(problem: Problem) -> Iterator[Outcome]:
+def outcomes(problem: Problem) -> Iterator[Outcome]:
     """Yield the reference's outcome first, and then each solver's."""
     truth = reference.solve(problem)
     fault = _fault(problem, truth, None, truth)

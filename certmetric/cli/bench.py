@@ -12,7 +12,7 @@ from certmetric.cli.errors import tell
 from certmetric.cli.output import check_output
 
 if TYPE_CHECKING:
-    from certmetric.comparisons._bench.timing import Measurement
+    from certmetric.comparisons._bench import Measurement
 
 _HEADER = ("work", "seconds", "baseline", "baseline_seconds", "ratio", "notes")
 
@@ -42,9 +42,8 @@ def bench(
     is then 1.
     """
     from certmetric._numerics import checks
-    from certmetric.comparisons._bench import BENCHMARKS
-    from certmetric.comparisons._bench.timing import Options
-    from certmetric.files.csv_output import write_csv
+    from certmetric.comparisons._bench import BENCHMARKS, Options
+    from certmetric.files import write_csv
 
     chosen = [checks.one_of("NAME", name, BENCHMARKS) for name in names or BENCHMARKS]
     if out is not None:

@@ -13,7 +13,7 @@ from certmetric.cli.studies import RunningOptions, conclude, executing
 
 if TYPE_CHECKING:
     from certmetric.comparisons._engine import Case, Protocol
-    from certmetric.files.table import Table
+    from certmetric.files import Table
 
 
 def _option(metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
@@ -151,7 +151,7 @@ def _read_cases(
 
 def _read_test(source: str, reading: ReaderOptions, training: "Table") -> tuple[Any, Any]:
     """Read the test rows, matching their columns to those of the training rows."""
-    from certmetric.files.matching import Expected
+    from certmetric.files import Expected
 
     expected = Expected(
         training.feature_names,

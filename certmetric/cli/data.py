@@ -10,9 +10,7 @@ import typer
 from certmetric.cli.errors import tell
 
 if TYPE_CHECKING:
-    from certmetric.files.matching import Expected
-    from certmetric.files.raw import RawTable
-    from certmetric.files.table import Table
+    from certmetric.files import Expected, RawTable, Table
 
 Data = Annotated[
     str,
@@ -104,8 +102,7 @@ def read_data(
     A file wins over a data set of the same name. ``expected`` holds a fitted model's columns,
     and ``modes`` are the reader's ``as_is`` and ``numeric_label``.
     """
-    from certmetric.files.numeric import mark_missing
-    from certmetric.files.reader import read_table, select
+    from certmetric.files import mark_missing, read_table, select
 
     drop, markers = reading.drop or (), reading.missing_value or ()
     if os.path.exists(data) and not (os.path.isdir(data) and data in _dataset_names()):
@@ -130,7 +127,7 @@ def _dataset_names() -> tuple[str, ...]:
 
 def _named_dataset(name: str) -> "RawTable":
     from certmetric.comparisons._datasets import read_dataset
-    from certmetric.files.raw import RawTable, as_cells, named_columns
+    from certmetric.files import RawTable, as_cells, named_columns
 
     if name not in _dataset_names():
         is_path = os.path.splitext(name)[1] or os.path.dirname(name)

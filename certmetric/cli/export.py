@@ -64,7 +64,7 @@ def export(
 def _draw_suite(
     count: int, posing: ProblemOptions, parameters: MethodOptions, reading: ReaderOptions
 ) -> list["Problem"]:
-    from certmetric._verification.cases import random_cases
+    from certmetric._verification import random_cases
 
     refuse_options("a suite draws its own data", replace(posing, method=None, seed=None), reading)
     method = (posing.method or "rlmm").lower()
@@ -74,7 +74,7 @@ def _draw_suite(
 
 def _write(path: Path, problem: "Problem", tol: float) -> None:
     from certmetric import fast
-    from certmetric._proofs.problem_file import write_problem
+    from certmetric._proofs import write_problem
 
     solution = fast.solve(problem, tol=tol)
     write_problem(path, solution)

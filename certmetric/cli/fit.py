@@ -18,7 +18,7 @@ from certmetric.cli.output import check_output
 from certmetric.cli.parameters import MethodOptions
 
 if TYPE_CHECKING:
-    from certmetric.files.table import Table
+    from certmetric.files import Table
 
 _METHODS = ", ".join(CATALOG)
 
@@ -63,7 +63,7 @@ def fit(
     target: Target = None,
 ) -> None:
     """Learn a metric from labelled rows, and save it."""
-    from certmetric.estimators._storage import method_name
+    from certmetric.estimators import method_name
 
     check_output(out, data)
     model = _estimator(_method_name(method, target), parameters, cv)
@@ -126,7 +126,7 @@ def _estimator(name: str, parameters: MethodOptions, folds: int | None) -> Any:
 def _learn(model: Any, table: "Table", client: Any, *, as_is: bool) -> None:
     import numpy as np
 
-    from certmetric.files.raw import counted
+    from certmetric.files import counted
 
     if table.targets is None and len(table.classes) < 2:
         found = f"every label is {table.classes[0]!r}" if table.classes else "no row has a label"

@@ -13,7 +13,7 @@ from certmetric.cli.parameters import MethodOptions
 from certmetric.cli.posing import ProblemOptions, pose, refuse_options
 
 if TYPE_CHECKING:
-    from certmetric._verification.certificate import Certificate
+    from certmetric._verification import Certificate
     from certmetric.problems import Problem
 
 _ANSWER_SUFFIXES = (".npy", ".npz", ".mat", ".csv", ".txt")
@@ -92,7 +92,7 @@ def _read_point(
     problem: "Problem", path: Path, variable: str | None, *, is_factor: bool
 ) -> dict[str, Any]:
     from certmetric._core import bases_of
-    from certmetric.files.matrix import read_matrix
+    from certmetric.files import read_matrix
 
     values = read_matrix(path, name=variable)
     if (bases := bases_of(problem)) is None:
@@ -109,7 +109,7 @@ def _judge_suite(
     suite: Path, answers: Path, judge: Callable[["Problem", Path], "Certificate"]
 ) -> list[dict[str, Any]]:
     """An answer that is missing or cannot be read fails, and the others are still judged."""
-    from certmetric._proofs.problem_file import read_problem
+    from certmetric._proofs import read_problem
 
     if not answers.is_dir():
         raise ValueError(f"{suite} is a suite, so --matrix must be a folder of answers")

@@ -14,7 +14,7 @@ from certmetric.cli.parameters import MethodOptions
 from certmetric.cli.posing import ProblemOptions, pose
 
 if TYPE_CHECKING:
-    from certmetric._verification.race import Run
+    from certmetric._verification import Run
 
 _FILES = ("gaps.csv", "history.csv", "gaps.png")
 _MEASURES = ("iterations", "seconds", "objective", "lower_bound", "gap", "step_gap")
@@ -36,8 +36,7 @@ def gaps(
     The method is rlmm and the scaling minmax, unless you choose others. The
     exit code is 1 if one solver's bound contradicts another's objective.
     """
-    from certmetric._verification import race
-    from certmetric._verification.checks import check_bounds
+    from certmetric._verification import check_bounds, race
 
     problem = pose(
         data, posing, parameters, reading, default_method="rlmm", default_scale=Scale.MINMAX
@@ -65,7 +64,7 @@ def gaps(
 
 
 def _print_table(runs: list["Run"]) -> None:
-    from certmetric._verification.race import target_gap
+    from certmetric._verification import target_gap
 
     solved = [run.solution for run in runs if run.solution is not None]
     best = min(solution.objective for solution in solved)
@@ -87,7 +86,7 @@ def _print_table(runs: list["Run"]) -> None:
 
 
 def _write_tables(out: Path, runs: list["Run"]) -> None:
-    from certmetric.files.csv_output import write_csv
+    from certmetric.files import write_csv
 
     ends: list[tuple[object, ...]] = []
     history: list[tuple[object, ...]] = []

@@ -34,7 +34,7 @@ def describe(model: Any) -> dict[str, Any]:
     """Gather what there is to say about a fitted model."""
     import numpy as np
 
-    from certmetric.estimators._storage import method_name
+    from certmetric.estimators import method_name
 
     if hasattr(model, "lifting_"):
         weights = model.feature_importances_
@@ -77,7 +77,7 @@ def verdict(facts: dict[str, Any]) -> str:
 
 
 def _overview(facts: dict[str, Any]) -> Iterator[str]:
-    from certmetric.files.raw import counted, listed
+    from certmetric.files import counted, listed
 
     given = {name: value for name, value in facts["parameters"].items() if value is not None}
     idle = (

@@ -7,9 +7,8 @@ import typer
 from certmetric.cli.data import ReaderOptions, read_data
 
 if TYPE_CHECKING:
-    from certmetric.estimators._learned import LearnedDistance
-    from certmetric.files.matching import Expected
-    from certmetric.files.table import Table
+    from certmetric.estimators import LearnedDistance
+    from certmetric.files import Expected, Table
 
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A file from `certmetric fit` or `model.save`.")
@@ -32,7 +31,7 @@ def remember_columns(model: "LearnedDistance", table: "Table") -> None:
 
 def expected_columns(model: "LearnedDistance") -> "Expected":
     """Describe the columns that the model was fitted on, be that in Python or by `fit`."""
-    from certmetric.files.matching import Expected
+    from certmetric.files import Expected
 
     named = hasattr(model, "feature_names_in_")
     lifts = enumerate(getattr(model, "lifting_", ()))
@@ -58,6 +57,6 @@ def read_rows(model: "LearnedDistance", data: str, reading: ReaderOptions) -> tu
 
 def label_text(label: object) -> str:
     """Spell a model's class as the reader spells a file's label."""
-    from certmetric.files.cells import clean_text
+    from certmetric.files import clean_text
 
     return clean_text(label if isinstance(label, float) else str(label))

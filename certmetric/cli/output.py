@@ -10,7 +10,7 @@ import typer
 
 from certmetric._atomic import check_writable
 from certmetric.cli.errors import tell
-from certmetric.files.csv_output import csv_text, write_csv
+from certmetric.files import csv_text, write_csv
 
 CsvOut = Annotated[
     Path | None,

@@ -46,7 +46,7 @@ def pose(
     default_scale: Scale = Scale.NONE,
 ) -> "Problem":
     """Read the problem in a file from `export`, or build one from a data set."""
-    from certmetric._proofs.problem_file import read_problem
+    from certmetric._proofs import read_problem
 
     stored = read_problem(Path(data))
     if stored is not None:
@@ -69,7 +69,7 @@ def pose(
         X, codes = X[codes >= 0], codes[codes >= 0]
     scale = posing.scale or default_scale
     if scale is not Scale.NONE:
-        from certmetric.estimators._scaling import Scaling
+        from certmetric.estimators import Scaling
 
         tell(f"note: the problem is posed in scaled units (--scale {scale.value})")
         X = Scaling.fit(X, scale.value).apply(X)
@@ -81,7 +81,7 @@ def builder_arguments(
     method: str, posing: ProblemOptions, parameters: MethodOptions
 ) -> dict[str, Any]:
     """Return the method's parameters that were given, with the bases from their file."""
-    from certmetric.files.matrix import read_matrix
+    from certmetric.files import read_matrix
 
     builder = spec_of(method).builder
     arguments = parameters.given_for(method, builder)

@@ -44,7 +44,7 @@ def predict(
 def _report_errors(predicted: Any, actual: Any) -> None:
     import numpy as np
 
-    from certmetric.files.raw import counted
+    from certmetric.files import counted
 
     known = ~np.isnan(actual)
     if known.any():
@@ -55,7 +55,7 @@ def _report_errors(predicted: Any, actual: Any) -> None:
 
 
 def _report_accuracy(predicted: list[str], actual: Iterable[str | None], known: set[str]) -> None:
-    from certmetric.files.raw import counted, listed
+    from certmetric.files import counted, listed
 
     pairs = [(p, a) for p, a in zip(predicted, actual, strict=True) if a is not None]
     if unknown := sorted({label for _, label in pairs} - known):

@@ -12,8 +12,8 @@ from certmetric.cli.models import Model, expected_columns, label_text, read_rows
 from certmetric.cli.output import CsvOut, check_csv_output, emit_csv
 
 if TYPE_CHECKING:
-    from certmetric.estimators._learned import LearnedDistance
-    from certmetric.files.raw import Column
+    from certmetric.estimators import LearnedDistance
+    from certmetric.files import Column
 
 
 class _Rows(NamedTuple):
@@ -42,7 +42,7 @@ def search(
     import numpy as np
 
     from certmetric import load
-    from certmetric.estimators._voting import nearest
+    from certmetric.estimators import nearest
 
     check_csv_output(out, model, queries, corpus or queries)
     learner = load(model)
@@ -88,7 +88,7 @@ def _remembered(learner: "LearnedDistance") -> _Rows:
 def _read(learner: "LearnedDistance", data: str, reading: ReaderOptions, name: str | None) -> _Rows:
     import numpy as np
 
-    from certmetric.files.cells import clean_text
+    from certmetric.files import clean_text
 
     ids, is_apart = (None, True) if name is None else _find_ids(data, reading, name)
     expected = expected_columns(learner)
@@ -107,9 +107,7 @@ def _read(learner: "LearnedDistance", data: str, reading: ReaderOptions, name: s
 
 def _find_ids(data: str, reading: ReaderOptions, name: str) -> tuple["Column | None", bool]:
     """Return the column as it stands in the file, and whether the format keeps it apart."""
-    from certmetric.files.formats import Layout, parse_table
-    from certmetric.files.roles import find_column
-    from certmetric.files.source import errors_naming, read_bytes
+    from certmetric.files import Layout, errors_naming, find_column, parse_table, read_bytes
 
     if not os.path.isfile(data):
         return None, True

@@ -8,7 +8,7 @@ import typer
 from certmetric._catalog import TESTED
 
 if TYPE_CHECKING:
-    from certmetric._verification.trial import Outcome
+    from certmetric._verification import Outcome
     from certmetric.problems import Solution
 
 _LINE = "  {:<12} {:<10} {:>16} {:>16} {:>14} {:>8} {:>8}  {}"
@@ -35,8 +35,7 @@ def verify(
     Each point must be feasible, each bound true, and each solver as near the
     optimum as it promises. The exit code is 1 on any disagreement.
     """
-    from certmetric._verification.cases import random_cases
-    from certmetric._verification.trial import trial
+    from certmetric._verification import outcomes, random_cases
 
     names = [name.lower() for name in method or TESTED]
     if high_precision:
@@ -48,7 +47,7 @@ def verify(
     for case in cases:
         settings = ", ".join(f"{name}={value}" for name, value in case.params.items())
         typer.echo(f"{case.method}, {len(case.X)} × {case.X.shape[1]}: {settings}")
-        faults = _report(trial(case.problem))
+        faults = _report(outcomes(case.problem))
         n_solves, n_faults = n_solves + len(faults), n_faults + sum(faults)
         if any(faults):
             typer.echo(f"problem = {case!r}")

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -185,7 +186,6 @@ class LearnedDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `certmetric.load` reads. It holds no pickle."""
-        from certmetric.estimators._storage import save_model
-
         check_is_fitted(self)
-        save_model(self, path)
+        # The writer knows every estimator, so importing it here would be a circle.
+        resolve_name("certmetric.estimators._storage:save_model")(self, path)

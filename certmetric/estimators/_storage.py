@@ -12,13 +12,13 @@ from sklearn.base import is_classifier
 import certmetric
 from certmetric._atomic import atomic_writer
 from certmetric._catalog import COMPOSED
-from certmetric.estimators import _TABLE_ESTIMATORS, ESTIMATORS, CustomMetric
+from certmetric.estimators._classes import ESTIMATORS, TABLE_ESTIMATORS
 from certmetric.estimators._consistency import check_attributes, check_table_attributes
+from certmetric.estimators._custom import CustomMetric
 from certmetric.estimators._encoding import Arrays, decode, encode
 from certmetric.estimators._learned import LearnedDistance
 from certmetric.estimators._tables import TableLearner
-from certmetric.files.npz import read_npz
-from certmetric.files.source import damage_reported, errors_naming
+from certmetric.files import damage_reported, errors_naming, read_npz
 
 FORMAT = "certmetric model"
 # Version 2 holds a lifting. Every other model is written as version 1, which release 0.1.0 reads.
@@ -27,7 +27,7 @@ VERSION = 2
 _NOT_STORED = ("problem_", "solution_")
 _STORED: dict[str, type[LearnedDistance]] = {
     **ESTIMATORS,
-    **_TABLE_ESTIMATORS,
+    **TABLE_ESTIMATORS,
     COMPOSED.name: CustomMetric,
 }
 

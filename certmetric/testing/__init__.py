@@ -7,9 +7,7 @@ if find_spec("hypothesis") is None:
         "certmetric.testing needs Hypothesis: pip install 'certmetric[testing]'", name="hypothesis"
     )
 
-from certmetric._verification.cases import Case
-from certmetric._verification.checks import check_answer, check_bounds
-from certmetric._verification.parts import check_term
+from certmetric._verification import Case, check_answer, check_bounds, check_term
 from certmetric.testing._search import check_solver
 from certmetric.testing._strategies import cases
 

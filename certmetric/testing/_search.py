@@ -11,8 +11,7 @@ from hypothesis.errors import NoSuchExample
 
 from certmetric._catalog import spec_of
 from certmetric._numerics import checks
-from certmetric._verification.cases import Case
-from certmetric._verification.checks import check_answer
+from certmetric._verification import Case, check_answer
 from certmetric.problems import Problem
 from certmetric.testing._strategies import cases
 

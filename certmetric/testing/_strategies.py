@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from certmetric._catalog import spec_of
 from certmetric._numerics import Array, Indices, checks
-from certmetric._verification.cases import (
+from certmetric._verification import (
     Case,
     mean_squared_distance,
     near_unit_scale,

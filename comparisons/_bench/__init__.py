@@ -13,6 +13,8 @@ from certmetric.comparisons._bench import (
 )
 from certmetric.comparisons._bench.timing import Measurement, Options
 
+__all__ = ["BENCHMARKS", "Measurement", "Options"]
+
 BENCHMARKS: dict[str, Callable[[Options], Iterator[Measurement]]] = {
     "small": speed.small_sets,
     "isolet": speed.isolet,

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.datasets import load_diabetes
 
 from certmetric.comparisons._datasets import DATASET_NAMES, load_dataset
-from certmetric.files.reader import read_table
+from certmetric.files import read_table
 
 
 class TableSet(NamedTuple):

@@ -14,7 +14,7 @@ from certmetric._numerics import Array, Indices, Mask, checks
 from certmetric.comparisons._engine.encoding import encoded, plain_cells, read_rows, strata
 from certmetric.comparisons._engine.fingerprint import fingerprint
 from certmetric.comparisons._engine.scores import SCORES, score_named
-from certmetric.estimators._scaling import Scaling
+from certmetric.estimators import Scaling
 
 SCALES = ("minmax", "standard", "global")
 SEARCHES = ("staged", "full")

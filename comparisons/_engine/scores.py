@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, label_ranking_average_precision
 from sklearn.utils import gen_batches
 
 from certmetric._numerics import Mask, checks
-from certmetric.estimators._voting import nearest, vote
+from certmetric.estimators import nearest, vote
 
 if TYPE_CHECKING:
     from certmetric.comparisons._engine.protocol import Part

@@ -20,7 +20,7 @@ from certmetric.comparisons._reports import (
     score_column,
     worst_gap,
 )
-from certmetric.files.raw import counted
+from certmetric.files import counted
 
 RECIPES = {**METHODS, **CDML_SOLVERS}
 _MEAN = "mean"

@@ -8,7 +8,7 @@ from certmetric.comparisons._reports import plots, records
 from certmetric.comparisons._reports.html import Plot, Section, page
 from certmetric.comparisons._reports.markup import Table, latex, markdown
 from certmetric.comparisons._reports.tables import baseline_table, case_table, grid_table
-from certmetric.files.csv_output import write_csv
+from certmetric.files import write_csv
 
 _MOST_CLASSES_IN_KEY = 30
 

@@ -24,7 +24,7 @@ from certmetric.comparisons._engine import (
 )
 from certmetric.comparisons._reports.markup import Strong, Table
 from certmetric.comparisons._reports.statistics import LEVEL, Estimate, advantage, holm
-from certmetric.files.raw import counted
+from certmetric.files import counted
 
 _SCALINGS = {
     "minmax": "min-max scaling",

@@ -20,7 +20,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from certmetric._numerics import Array, Indices, require_memory
 from certmetric.estimators._tables.cells import DATE, NUMBER, TEXT, Cells, title
-from certmetric.files.names import is_id_name
+from certmetric.files import is_id_name
 
 Lift = dict[str, Any]
 
