@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import certmetric
 from certmetric import CustomMetric, fast, problems, reference
@@ -74,7 +74,10 @@ def own_parts():
     return problems.compose(X / 3, [t.term(Absolute(), near - 0.1), t.hinge(1 - far, 0.1), Norm()])
 
 
-@parametrize_with_checks([CustomMetric(mine, tol=1e-3)])
+# scikit-learn's own ids hold the function's address, which differs between test processes.
+@pytest.mark.parametrize(
+    ("estimator", "check"), list(estimator_checks_generator(CustomMetric(mine, tol=1e-3)))
+)
 def test_it_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
 
