@@ -24,6 +24,7 @@ def pages():
 
 def test_every_public_name_is_described(pages):
     assert {"certmetric", "certmetric.terms", "certmetric.testing"} <= pages.keys()
+    assert "certmetric.files" not in pages
     for name, page in pages.items():
         for export in import_module(name).__all__:
             if f"{name}.{export}" in pages:
@@ -43,9 +44,9 @@ def test_formulas_and_choices_in_docstrings_stay_text(pages):
 def test_what_all_estimators_share_is_described_once(pages):
     shared = "The proven relative gap to reach."
     assert shared in RLMM.__doc__
-    assert shared in pages["certmetric.estimators"]
+    assert shared in pages["certmetric"].partition('id="certmetric.MetricLearner"')[2]
     assert shared not in pages["certmetric"].partition('id="certmetric.RLMM"')[2].split("<h2")[0]
-    assert 'id="certmetric.estimators.MetricLearner.fit"' in pages["certmetric.estimators"]
+    assert 'id="certmetric.MetricLearner.fit"' in pages["certmetric"]
 
 
 def test_the_pictures_band_closes():

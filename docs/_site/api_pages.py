@@ -14,16 +14,19 @@ from importlib import import_module
 from numpydoc.docscrape import NumpyDocString
 
 import certmetric
+from certmetric.estimators import MetricLearner
 
+# Their `__all__` serves the other packages, and is no promise to users.
+INNER = ("cli", "estimators", "files")
 LISTS = ("Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns")
 PROSE = ("Notes", "References")
 
 
 def public_modules():
-    """Return certmetric, and each of its modules that has no underscore and an `__all__`."""
+    """Return certmetric, and each of its modules that has no underscore and is not inner."""
     names = [found.name for found in pkgutil.iter_modules(certmetric.__path__)]
-    modules = [import_module(f"certmetric.{name}") for name in names if name[0] != "_"]
-    return [certmetric, *(module for module in modules if hasattr(module, "__all__"))]
+    public = [name for name in names if name[0] != "_" and name not in INNER]
+    return [certmetric, *(import_module(f"certmetric.{name}") for name in public)]
 
 
 class Reference:
@@ -66,7 +69,7 @@ class Reference:
             yield f"```python\n{signature}\n```"
         yield from self._docstring(value, path)
         if level == "##" and not hasattr(import_module(path.rpartition(".")[0]), name):
-            yield "It is only returned, and cannot be imported from here."
+            yield "This module does not export the class itself."
         if inspect.isclass(value):
             yield from self._members(path, value)
 
@@ -129,7 +132,7 @@ class Reference:
 
 
 def _exports(module):
-    """Yield the names in `__all__`, and after a function the unexported class that it returns."""
+    """Yield the names in `__all__`, and the unexported classes that they return or stand on."""
     for name in sorted(module.__all__, key=lambda name: (name[0].isupper(), name.lower())):
         value = getattr(module, name)
         if not inspect.ismodule(value):
@@ -138,6 +141,8 @@ def _exports(module):
             cls = inspect.unwrap(value).__globals__.get(returned.type)
             if inspect.isclass(cls) and cls.__module__ == value.__module__:
                 yield f"{module.__name__}.{cls.__name__}", cls
+    if module is certmetric:
+        yield "certmetric.MetricLearner", MetricLearner
 
 
 def _is_described(cls, name, base):
