@@ -87,8 +87,8 @@ def test_every_marker_of_an_unlabelled_row_means_the_same(method, marker):
 def test_a_matrix_with_tiny_entries_factors_correctly(method):
     X, y = wine()
     X, small = 3e4 * near_unit_scale(X), {"bases": np.eye(13) / 1e4, "cone": "simplex"}
-    prior = {"prior": 1e-9 * np.eye(13)}
-    params = {"cdml": small, "scdml": small, "itml": prior, "mcml": prior}.get(method, {})
+    priors = {name: {"prior": 1e-9 * np.eye(13)} for name in ("itml", "lsml", "mcml", "sdml")}
+    params = {"cdml": small, "scdml": small, **priors}.get(method, {})
     found = fast.solve(build(method, X, y, **params), max_iter=20)
     # A determinant of 1, or a prior of I, rules out such entries, so those are shrunk by hand.
     is_large = method in ("rca", "ssmetric") or CATALOG[method].takes_tables
