@@ -50,9 +50,11 @@ def discriminant(problem: DiscriminantProblem) -> Formulation:
         C_b, C_w = _scatters_of_means(chunks)
     W = np.linalg.inv(np.linalg.cholesky(C_w + problem.shift * identity))
     B = cp.Variable(identity.shape, PSD=True, name="B")
+    limits = [B << identity, cp.trace(B) == problem.n_components]
     return Formulation(
         -cp.sum(cp.multiply(W @ C_b @ W.T, B)),
-        [B << identity, cp.trace(B) == problem.n_components],
+        # At full rank the limits leave only I, and a conic solver is inexact without an interior.
+        limits if problem.n_components < problem.n_features else [B - identity == 0],
         W.T @ B @ W,
         lambda dual: Multipliers(),
         divisor=float(np.trace(W @ C_b @ W.T)) or 1.0,

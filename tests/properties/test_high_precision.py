@@ -26,7 +26,10 @@ def test_the_reference_states_the_plain_objective(method, fixed, data):
     case = data.draw(cases(method, **fixed))
     truth = reference.solve(case.problem, "CLARABEL")
     plain = float(definition_of(case).value(truth.point))
-    assert truth.objective == pytest.approx(plain, abs=allowance(case.problem, plain, floored=True))
+    # The objective is the upper end of an enclosure, whose width grows with the conditioning.
+    least = case.problem.enclose(truth.point).lower
+    rounding = allowance(case.problem, plain, floored=True)
+    assert least - rounding <= plain <= truth.objective + rounding
     if method != "srlmm" and truth.status == "optimal":
         program, _ = reference.formulate(case.problem)
         # Weights of 1e4 would magnify the default tolerances into the comparison.
