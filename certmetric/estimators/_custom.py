@@ -1,6 +1,7 @@
 """An estimator for an objective of the user's own."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Any, ClassVar, Self
@@ -90,6 +91,12 @@ class CustomMetric(MetricLearner):
             raise ValueError(
                 f"{name} must pose its problem on the {training.X.shape[1]} features "
                 f"that it gets, not on {problem.n_features}"
+            )
+        if {row.tobytes() for row in training.X}.isdisjoint(row.tobytes() for row in problem.X):
+            warnings.warn(
+                f"{name} posed its problem on none of the rows that it got, but the metric is "
+                "applied to rows like those. Use its argument X; scale= sets the scaling",
+                stacklevel=2,
             )
         solution = runner.solve(problem, start)
         return Learned(solution, solution.factor)

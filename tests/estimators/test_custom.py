@@ -82,6 +82,11 @@ def test_it_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
 
 
+def test_a_function_that_ignores_its_rows_draws_a_warning():
+    with pytest.warns(UserWarning, match="none of the rows that it got"):
+        CustomMetric(lambda rows, y: mine(X, y), tol=1e-2).fit(X, Y)
+
+
 def test_it_solves_the_functions_problem_with_the_given_parameters():
     model = CustomMetric(mine, params={"reg": 3.0}, scale=None).fit(X, Y)
     assert model.status_ == "optimal"
