@@ -87,7 +87,10 @@ class Bound:
                 parts.append(term.minorant(dual, by_feature=self._by_feature))
         parts += (self.penalty.carried_minorant(k, dual) for k, dual in enumerate(given[n_sums:]))
         total = Minorant.total(parts)
-        # A G that underflows to 0 would take its relative error with it, and pass for feasible.
+        if self.penalty.closed.quadratic > 0:
+            return total
+        # Without q‖A‖² the dual has limits. A G that underflows to 0 would take its relative error
+        # with it, and pass for feasible.
         return total._replace(error=total.error + UNDERFLOW)
 
     @cached_property
