@@ -10,7 +10,8 @@ from certmetric._supervision.local_triplets import (
     neighbor_distance,
 )
 from certmetric._supervision.mining import MinedPairs, mine
-from certmetric._supervision.neighbors import NONE, class_neighbors
+from certmetric._supervision.neighbor_search import NONE
+from certmetric._supervision.neighbors import class_neighbors, farthest_in_class
 from certmetric._supervision.sources import bases_from_metrics
 from certmetric._supervision.supervision import (
     given_pairs,
@@ -29,6 +30,7 @@ __all__ = [
     "class_neighbors",
     "discriminant_bases",
     "draw_pairs",
+    "farthest_in_class",
     "given_pairs",
     "given_quadruplets",
     "hardest_triplets",

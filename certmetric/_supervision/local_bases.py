@@ -5,7 +5,8 @@ from scipy.linalg import eigh
 
 from certmetric._distances import Rows
 from certmetric._numerics import Array, Indices, checks
-from certmetric._supervision.neighbors import NONE, class_neighbors
+from certmetric._supervision.neighbor_search import NONE
+from certmetric._supervision.neighbors import class_neighbors
 
 _DIRECTIONS_PER_REGION = 4
 # The sizes of the regions, in triplets for each dimension, take turns.
@@ -17,7 +18,7 @@ def neighbor_triplets(X: Array, codes: Indices, n_same: int, n_other: int) -> In
     """Join each labelled row to each of its nearest rows in its own class and in the others."""
     members = np.flatnonzero(codes != checks.UNLABELED)
     n_same, n_other = min(n_same, len(members)), min(n_other, len(members))
-    same, other, _ = class_neighbors(X[members], codes[members], n_same=n_same, n_other=n_other)
+    same, other = class_neighbors(X[members], codes[members], n_same=n_same, n_other=n_other)
     anchor, near, far = np.nonzero((same != NONE)[:, :, None] & (other != NONE)[:, None])
     return np.asarray(members[np.column_stack([anchor, same[anchor, near], other[anchor, far]])])
 

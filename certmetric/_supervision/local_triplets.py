@@ -5,7 +5,8 @@ from scipy.special import expit
 
 from certmetric._distances import Hinges
 from certmetric._numerics import Array, Indices
-from certmetric._supervision.neighbors import NONE, class_neighbors
+from certmetric._supervision.neighbor_search import NONE
+from certmetric._supervision.neighbors import class_neighbors
 
 # The neighbour distance is the mean squared distance to this many nearest rows of the class.
 _NEAREST = 3
@@ -31,14 +32,8 @@ def neighbor_distance(Z: Array, distances: Array) -> float:
 
 def nearest_in_class(Z: Array, codes: Indices) -> Array:
     """Return the squared distances from each row to the nearest few of its class, in no order."""
-    classes = np.split(Z[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
-    found = (
-        _distances(
-            rows, class_neighbors(rows, 0 * codes[: len(rows)], n_same=_NEAREST, n_other=0).same
-        )
-        for rows in classes
-    )
-    return np.concatenate(list(found))
+    found = class_neighbors(Z, codes, n_same=_NEAREST, n_other=0)
+    return _distances(Z, found.same)[np.argsort(codes, kind="stable")]
 
 
 def local_triplets(Z: Array, codes: Indices, n_targets: int, rng: np.random.Generator) -> Hinges:

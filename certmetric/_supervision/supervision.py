@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from certmetric._distances import Family, Hinges, LabeledPairs, Listed
 from certmetric._numerics import Array, Indices, checks, frozen
-from certmetric._supervision.neighbors import NONE, class_neighbors
+from certmetric._supervision.neighbor_search import NONE
+from certmetric._supervision.neighbors import class_neighbors, farthest_in_class
 
 
 def given_pairs(
@@ -111,9 +112,10 @@ def hardest_triplets(X: Array, codes: Indices, n_neighbors: int | None) -> Indic
     members = np.flatnonzero(codes != checks.UNLABELED)
     n_same = min(n_neighbors or 0, len(members))
     found = class_neighbors(X[members], codes[members], n_same=n_same, n_other=1)
-    near = found.farthest_same
     if n_same:
         last = np.maximum(np.count_nonzero(found.same != NONE, axis=1) - 1, 0)
         near = found.same[np.arange(len(members)), last]
+    else:
+        near = farthest_in_class(X[members], codes[members])
     triplets = np.column_stack([np.arange(len(members)), near, found.other[:, 0]])
     return np.asarray(members[triplets[near != NONE]])

@@ -1,6 +1,5 @@
 """The blocked kernels, held against plain loops by forcing tiny blocks."""
 
-import itertools
 import pickle
 
 import numpy as np
@@ -13,7 +12,6 @@ from certmetric._distances import families
 from certmetric._distances.families import Request, Sampling
 from certmetric._distances.points import ActiveRule, Metric, Multipliers
 from certmetric._numerics.workers import running_on
-from certmetric._supervision import neighbors
 from certmetric.testing import cases
 
 
@@ -105,31 +103,3 @@ def test_a_pickled_problem_leaves_its_list_behind(rows):
     before = len(pickle.dumps(problem))
     assert len(problem.loss.listed) > 70_000
     assert len(pickle.dumps(problem)) < 2 * before
-
-
-@given(
-    points=st.lists(st.tuples(*[st.integers(0, 2)] * 3), min_size=2, max_size=14),
-    count=st.integers(0, 3),
-)
-def test_neighbours_match_a_sort_with_ties_to_the_lower_index(points, count):
-    X, y = np.array(points, dtype=float)[:, :2], np.array(points)[:, 2]
-    found = neighbors.class_neighbors(X, y, n_same=count, n_other=count)
-    for i, distances in enumerate(((X[:, None] - X) ** 2).sum(axis=2)):
-        order = [j for j in np.argsort(distances, kind="stable") if j != i]
-        same, other = ([j for j in order if (y[j] == y[i]) == wanted] for wanted in (True, False))
-        for result, expected in ((found.same, same), (found.other, other)):
-            padded = itertools.chain(expected, itertools.repeat(-1))
-            assert result[i].tolist() == list(itertools.islice(padded, count))
-        assert found.farthest_same[i] == max(same, key=distances.__getitem__, default=-1)
-
-
-def test_neighbours_are_found_across_blocks():
-    rng = np.random.default_rng(0)
-    X, y = rng.integers(0, 6, (1200, 3)).astype(float), rng.integers(0, 3, 1200)
-    distances = ((X[:, None] - X) ** 2).sum(axis=2)
-    same = (y[:, None] == y) & ~np.eye(len(X), dtype=bool)
-    found = neighbors.class_neighbors(X, y, n_same=2, n_other=2)
-    for result, allowed in ((found.same, same), (found.other, y[:, None] != y)):
-        order = np.argsort(np.where(allowed, distances, np.inf), kind="stable")
-        np.testing.assert_array_equal(result, order[:, :2])
-    np.testing.assert_array_equal(found.farthest_same, np.where(same, distances, -1).argmax(axis=1))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from certmetric._core import CoefficientProblem, Params
 from certmetric._distances import Hinges, HingeSum, Listed
 from certmetric._numerics import Array, Indices, checks
-from certmetric._supervision import NONE, class_neighbors, given_pairs, mine
+from certmetric._supervision import NONE, farthest_in_class, given_pairs, mine
 from certmetric.problems._methods.cdml import build_cdml
 
 
@@ -89,5 +89,5 @@ def scdml(
 def _widest_pairs(X: Array, codes: Indices) -> Indices:
     """Join each labelled row to the farthest row of its class."""
     members = np.flatnonzero(codes != checks.UNLABELED)
-    farthest = class_neighbors(X[members], codes[members], n_same=0, n_other=0).farthest_same
+    farthest = farthest_in_class(X[members], codes[members])
     return np.column_stack([members[farthest != NONE], members[farthest[farthest != NONE]]])
