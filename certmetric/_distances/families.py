@@ -11,6 +11,7 @@ import numpy as np
 
 from certmetric._distances.embedding import Embedding
 from certmetric._distances.hinges import Hinges
+from certmetric._distances.lanes import LANES
 from certmetric._distances.points import Metric
 from certmetric._distances.rows import Rows
 from certmetric._distances.sweep_kernels import SALT_RANGE, BlockSums, Salts
@@ -195,11 +196,12 @@ class Rule(Family):
         # Each block ends with a product of n·k² steps, which taller blocks share.
         height = max(BLOCK_ROWS, BLOCK_ROWS * rows.dim // 32)
         starts = range(0, self.n_anchors, height)
-        blocks = map_blocks(_prepare, (self, rows), (request, height, TILE_COLUMNS), starts)
+        tile = -(-TILE_COLUMNS // LANES) * LANES
+        blocks = map_blocks(_prepare, (self, rows), (request, height, tile), starts)
         sweep = Sweep.total(blocks, request.sampling.capacity, self.weight)
         # A block adds up its tiles' rows one by one.
         per_anchor = self.n_codes // max(self.n_anchors, 1)
-        length = TILE_COLUMNS + height * (2 * per_anchor // min(len(rows.X), TILE_COLUMNS) + 1)
+        length = tile + height * (2 * per_anchor // min(len(rows.X), tile) + 1)
         return sweep._replace(
             doubt=sweep.doubt + length * EPS * (sweep.loss + 2 * sweep.doubt) + TINY
         )
@@ -213,7 +215,9 @@ def _prepare(
     def sweep(first: int) -> BlockSums:
         # Memory allocated afresh for each block would cost a fifth of the time in page faults.
         if not hasattr(local, "scratch"):
-            local.scratch = np.empty(3 * height * tile + len(rows.X))
+            memory = np.empty(3 * height * tile + len(rows.X) + 2 * LANES)
+            # From a cache line's start on, no load of lanes straddles two lines.
+            local.scratch = memory[-memory.ctypes.data // 8 % LANES :]
         return sweep_block(first, min(first + height, rule.n_anchors), tile, local.scratch)
 
     return sweep

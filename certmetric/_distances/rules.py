@@ -9,6 +9,7 @@ import numpy as np
 from certmetric._distances.embedding import Embedding
 from certmetric._distances.families import BlockSweeper, Request, Rule, draw_salts, gram_form
 from certmetric._distances.hinges import Hinges
+from certmetric._distances.lanes import LANES
 from certmetric._distances.points import Metric
 from certmetric._distances.rows import Rows
 from certmetric._distances.sweep_kernels import impostor_block, pair_block
@@ -50,12 +51,12 @@ class PairRule(Rule):
         data = (
             *gram_form(embedding, self.members),
             embedding.errors[self.members] + EPS * (1 + self.margin),
-            *self._sign_source(rows),
+            *self._sign_source(rows, request.point),
             _SIMILAR_UP_TO,
             self.margin,
-            rows.coords[self.members],
-            rows.squared_norms[self.members],
-            draw_salts(request.sampling.seed, len(self.members)),
+            _padded(rows.coords[self.members]),
+            _padded(rows.squared_norms[self.members]),
+            draw_salts(request.sampling.seed, len(self.members) + LANES),
         )
         asked = request.for_kernel(self.weight)
         return lambda first, last, tile, scratch: pair_block(
@@ -66,7 +67,7 @@ class PairRule(Rule):
     def _similar(self, rows: Rows, pairs: Indices) -> Mask: ...
 
     @abstractmethod
-    def _sign_source(self, rows: Rows) -> tuple[Array, Array, Array]:
+    def _sign_source(self, rows: Rows, swept: Metric) -> tuple[Array, Array, Array]:
         """Return the kernel's `sign_left`, `sign_right` and `labels`."""
 
 
@@ -90,8 +91,8 @@ class LabeledPairs(PairRule):
     def _similar(self, rows: Rows, pairs: Indices) -> Mask:
         return np.asarray(self.labels[pairs[:, 0]] == self.labels[pairs[:, 1]])
 
-    def _sign_source(self, rows: Rows) -> tuple[Array, Array, Array]:
-        return np.empty((0, 0)), np.empty((0, 0)), self.labels[self.members].astype(np.float64)
+    def _sign_source(self, rows: Rows, swept: Metric) -> tuple[Array, Array, Array]:
+        return np.empty((0, 0)), np.empty((0, 0)), _padded(self.labels[self.members])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -117,8 +118,19 @@ class UnlabeledPairs(PairRule):
         distances = Hinges.of_pairs(pairs, np.ones(len(pairs)), margin=1.0, weight=1.0)
         return distances.residuals(rows, self.signs_from) <= _SIMILAR_UP_TO
 
-    def _sign_source(self, rows: Rows) -> tuple[Array, Array, Array]:
+    def _sign_source(self, rows: Rows, swept: Metric) -> tuple[Array, Array, Array]:
+        # By value, since a cluster's workers hold copies.
+        if _is_same(swept, self.signs_from):
+            return np.empty((0, 0)), np.empty((0, 0)), np.empty(0)
         return *gram_form(Embedding.of(rows, self.signs_from), self.members), np.empty(0)
+
+
+def _padded(values: Array | Indices) -> Array:
+    return np.concatenate([values, np.zeros((LANES, *values.shape[1:]))])
+
+
+def _is_same(one: Metric, other: Metric) -> bool:
+    return one.coef is None and other.coef is None and np.array_equal(one.vectors, other.vectors)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -176,7 +188,7 @@ class Impostors(Rule):
             self.targets.copy(),
             rows.coords.copy(),
             rows.squared_norms.copy(),
-            draw_salts(request.sampling.seed, len(self.labels) + self.targets.size),
+            draw_salts(request.sampling.seed, 2 * len(self.labels) + LANES),
         )
         asked = request.for_kernel(self.weight)
         return lambda first, last, tile, scratch: impostor_block(

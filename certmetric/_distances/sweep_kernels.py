@@ -1,19 +1,23 @@
 """Fused kernels that visit every hinge of one block of rows, tile by tile, and store none.
 
 Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ to within
-errorsᵢ + errorsⱼ, and `scratch` with room for three tiles and n numbers. It returns
+errorsᵢ + errorsⱼ, and `scratch` with room for three tiles and n + LANES numbers. A tile's width is a
+multiple of LANES, and a lane that holds no hinge has d = NaN, which is never on. It returns
 
 - the loss, as Σ r over the hinges that may be on, given their errors;
 - with α = clip((r − cutoff)·slope, 0, 1): Σ αa, Σ αG, the mass that scales its rounding, and Σ α;
 - the codes of a sample that holds a hinge if max(min(r, ceiling)², floor)·u < reach. Here
-  u = (saltᵢ xor saltⱼ) / 2³¹ is uniform, and independent between any two hinges. The sample stops
-  growing at `capacity`;
+  u = (saltᵢ xor saltⱼ) / 2³¹ is uniform, and independent between any two pairs of rows. The sample
+  stops growing at `capacity`;
 - the loss again, and the sum of those hinges' errors.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from certmetric._distances.lanes import LANES, bits, load, load_xor, store, total, where, zeros
 from certmetric._numerics import Array, Indices, compiled
 
 Salts = NDArray[np.int32]
@@ -51,62 +55,62 @@ def pair_block(
     """Sweep r = margin − y(1 − d) over the pairs first ≤ i < last, i < j. A pair's code is i·n + j.
 
     With `labels`, y = +1 where they agree. Without, y = +1 where sign_leftᵢ·sign_rightⱼ is at most
-    `sign_limit`.
+    `sign_limit`; and if those are empty too, where d is. `labels`, `coords`, `squared_norms` and
+    `salts` have LANES spare rows.
     """
     n, height = len(left), last - first
-    distances, weights, deciders, degree = _buffers(scratch, height * tile, n)
+    distances, weights, deciders, degree = _buffers(scratch, height * tile, n + LANES)
     pulled = np.zeros((height, coords.shape[1]))
-    codes, found = np.empty(64, np.int64), 0
+    places, codes, found = np.empty(tile + 1, np.int64), np.empty(64, np.int64), 0
     loss, offset, mass, reach = 0.0, 0.0, 0.0, reach * SALT_RANGE
     n_on, doubt, by_label = 0.0, 0.0, len(labels) > 0
+    decider = labels if by_label else deciders if len(sign_left) else distances
     for start in range(first, n, tile):
         stop = min(start + tile, n)
         tile_error = _largest(errors[start:stop])
-        D = _product(left[first:last], right[start:stop], distances)
-        S = D if by_label else _product(sign_left[first:last], sign_right[start:stop], deciders)
-        W = weights[: D.size].reshape(D.shape)
+        width = _product(left[first:last], right[start:stop], distances)
+        if len(sign_left):
+            _product(sign_left[first:last], sign_right[start:stop], deciders)
         for i in range(first, last):
-            skip = min(max(i + 1 - start, 0), stop - start)
-            base = start + skip
-            d, y = D[i - first, skip:], W[i - first, skip:]
-            for j in range(skip):
-                W[i - first, j] = 0.0
-            if by_label:
-                others, own = labels[base:stop], labels[i]
-                for j in range(len(d)):
-                    y[j] = 1.0 if others[j] == own else -1.0
-            else:
-                decider = S[i - first, skip:]
-                for j in range(len(d)):
-                    y[j] = 1.0 if decider[j] <= sign_limit else -1.0
-            salt, own_salt = salts[base:stop], salts[i]
-            norms, degrees = squared_norms[base:stop], degree[base:stop]
-            row_loss, on_count, signed_count, row_mass, sampled = 0.0, 0.0, 0.0, 0.0, 0
-            error, live = errors[i] + tile_error, 0
-            for j in range(len(d)):
-                r = margin - y[j] * (1.0 - d[j])
-                on = _ramp(r, cutoff, slope)
-                d[j] = _key(r, ceiling, floor) * np.int32(salt[j] ^ own_salt)
-                y[j] *= on
-                row_loss += r if r > -error else 0.0
-                live += r > -error
-                on_count += on
-                signed_count += y[j]
-                row_mass += on * norms[j]
-                sampled += d[j] < reach
-            for j in range(len(d)):
-                degrees[j] += y[j]
+            row = (i - first) * width
+            for j in range(min(i + 1, stop) - start):
+                distances[row + j] = np.nan
+            low, high = (labels[i], labels[i]) if by_label else (-np.inf, sign_limit)
+            signs_at, own_salt = start if by_label else row, salts[i]
+            error, count = errors[i] + tile_error, 0
+            losses = live = ons = signed = masses = zeros()
+            for j in range(0, width, LANES):
+                s = load(decider, signs_at + j)
+                y = where(s <= high, where(low <= s, 1.0, -1.0), -1.0)
+                r = margin - y * (1.0 - load(distances, row + j))
+                on = _ramps(r, cutoff, slope)
+                losses = where(r > -error, losses + r, losses)
+                live = where(r > -error, live + 1.0, live)
+                ons += on
+                masses += on * load(squared_norms, start + j)
+                signed += y * on
+                if with_scatter:
+                    store(weights, row + j, y * on)
+                    store(degree, start + j, load(degree, start + j) + y * on)
+                if found < capacity:
+                    keys = _keys(r, ceiling, floor) * load_xor(salts, start + j, own_salt)
+                    count = _append(places, count, start + j, bits(keys < reach))
+            on_count, signed_count = total(ons), total(signed)
             degree[i] += signed_count
-            loss += row_loss
-            doubt += live * error
+            loss += total(losses)
+            doubt += total(live) * error
             n_on += on_count
             offset += margin * on_count - signed_count
-            mass += row_mass + on_count * squared_norms[i]
-            if sampled and found < capacity:
-                codes, found = _collect(d, reach, i * n + base, codes, found)
+            mass += total(masses) + on_count * squared_norms[i]
+            if found + count > len(codes):
+                codes = _grown(codes, found + count)
+            for k in range(count):
+                codes[found] = i * n + places[k]
+                found += i < places[k] < stop
         if with_scatter:
-            pulled += np.dot(W, coords[start:stop])
-    scatter = _scatter(coords, degree, pulled, first, first if with_scatter else n)
+            W = weights[: height * width].reshape((height, width))
+            pulled += np.dot(W, coords[start : start + width])
+    scatter = _scatter(coords[:n], degree, pulled, first, first if with_scatter else n)
     return loss, offset, scatter, mass, n_on, codes[:found], loss, doubt
 
 
@@ -136,69 +140,126 @@ def impostor_block(
     """Sweep r = 1 + d(i, t) − d(i, l) over i's targets t and the rows l of other classes.
 
     Only rows l in i's group count. The code of target number s is (i·n_targets + s)·n + l.
+
+    Nearly all are far off, so a first pass flags the rows l that matter to i's farthest target.
+    The u of one (i, l) differ only in their leading bits, which lets that pass see their least.
+    `salts` has one entry for each l, then one for each i, then LANES more.
     """
     n, height, n_targets = len(left), last - first, targets.shape[1]
-    distances, weights, keys, degree = _buffers(scratch, height * tile, n)
-    pulled = np.zeros((height, coords.shape[1]))
+    distances, _, _, degree = _buffers(scratch, height * tile, n)
+    pulled, pushed = np.zeros((height, coords.shape[1])), np.empty(coords.shape[1])
+    places, sampled = np.empty(tile + 1, np.int64), np.empty(tile + 1, np.int64)
+    near, pushes = np.empty(tile + LANES), np.zeros(tile)
+    near_salts = np.zeros(tile, np.int32)
+    radii, widest, own_errors = _radii(left, right, errors, targets, first, last)
+    salt_step = SALT_RANGE
+    while salt_step * n_targets > SALT_RANGE:
+        salt_step //= 2
+    low_salts = np.empty(len(salts), np.int32)
+    for j in range(len(salts)):
+        low_salts[j] = salts[j] & (salt_step - 1)
     codes, found = np.empty(64, np.int64), 0
     loss, offset, mass, doubt, reach = 0.0, 0.0, 0.0, 0.0, reach * SALT_RANGE
     for start in range(0, n, tile):
         stop = min(start + tile, n)
         tile_error = _largest(errors[start:stop])
-        D = _product(left[first:last], right[start:stop], distances)
-        W = weights[: D.size].reshape(D.shape)
-        classes, group, salt = labels[start:stop], groups[start:stop], salts[start:stop]
-        norms, degrees = squared_norms[start:stop], degree[start:stop]
+        doubt = doubt if tile_error < np.inf else np.inf
+        width = _product(left[first:last], right[start:stop], distances)
         for i in range(first, last):
-            d, w, own_class, own_group = D[i - first], W[i - first], labels[i], groups[i]
-            for j in range(len(d)):
-                counts = (classes[j] != own_class) & (group[j] == own_group)
-                d[j] = d[j] if counts else np.inf
-                w[j] = 0.0
+            row, radius, own_salt = (i - first) * width, widest[i - first], low_salts[n + i]
+            lowest, flagged = min(cutoff, -2.0 * (own_errors[i - first] + tile_error)), 0
+            for j in range(0, width, LANES):
+                r = radius - load(distances, row + j)
+                keys = _keys(r, ceiling, floor) * load_xor(low_salts, start + j, own_salt)
+                flagged = _append(places, flagged, start + j, bits(r > lowest) | bits(keys < reach))
+            count = 0
+            for k in range(flagged):
+                rival = places[k]
+                if rival < stop and labels[rival] != labels[i] and groups[rival] == groups[i]:
+                    places[count], pushes[count] = rival, 0.0
+                    near[count], near_salts[count] = distances[row + rival - start], salts[rival]
+                    count += 1
+            if not count:
+                continue
+            for k in range(count, count + LANES):
+                near[k] = np.nan
+            if found + count * n_targets > len(codes):
+                codes = _grown(codes, found + count * n_targets)
+            for a in range(len(pushed)):
+                pushed[a] = 0.0
             for slot in range(n_targets):
                 target = targets[i, slot]
                 if target < 0:
                     continue
-                radius = 1.0
-                for a in range(left.shape[1]):
-                    radius += left[i, a] * right[target, a]
-                own_salt = salts[n + i * n_targets + slot]
-                row_loss, on_count, sampled = 0.0, 0.0, 0
-                error, live = 2.0 * errors[i] + errors[target] + tile_error, 0
-                for j in range(len(d)):
-                    r = radius - d[j]
-                    on = _ramp(r, cutoff, slope)
-                    keys[j] = _key(r, ceiling, floor) * np.int32(salt[j] ^ own_salt)
-                    w[j] -= on
-                    row_loss += r if r > -error else 0.0
-                    live += r > -error
-                    on_count += on
-                    sampled += keys[j] < reach
-                loss += row_loss
-                doubt += live * error
+                radius, own_salt = radii[i - first, slot], salts[n + i] ^ (slot * salt_step)
+                error, n_sampled = 2.0 * errors[i] + errors[target] + tile_error, 0
+                losses = live = ons = zeros()
+                for k in range(0, count, LANES):
+                    r = radius - load(near, k)
+                    on = _ramps(r, cutoff, slope)
+                    losses = where(r > -error, losses + r, losses)
+                    live = where(r > -error, live + 1.0, live)
+                    ons += on
+                    store(pushes, k, load(pushes, k) + on)
+                    if found < capacity:
+                        keys = _keys(r, ceiling, floor) * load_xor(near_salts, k, own_salt)
+                        n_sampled = _append(sampled, n_sampled, k, bits(keys < reach))
+                for k in range(n_sampled):
+                    if sampled[k] < count:
+                        codes[found] = (i * n_targets + slot) * n + places[sampled[k]]
+                        found += 1
+                on_count = total(ons)
+                loss += total(losses)
+                doubt += total(live) * error
                 offset += on_count
                 mass += on_count * (2.0 * squared_norms[i] + squared_norms[target])
                 # The pull towards the target and the pushes cancel in row i's degree.
                 degree[target] += on_count
-                for a in range(coords.shape[1]):
-                    pulled[i - first, a] += on_count * coords[target, a]
-                if sampled and found < capacity:
-                    base = (i * n_targets + slot) * n + start
-                    codes, found = _collect(keys[: len(d)], reach, base, codes, found)
-            for j in range(len(d)):
-                degrees[j] += w[j]
-                mass -= w[j] * norms[j]
-        if with_scatter:
-            pulled += np.dot(W, coords[start:stop])
+                if on_count and with_scatter:
+                    for a in range(len(pushed)):
+                        pulled[i - first, a] += on_count * coords[target, a]
+            for k in range(count):
+                rival, push = places[k], pushes[k]
+                degree[rival] -= push
+                mass += push * squared_norms[rival]
+                if push and with_scatter:
+                    for a in range(len(pushed)):
+                        pushed[a] += push * coords[rival, a]
+            for a in range(len(pushed)):
+                pulled[i - first, a] -= pushed[a]
     scatter = _scatter(coords, degree, pulled, first, 0 if with_scatter else n)
     return loss, offset, scatter, mass, offset, codes[:found], loss, doubt
 
 
 @compiled()
-def _ramp(residual: float, cutoff: float, slope: float) -> float:
-    share = (residual - cutoff) * slope
-    share = share if share > 0.0 else 0.0
-    return share if share < 1.0 else 1.0
+def _radii(
+    left: Array, right: Array, errors: Array, targets: Indices, first: int, last: int
+) -> tuple[Array, Array, Array]:
+    """Return 1 + d(i, t), shape (rows, n_targets), and each row's largest of it and its error."""
+    radii = np.ones((last - first, targets.shape[1]))
+    widest, own_errors = np.zeros(last - first), np.zeros(last - first)
+    for i in range(first, last):
+        for slot in range(targets.shape[1]):
+            target, row = targets[i, slot], i - first
+            if target >= 0:
+                for a in range(left.shape[1]):
+                    radii[row, slot] += left[i, a] * right[target, a]
+                widest[row] = max(widest[row], radii[row, slot])
+                own_errors[row] = max(own_errors[row], 2.0 * errors[i] + errors[target])
+    return radii, widest, own_errors
+
+
+@compiled()
+def _ramps(residuals: Any, cutoff: float, slope: float) -> Any:
+    shares = (residuals - cutoff) * slope
+    shares = where(shares > 0.0, shares, 0.0)
+    return where(shares < 1.0, shares, 1.0)
+
+
+@compiled()
+def _keys(residuals: Any, ceiling: float, floor: float) -> Any:
+    capped = where(residuals < ceiling, residuals, ceiling)
+    return where(capped * capped > floor, capped * capped, floor)
 
 
 @compiled()
@@ -210,34 +271,36 @@ def _largest(errors: Array) -> float:
 
 
 @compiled()
-def _key(residual: float, ceiling: float, floor: float) -> float:
-    capped = residual if residual < ceiling else ceiling
-    return capped * capped if capped * capped > floor else floor
+def _product(left: Array, right: Array, buffer: Array) -> int:
+    """Store left·rightᵀ in `buffer`, with rows filled up to whole lanes. Return their width."""
+    width = -(-len(right) // LANES) * LANES
+    # BLAS multiplies small matrices without copying them, unless one is transposed.
+    columns = np.empty((right.shape[1], width))
+    for a in range(right.shape[1]):
+        for j in range(len(right)):
+            columns[a, j] = right[j, a]
+        for j in range(len(right), width):
+            columns[a, j] = np.nan
+    np.dot(left, columns, buffer[: len(left) * width].reshape((len(left), width)))
+    return width
 
 
 @compiled()
-def _product(left: Array, right: Array, buffer: Array) -> Array:
-    """Return left·rightᵀ, stored in `buffer`."""
-    product = buffer[: len(left) * len(right)].reshape((len(left), len(right)))
-    np.dot(left, right.T, product)
-    return product
+def _append(places: Indices, count: int, base: int, chosen: int) -> int:
+    """Append base + k to places[:count] for each bit k of `chosen`, and return the new count."""
+    if chosen:
+        for lane in range(LANES):
+            places[count] = base + lane
+            count += (chosen >> lane) & 1
+    return count
 
 
 @compiled()
-def _collect(
-    keys: Array, reach: float, base: int, codes: Indices, found: int
-) -> tuple[Indices, int]:
-    """Append base + j to codes[:found] for each keys[j] < reach."""
-    if found + len(keys) > len(codes):
-        grown = np.empty(2 * (found + len(keys)), np.int64)
-        for k in range(found):
-            grown[k] = codes[k]
-        codes = grown
-    for j in range(len(keys)):
-        if keys[j] < reach:
-            codes[found] = base + j
-            found += 1
-    return codes, found
+def _grown(codes: Indices, size: int) -> Indices:
+    grown = np.empty(2 * size, np.int64)
+    for k in range(len(codes)):
+        grown[k] = codes[k]
+    return grown
 
 
 @compiled()

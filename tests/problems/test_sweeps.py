@@ -32,7 +32,7 @@ def looped(problem, matrix):
 
 
 @pytest.mark.parametrize("method", ["rlmm", "srlmm", "lmnn"])
-@given(data=st.data(), height=st.integers(1, 4), tile=st.integers(1, 5), seed=st.integers(0, 99))
+@given(data=st.data(), height=st.integers(1, 4), tile=st.integers(1, 20), seed=st.integers(0, 99))
 def test_a_sweep_gives_the_sums_of_a_plain_loop(method, data, height, tile, seed):
     problem = convex(data.draw(cases(method)).problem)
     point = Metric(np.random.default_rng(seed).standard_normal((2, problem.n_features)))
