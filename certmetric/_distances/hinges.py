@@ -1,5 +1,6 @@
 """A list of hinges wₖ[aₖ + ⟨Gₖ, A⟩]₊, and the linear map from A to their arguments."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,9 +10,11 @@ from numpy.typing import ArrayLike
 from certmetric._distances.embedding import Embedding
 from certmetric._distances.points import Metric
 from certmetric._distances.rows import Rows
-from certmetric._numerics import Array, Indices, Mask, compiled, frozen, symmetric
+from certmetric._numerics import Array, Indices, Mask, compiled, frozen, product, symmetric
 
 _ANCHOR, _NEAR, _FAR = range(3)
+# With fewer coordinates, the rows' differences cost little more than their inner products.
+_MANY_COORDINATES = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +102,7 @@ class Hinges:
         return self.residuals_in(Embedding.of(rows, point))
 
     def residuals_in(self, embedding: Embedding) -> Array:
-        values = _distance_differences(self.index, embedding.left, embedding.right)
+        values = self._from_differences(embedding.left, embedding.right)
         if len(self.dense):
             matrix = embedding.rows.restrict(embedding.point)
             values = np.append(values, np.tensordot(self.dense, matrix))
@@ -107,17 +110,37 @@ class Hinges:
 
     def apply(self, coords: Array, matrix: Array) -> Array:
         """Return ⟨Gₖ, A⟩ for a symmetric A, shape (k, k), and `coords`, shape (n, k)."""
+        images = product(coords, matrix)
         if len(coords) ** 2 <= 8 * len(self.index):
-            values = _from_gram(self.index, coords @ matrix @ coords.T)
+            inner, values = product(images, coords.T), np.empty(len(self.index))
+            _from_gram(self.index, inner, inner.diagonal().copy(), values)
         else:
-            values = _distance_differences(self.index, coords @ matrix, coords.copy())
+            values = self._from_differences(images, coords.copy())
         if len(self.dense):
             values = np.append(values, self.dense.reshape(len(self.dense), -1) @ matrix.ravel())
         return values
 
+    def _from_differences(self, left: Array, right: Array) -> Array:
+        values = np.empty(len(self.index))
+        _distance_differences(self.index, left, right, values)
+        return values
+
     def adjoint(self, coords: Array, alpha: Array) -> Array:
         """Return Σ αₖGₖ = XᵀLX, shape (k, k), with L the Laplacian of the signed weights."""
-        total = coords.T @ _laplacian_times(self.index, alpha.copy(), coords.copy())
+        pulls = np.zeros(coords.shape)
+        _laplacian_times(self.index, alpha.copy(), coords.copy(), pulls)
+        return self._with_dense_sum(product(coords.T, pulls), alpha)
+
+    def quick_adjoint(self, coords: Array, alpha: Array) -> Array:
+        """Return the same for a solver. `mass` does not cover its rounding, so no bound may."""
+        n, dim = coords.shape
+        if dim < _MANY_COORDINATES or n**2 > 16 * np.count_nonzero(alpha):
+            return self.adjoint(coords, alpha)
+        weights = np.zeros((n, n))
+        _onto_gram(self.index, alpha.copy(), weights)
+        return self._with_dense_sum(product(coords.T, product(weights, coords)), alpha)
+
+    def _with_dense_sum(self, total: Array, alpha: Array) -> Array:
         for share, matrix in zip(alpha[len(self.index) :], self.dense, strict=True):
             total += share * matrix
         return symmetric(total)
@@ -149,50 +172,51 @@ class Hinges:
 
 
 @compiled(reorder=True)
-def _distance_differences(index: Indices, left: Array, right: Array) -> Array:
-    values = np.empty(len(index))
+def _distance_differences(index: Indices, left: Array, right: Array, values: Array) -> None:
+    """Set valuesₖ = d(anchor, near) − d(anchor, far), for d(i, j) = (Lᵢ − Lⱼ)·(Rᵢ − Rⱼ)."""
     for k in range(len(index)):
-        anchor, near, far = index[k, _ANCHOR], index[k, _NEAR], index[k, _FAR]
-        value = 0.0
-        for end, sign in ((near, 1.0), (far, -1.0)):
-            if end != anchor:
-                distance = 0.0
-                for a in range(left.shape[1]):
-                    distance += (left[anchor, a] - left[end, a]) * (
-                        right[anchor, a] - right[end, a]
-                    )
-                value += sign * distance
+        anchor, value = index[k, _ANCHOR], 0.0
+        for column in range(_NEAR, _FAR + 1):
+            end, distance = index[k, column], 0.0
+            for a in range(left.shape[1] if end != anchor else 0):
+                distance += (left[anchor, a] - left[end, a]) * (right[anchor, a] - right[end, a])
+            value += distance if column == _NEAR else -distance
         values[k] = value
-    return values
 
 
 @compiled()
-def _from_gram(index: Indices, gram: Array) -> Array:
-    values, lengths = np.empty(len(index)), np.empty(len(gram))
-    for i in range(len(gram)):
-        lengths[i] = gram[i, i]
+def _from_gram(index: Indices, gram: Array, lengths: Array, values: Array) -> None:
+    """Set the same values from `gram` = XAXᵀ and its diagonal, `lengths`."""
     for k in range(len(index)):
         anchor, near, far = index[k, _ANCHOR], index[k, _NEAR], index[k, _FAR]
         values[k] = lengths[near] - lengths[far] - 2 * (gram[anchor, near] - gram[anchor, far])
-    return values
 
 
 @compiled()
-def _laplacian_times(index: Indices, alpha: Array, coords: Array) -> Array:
-    product = np.zeros(coords.shape)
+def _onto_gram(index: Indices, alpha: Array, weights: Array) -> None:
+    """The adjoint of `_from_gram`: add W, so that Σ αₖGₖ is the symmetric part of XᵀWX."""
+    for k in range(len(index)):
+        anchor, near, far = index[k, _ANCHOR], index[k, _NEAR], index[k, _FAR]
+        weights[near, near] += alpha[k]
+        weights[far, far] -= alpha[k]
+        weights[anchor, near] -= 2 * alpha[k]
+        weights[anchor, far] += 2 * alpha[k]
+
+
+@compiled()
+def _laplacian_times(index: Indices, alpha: Array, coords: Array, pulls: Array) -> None:
+    """Add LX to `pulls`, shape (n, k): each distance adds ±α(xᵢ − xⱼ) to its two rows."""
     for k in range(len(index)):
         if alpha[k] == 0.0:
             continue
         anchor = index[k, _ANCHOR]
-        for end, weight in ((index[k, _NEAR], alpha[k]), (index[k, _FAR], -alpha[k])):
+        for column in range(_NEAR, _FAR + 1):
+            end, weight = index[k, column], alpha[k] if column == _NEAR else -alpha[k]
             if end != anchor:
-                here, there = coords[anchor], coords[end]
-                gain, loss = product[anchor], product[end]
-                for a in range(len(here)):
-                    gain[a] += weight * (here[a] - there[a])
-                for a in range(len(here)):
-                    loss[a] -= weight * (here[a] - there[a])
-    return product
+                for a in range(coords.shape[1]):
+                    pulls[anchor, a] += weight * (coords[anchor, a] - coords[end, a])
+                for a in range(coords.shape[1]):
+                    pulls[end, a] -= weight * (coords[anchor, a] - coords[end, a])
 
 
 @compiled(reorder=True)
@@ -200,13 +224,15 @@ def _mass(index: Indices, alpha: Array, coords: Array, lengths: Array, rounding:
     mass = 0.0
     for k in range(len(index)):
         anchor = index[k, _ANCHOR]
-        for end in (index[k, _NEAR], index[k, _FAR]):
+        for column in range(_NEAR, _FAR + 1):
+            end = index[k, column]
             if alpha[k] != 0.0 and end != anchor:
                 squared, reach = 0.0, lengths[anchor] + lengths[end]
                 for a in range(coords.shape[1]):
-                    squared += (coords[anchor, a] - coords[end, a]) ** 2
+                    difference = coords[anchor, a] - coords[end, a]
+                    squared += difference * difference
                 # The difference itself is known only to within rounding.
-                mass += alpha[k] * reach * (np.sqrt(squared) + rounding * reach)
+                mass += alpha[k] * reach * (math.sqrt(squared) + rounding * reach)
     return mass
 
 

@@ -1,5 +1,6 @@
 """Symmetric matrices of order k as vectors of length k(k + 1)/2, with inner products kept."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -43,7 +44,8 @@ def hinge_table(hinges: Hinges, coords: Array) -> Array:
 
 @compiled()
 def _pack_products(U: Array, V: Array, table: Array) -> None:
-    order, half_root = U.shape[1], np.sqrt(0.5)
+    """Set row k of `table` to the packed symmetric part of uₖvₖᵀ."""
+    order, half_root = U.shape[1], math.sqrt(0.5)
     for k in range(len(U)):
         position = 0
         for a in range(order):

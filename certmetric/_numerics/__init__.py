@@ -16,7 +16,7 @@ from certmetric._numerics.checks import UNLABELED, finite_array
 from certmetric._numerics.cluster import ClusterLost, awaited, count_threads
 from certmetric._numerics.compiled import compiled
 from certmetric._numerics.enclosure import TINY, Enclosure
-from certmetric._numerics.linear import Table, gram, positive_solver
+from certmetric._numerics.linear import Table, gram, positive_solver, product
 from certmetric._numerics.memory import require_memory
 from certmetric._numerics.workers import (
     map_blocks,
@@ -48,6 +48,7 @@ __all__ = [
     "map_threads",
     "positive_factor",
     "positive_solver",
+    "product",
     "project_on_simplex",
     "require_memory",
     "running_on",

@@ -1,28 +1,66 @@
 """Dense linear algebra for Newton's equations."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from certmetric._numerics.arrays import EPS, Array
+from certmetric._numerics.workers import map_threads
+
+_Float = TypeVar("_Float", bound=np.floating)
 
 # Scaled rows are used while they are still in the cache.
 _BLOCK_ENTRIES = 1 << 17
 _LARGE = 5e7
+# Fewer multiplications than this are done before a second thread has started.
+_WORTH_THREADS = 5e7
+
+
+def _shares(length: int, multiplications: int) -> list[slice]:
+    """Cut range(length) by the size of the work alone, so no result depends on the threads."""
+    if multiplications < _WORTH_THREADS:
+        return [slice(0, length)]
+    count = 2 ** min(1 + int(math.log(multiplications / _WORTH_THREADS, 8)), 4)
+    return [slice(length * k // count, length * (k + 1) // count) for k in range(count)]
+
+
+def product(left: NDArray[_Float], right: NDArray[_Float]) -> NDArray[_Float]:
+    """Return left·right, on several threads if it is large."""
+    shares = _shares(len(left), left.size * right.shape[1])
+    if len(shares) == 1:
+        return left @ right
+    result = np.empty((len(left), right.shape[1]), left.dtype)
+    list(
+        map_threads(
+            lambda k: np.matmul(left[shares[k]], right, out=result[shares[k]]), range(len(shares))
+        )
+    )
+    return result
 
 
 def gram(table: NDArray[np.floating], weight: NDArray[np.floating]) -> Array:
     """Return Gᵀ·diag(weight)·G for G of shape (N, p) and weights ≥ 0."""
-    size = table.shape[1]
-    total, root = np.zeros((size, size)), np.sqrt(weight)
+    size, root = table.shape[1], np.sqrt(weight)
     height = max(2 * size, _BLOCK_ENTRIES // max(size, 1))
-    for first in range(0, len(table), height):
-        block = table[first : first + height] * root[first : first + height, None]
-        total += block.T @ block
-    return total
+    # Each share holds a matrix of its own, so it must have many more rows than that.
+    shares = _shares(len(table), table.size * size // 2 if len(table) > 8 * size else 0)
+
+    def of_share(number: int) -> Array:
+        rows, roots = table[shares[number]], root[shares[number], None]
+        total = np.zeros((size, size))
+        for first in range(0, len(rows), height):
+            block = rows[first : first + height] * roots[first : first + height]
+            total += block.T @ block
+        return total
+
+    if len(shares) == 1:
+        return of_share(0)
+    return sum(map_threads(of_share, range(len(shares))), np.zeros((size, size)))
 
 
 class Table:

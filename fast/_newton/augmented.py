@@ -67,7 +67,7 @@ class _Rounds:
             self.alpha = self._warm_multipliers(start.multipliers, residual)
             self.sigma = max(0.4 / max(start.stride, 1e-7), 1.0)
         self.ramps = Ramps(
-            self.state, hinges, residual, self.alpha, hinges.adjoint(coords, self.alpha)
+            self.state, hinges, residual, self.alpha, hinges.quick_adjoint(coords, self.alpha)
         )
         if start.point is not None:
             self.state.guess_multiplier(self.ramps.scatter)

@@ -1,21 +1,25 @@
 """Newton's equations for the band of hinges: D∘X + σ Σ wₖ⟨Gₖ, X⟩Gₖ = B, for X of shape (k, k)."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from certmetric._distances import Hinges, hinge_table, n_entries, pack, triangle, unpack
 from certmetric._numerics import Array, gram, positive_solver
+from certmetric.fast._newton.curvature import Curvature, RoughCurvature
 
 _LARGEST_FACTOR = 5000
 _LARGEST_TABLE = 4e7
 _MAX_PRODUCTS = 300
-_ACCURACY = 0.1
+_ACCURACY = 0.25
+_DAMPING = 3
 
 
 class BandSystem:
     """Solves by conjugate gradients while they are cheaper than a factorisation."""
 
     def __init__(self) -> None:
-        self._last_needed = 0
+        self._last_needed, self._is_single_enough = 0, True
 
     def solve(self, band: Hinges, coords: Array, stiffness: Array, D: Array, B: Array) -> Array:
         if len(band) == 0:
@@ -26,15 +30,28 @@ class BandSystem:
         can_factor = smaller <= _LARGEST_FACTOR and count * size <= _LARGEST_TABLE
         if can_factor:
             # Both costs are in floating-point operations at the speed of a matrix product.
-            factor_cost = smaller * count * size + smaller**3 / 2 + 100 * count * size
-            product_cost = 4 * len(coords) * order**2 + 100 * count * order + 3e6
+            factor_cost = smaller * count * size + smaller**3 / 2 + 200 * count * size
+            product_cost = 2 * min(len(coords), 3 * count) * order**2 + 10 * count * order + 1e6
             budget = int(factor_cost / product_cost)
-        if not can_factor or budget > max(self._last_needed, 10):
-            X, used = _conjugate_gradients(band, coords, stiffness, D, B, budget)
+        if not can_factor or budget > max(self._last_needed, 20):
+            X, used = self._iterate(Curvature(band, coords, stiffness), D, B, budget)
             self._last_needed = used if used < budget else 2 * budget
             if used < budget or not can_factor:
                 return X
         return _factorised(band, coords, stiffness, D, B)
+
+    def _iterate(self, exact: Curvature, D: Array, B: Array, budget: int) -> tuple[Array, int]:
+        """Use single precision until a solution misses ⟨X, HX⟩ = ⟨X, B⟩, which each must meet."""
+        # A band of fewer hinges than unknowns leaves most directions with D's curvature alone.
+        share = min(len(exact.band) / n_entries(len(D)), 1.0) ** _DAMPING
+        diagonal = D + share * band_diagonal(exact.band, exact.coords, exact.stiffness, 300)
+        if self._is_single_enough:
+            X, used = _conjugate_gradients(RoughCurvature(exact), D, diagonal, B, budget)
+            gain = np.vdot(X, B)
+            if abs(exact.along(X) + np.vdot(X, D * X) - gain) <= 0.01 * gain:
+                return X, used
+            self._is_single_enough = False
+        return _conjugate_gradients(exact, D, diagonal, B, budget)
 
 
 def _factorised(band: Hinges, coords: Array, stiffness: Array, D: Array, B: Array) -> Array:
@@ -57,15 +74,15 @@ def _factorised(band: Hinges, coords: Array, stiffness: Array, D: Array, B: Arra
 
 
 def _conjugate_gradients(
-    band: Hinges, coords: Array, stiffness: Array, D: Array, B: Array, budget: int
+    curvature: Callable[[Array], Array], D: Array, diagonal: Array, B: Array, budget: int
 ) -> tuple[Array, int]:
-    """Return the solution, and the number of products used."""
-    preconditioner = 1 / (D + band_diagonal(band, coords, stiffness))
+    """Return the solution, and the number of products used. `diagonal` preconditions."""
+    preconditioner = 1 / diagonal
     X, residual = np.zeros_like(B), B.copy()
     direction = preconditioner * residual
     size = first_size = float(np.vdot(residual, direction))
     for used in range(1, budget + 1):
-        image = D * direction + band.adjoint(coords, stiffness * band.apply(coords, direction))
+        image = D * direction + curvature(direction)
         length = size / np.vdot(direction, image)
         X += length * direction
         residual -= length * image
@@ -77,9 +94,9 @@ def _conjugate_gradients(
     return X, budget
 
 
-def band_diagonal(band: Hinges, coords: Array, stiffness: Array) -> Array:
-    """Estimate the band's curvature along each entry of X, from at most 2,000 of its hinges."""
-    stride = len(band.index) // 2000 + 1
+def band_diagonal(band: Hinges, coords: Array, stiffness: Array, most: int) -> Array:
+    """Estimate the band's curvature along each entry of X, from at `most` so many hinges."""
+    stride = len(band.index) // most + 1
     chosen = np.arange(0, len(band.index), stride)
     U, V = band.subset(chosen).differences(coords)
     weights = stride * stiffness[chosen, None]

@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 from certmetric._distances import Hinges, Metric, Rows
-from certmetric._numerics import Array, symmetric
+from certmetric._numerics import Array, product, symmetric
 from certmetric.fast._newton.band import BandSystem, band_diagonal
 
 # Chosen for the fewest Newton steps over the papers' data sets; none is critical.
@@ -46,7 +46,7 @@ class Lagrangian:
 
     def begin_round(self, band: Hinges, stiffness: Array, sigma: float, level: float) -> None:
         """Make the cone a little stiffer than the band is along a typical entry of A."""
-        diagonal = band_diagonal(band, self.rows.coords, stiffness)
+        diagonal = band_diagonal(band, self.rows.coords, stiffness, 2000)
         typical = float(np.median(diagonal)) + sigma * level * self._least_curvature
         self.rho = _CONE_STIFFNESS * (typical + 2 * self.reg * max(1.0, sigma))
         if not self.reg:
@@ -59,7 +59,9 @@ class Lagrangian:
     def move_to(self, A: Array) -> None:
         self.A = A
         self.values, self.vectors = np.linalg.eigh(self.Y - self.rho * A)
-        self.next_Y = (self.vectors * np.maximum(self.values, 0)) @ self.vectors.T
+        first = np.searchsorted(self.values, 0.0)
+        root = self.vectors[:, first:] * np.sqrt(self.values[first:])
+        self.next_Y = root @ root.T
 
     def end_round(self) -> Metric:
         """Update Y, and return the PSD point that goes with it."""
@@ -97,12 +99,12 @@ class Lagrangian:
         cone = np.add.outer(positive, positive) / np.maximum(np.add.outer(size, size), 1e-300)
         rotated = self._system.solve(
             band.transformed(Q),
-            self.rows.coords @ Q,
+            product(self.rows.coords, Q),
             stiffness,
             2 * self.reg + self.proximal + self.rho * cone,
-            -Q.T @ gradient @ Q,
+            -product(product(Q.T, gradient), Q),
         )
-        return symmetric(Q @ rotated @ Q.T)
+        return symmetric(product(product(Q, rotated), Q.T))
 
     def search(self, direction: Array, descent: float, solve_line: LineSolver) -> float:
         """Move along `direction`, whose slope is `descent`, until little slope is left."""

@@ -74,7 +74,7 @@ class _BasesTable(Table):
         return np.append(self.hinges.apply(self.coords, (self.U.T * x) @ self.U), -x)
 
     def adjoint(self, alpha: Array) -> Array:
-        scatter = self.hinges.adjoint(self.coords, alpha[: len(self.hinges)])
+        scatter = self.hinges.quick_adjoint(self.coords, alpha[: len(self.hinges)])
         return np.asarray(
             np.einsum("ij,ij->i", self.U @ scatter, self.U) - alpha[len(self.hinges) :]
         )

@@ -29,8 +29,10 @@ class Ramps:
         self._update()
 
     def _update(self) -> None:
-        increase, self.band, self.loss, self.slack, self.change = _update_trial(*self._arrays)
-        self.scatter += self.hinges.adjoint(self.state.rows.coords, increase)
+        increase, band = np.empty(len(self.trial)), np.empty(len(self.trial), np.int64)
+        n_band, self.loss, self.slack, self.change = _update_trial(*self._arrays, increase, band)
+        self.band = band[:n_band]
+        self.scatter += self.hinges.quick_adjoint(self.state.rows.coords, increase)
 
     def newton_step(self, gradient: Array) -> float:
         """Move the state, and return Newton's decrement. If that is not positive, nothing moved."""
@@ -39,45 +41,63 @@ class Ramps:
         decrement = -float(np.vdot(gradient, direction))
         if decrement > 0:
             rate = self.hinges.apply(state.rows.coords, direction)
-            line = partial(_solve_line, _moving_hinges(*self._arrays, rate))
+            moving = np.empty((len(rate), 5))
+            line = partial(_solve_line, moving[: _find_moving(*self._arrays, rate, moving)])
             self.residual += state.search(direction, -decrement, line) * rate
             self._update()
         return decrement
 
 
 @compiled()
-def _update_trial(
-    alpha: Array, stiffness: Array, weight: Array, residual: Array, trial: Array
-) -> tuple[Array, Indices, float, float, float]:
-    """Set α̂ in place. Return its increase, the band, Σ w[r]₊, that less α̂ᵀr, and Σ (α̂ − α)²/σₖ."""
-    increase, band, n_band = np.empty(len(alpha)), np.empty(len(alpha), np.int64), 0
-    loss, slack, change = 0.0, 0.0, 0.0
-    for k in range(len(alpha)):
-        value = min(max(alpha[k] + stiffness[k] * residual[k], 0.0), weight[k])
-        increase[k], trial[k] = value - trial[k], value
-        band[n_band] = k
-        n_band += (value > 0.0) & (value < weight[k])
-        hinge = weight[k] * max(residual[k], 0.0)
-        loss += hinge
-        slack += hinge - value * residual[k]
-        if value != alpha[k]:
-            change += (value - alpha[k]) ** 2 / stiffness[k]
-    return increase, band[:n_band], loss, slack, change
+def _clip(value: float, most: float) -> float:
+    value = 0.0 if value < 0.0 else value
+    return most if value > most else value
 
 
 @compiled()
-def _moving_hinges(
-    alpha: Array, stiffness: Array, weight: Array, residual: Array, trial: Array, rate: Array
-) -> Array:
-    """For each hinge whose α̂ changes within a full step: its argument, speed, w, α̂ and rate."""
-    moving, count = np.empty((len(alpha), 5)), 0
+def _update_trial(
+    alpha: Array,
+    stiffness: Array,
+    weight: Array,
+    residual: Array,
+    trial: Array,
+    increase: Array,
+    band: Indices,
+) -> tuple[int, float, float, float]:
+    """Set α̂, its increase and the band. Return the band's length, `loss`, `slack` and `change`."""
+    n_band, loss, slack, change = 0, 0.0, 0.0, 0.0
+    for k in range(len(alpha)):
+        value = _clip(alpha[k] + stiffness[k] * residual[k], weight[k])
+        increase[k], trial[k] = value - trial[k], value
+        band[n_band] = k
+        n_band += (value > 0.0) & (value < weight[k])
+        hinge = weight[k] * _clip(residual[k], np.inf)
+        loss += hinge
+        slack += hinge - value * residual[k]
+        if value != alpha[k]:
+            change += (value - alpha[k]) * (value - alpha[k]) / stiffness[k]
+    return n_band, loss, slack, change
+
+
+@compiled()
+def _find_moving(
+    alpha: Array,
+    stiffness: Array,
+    weight: Array,
+    residual: Array,
+    trial: Array,
+    rate: Array,
+    moving: Array,
+) -> int:
+    """Count the hinges whose α̂ changes in a full step. List argument, speed, w, α̂ and rate."""
+    count = 0
     for k in range(len(alpha)):
         argument, speed = alpha[k] + stiffness[k] * residual[k], stiffness[k] * rate[k]
-        if min(max(argument + speed, 0.0), weight[k]) != trial[k]:
-            row = moving[count]
-            row[0], row[1], row[2], row[3], row[4] = argument, speed, weight[k], trial[k], rate[k]
+        if _clip(argument + speed, weight[k]) != trial[k]:
+            moving[count, 0], moving[count, 1], moving[count, 2] = argument, speed, weight[k]
+            moving[count, 3], moving[count, 4] = trial[k], rate[k]
             count += 1
-    return moving[:count]
+    return count
 
 
 @compiled()
@@ -90,7 +110,7 @@ def _solve_line(
         loss_slope, loss_rise = 0.0, 0.0
         for k in range(len(moving)):
             argument, weight = moving[k, 0] + t * moving[k, 1], moving[k, 2]
-            loss_slope += (min(max(argument, 0.0), weight) - moving[k, 3]) * moving[k, 4]
+            loss_slope += (_clip(argument, weight) - moving[k, 3]) * moving[k, 4]
             loss_rise += moving[k, 1] * moving[k, 4] * ((argument > 0.0) & (argument < weight))
         slope = loss_slope + intercept + t * rise
         if abs(slope) <= 0.02 * abs(intercept) or high - low <= 1e-3 * high or trial == 59:

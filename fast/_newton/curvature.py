@@ -1,0 +1,87 @@
+"""The band's curvature X ↦ Σ sₖ⟨Gₖ, X⟩Gₖ, for a symmetric X of shape (k, k), without a table."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certmetric._distances import Hinges
+from certmetric._numerics import Array, Indices, compiled, product
+
+Single = NDArray[np.float32]
+
+
+class Curvature:
+    """The map in double precision, from the rows' differences."""
+
+    def __init__(self, band: Hinges, coords: Array, stiffness: Array) -> None:
+        self.band, self.coords, self.stiffness = band, coords, stiffness
+
+    def __call__(self, X: Array) -> Array:
+        return self.band.adjoint(self.coords, self.stiffness * self.band.apply(self.coords, X))
+
+    def along(self, X: Array) -> float:
+        """Return Σ sₖ⟨Gₖ, X⟩²."""
+        return float(self.stiffness @ self.band.apply(self.coords, X) ** 2)
+
+
+class RoughCurvature:
+    """The map in single precision, from the rows' inner products.
+
+    That is several times faster, and fails where rows lie much closer to each other than to 0.
+    Every factor is scaled to about 1, to stay inside single precision's range.
+    """
+
+    def __init__(self, exact: Curvature) -> None:
+        band, coords, n_listed = exact.band, exact.coords, len(exact.band.index)
+        used = np.zeros(len(coords), dtype=bool)
+        used[band.index] = True
+        length, stiffest = np.abs(coords[used]).max(initial=0.0) or 1.0, exact.stiffness.max()
+        self._index = (np.cumsum(used) - 1)[band.index]
+        self._rows = (coords[used] / length).astype(np.float32)
+        self._stiffness = (exact.stiffness[:n_listed] / stiffest).astype(np.float32)
+        self._unit = 0.5 * stiffest * length**4
+        self._dense = list(zip(exact.stiffness[n_listed:], band.dense, strict=True))
+        self._pulls = np.empty_like(self._rows)
+        self._per_row = np.empty((2, len(self._rows)), np.float32)
+
+    def __call__(self, X: Array) -> Array:
+        size = np.sqrt(np.vdot(X, X))
+        images = product(self._rows, (X / size).astype(np.float32))
+        _pull(self._index, self._stiffness, self._rows, images, self._pulls, self._per_row)
+        half = product(self._rows.T, self._pulls)
+        total = np.multiply(half + half.T, self._unit * size, dtype=np.float64)
+        for stiffness, matrix in self._dense:
+            total += stiffness * np.vdot(matrix, X) * matrix
+        return np.asarray(total)
+
+
+@compiled(reorder=True)
+def _pull(
+    index: Indices, stiffness: Single, rows: Single, images: Single, pulls: Single, per_row: Single
+) -> None:
+    """Set `pulls`, shape (n, k), so that Σ tₖGₖ is the symmetric part of rowsᵀ·pulls.
+
+    For the hinge (i, j, l), G is the symmetric part of xⱼxⱼᵀ − xₗxₗᵀ − 2xᵢ(xⱼ − xₗ)ᵀ. With `images`
+    z = Xx, that gives t = s(zⱼ·xⱼ − zₗ·xₗ − 2zᵢ·(xⱼ − xₗ)). `per_row`, shape (2, n), is scratch.
+    """
+    lengths, degrees, zero, two = per_row[0], per_row[1], np.float32(0), np.float32(2)
+    n, dim = rows.shape
+    for i in range(n):
+        length = zero
+        for a in range(dim):
+            length += images[i, a] * rows[i, a]
+            pulls[i, a] = zero
+        lengths[i], degrees[i] = length, zero
+    for k in range(len(index)):
+        anchor, near, far = index[k, 0], index[k, 1], index[k, 2]
+        inner = zero
+        for a in range(dim):
+            inner += images[anchor, a] * (rows[near, a] - rows[far, a])
+        t = stiffness[k] * (lengths[near] - lengths[far] - two * inner)
+        for a in range(dim):
+            pulls[anchor, a] -= two * t * (rows[near, a] - rows[far, a])
+        degrees[near] += t
+        degrees[far] -= t
+    for i in range(n):
+        degree = degrees[i]
+        for a in range(dim):
+            pulls[i, a] += degree * rows[i, a]
