@@ -66,6 +66,9 @@ def gram(table: NDArray[np.floating], weight: NDArray[np.floating]) -> Array:
 class Table:
     """A matrix G of shape (N, p), with N usually far above p."""
 
+    # Whether `gram` is more than an estimate.
+    is_exact = True
+
     def __init__(self, rows: Array) -> None:
         self.rows = rows
         # Whether a Gram matrix costs much more than a product with a vector.

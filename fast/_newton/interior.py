@@ -135,7 +135,7 @@ class _Path:
         """Take one predictor-corrector step, and return its length."""
         system, mu, centre = _Equations(self), self.mu, np.diag(self.spectrum)
         lower, upper = self.s * self.alpha, self.t * self.beta
-        affine = system.solve(-lower, -upper, -(centre**2))
+        affine = system.solve(-lower, -upper, -(centre**2), None)
         primal, dual = self._lengths(affine, 1.0)
         predicted = sum(products.sum() for products in self._products(affine, primal, dual))
         predicted += np.vdot(centre + primal * affine.S, centre + dual * affine.Y)
@@ -150,7 +150,7 @@ class _Path:
             - centre**2
             - trust * symmetric(affine.S @ affine.Y)
         )
-        step = self._centred(system, lower, upper, square, target)
+        step = self._centred(system, affine, lower, upper, square, target)
         primal, dual = self._lengths(step, _TO_BOUNDARY)
         self._move(step, primal, dual)
         return min(primal, dual)
@@ -167,10 +167,16 @@ class _Path:
         return np.asarray(emphasis / emphasis.mean())
 
     def _centred(
-        self, system: "_Equations", lower: Array, upper: Array, square: Array, target: Array
+        self,
+        system: "_Equations",
+        affine: _Step,
+        lower: Array,
+        upper: Array,
+        square: Array,
+        target: Array,
     ) -> _Step:
         """Solve, and lengthen the step by pulling in the products that would block a longer one."""
-        step = system.solve(lower, upper, square)
+        step = system.solve(lower, upper, square, affine)
         lengths = self._lengths(step, 1.0)
         for _ in range(_MAX_CORRECTORS if self.program.table.is_large else 0):
             if min(lengths) > 0.9:
@@ -180,7 +186,7 @@ class _Path:
                 np.maximum(np.clip(p, 0.1 * target, 10 * target) - p, -10 * target)
                 for p in products
             ]
-            trial = system.solve(lower + pulls[0], upper + pulls[1], square)
+            trial = system.solve(lower + pulls[0], upper + pulls[1], square, step)
             longer = self._lengths(trial, 1.0)
             if sum(longer) < sum(lengths) + 0.02:
                 break
@@ -248,13 +254,20 @@ class _Equations:
         upper = np.linalg.qr(np.vstack(root), mode="r")
         return lambda right: cho_solve((upper, False), right, check_finite=False)
 
-    def solve(self, lower: Array, upper: Array, square: Array) -> _Step:
-        """Return the step that changes sα, tβ and Λ² by so much, to first order."""
+    def solve(self, lower: Array, upper: Array, square: Array, near: _Step | None) -> _Step:
+        """Return the step that changes sα, tβ and Λ² by so much, to first order.
+
+        It is found as a correction to `near`, which refines what an estimated Gram matrix left.
+        """
         path = self.path
         alpha = self.D * (self.mismatch - upper / path.beta + lower / path.alpha)
         Y = square / (0.5 * np.add.outer(path.spectrum, path.spectrum))
-        at_rest = _Step(np.zeros_like(path.x), 0.0, alpha, lower, upper, np.zeros_like(Y), Y)
-        return self._corrected(at_rest, self._error(at_rest), lower, upper)
+        x, nu, S = np.zeros_like(path.x), 0.0, np.zeros_like(Y)
+        if near is not None and not self.program.table.is_exact:
+            x, nu, S = near.x, near.nu, near.S
+            alpha += self.D * self.program.table.apply(x)
+        guess = _Step(x, nu, alpha, lower, upper, S, Y - S)
+        return self._corrected(guess, self._error(guess), lower, upper)
 
     def refine(self, step: _Step, lower: Array, upper: Array) -> _Step:
         """Correct the step while its own stationarity error could still matter to the gap."""

@@ -19,6 +19,7 @@ from certmetric._distances import (
 from certmetric._numerics import Array, Table
 from certmetric.fast._driver import Pace, Proposal, Start, Step
 from certmetric.fast._newton import interior
+from certmetric.fast._newton.bases_table import SAMPLE_PER_BASE, BasesTable
 from certmetric.fast._newton.matrix_form import MatrixForm, MatrixProblem
 
 # N·p², up to which a careful step takes a few milliseconds.
@@ -57,27 +58,6 @@ class _BasesCone:
 
     def hessian(self, W: Array) -> Array:
         return (self.Q @ W @ self.Q.T) ** 2
-
-
-class _BasesTable(Table):
-    """CDML's rows, followed by −I. Products go through A(c), and never read the table."""
-
-    def __init__(self, rows: Array, problem: CoefficientProblem) -> None:
-        super().__init__(rows)
-        self.hinges, self.coords, self.U = (
-            problem.loss.listed,
-            problem.rows.coords,
-            problem.directions,
-        )
-
-    def apply(self, x: Array) -> Array:
-        return np.append(self.hinges.apply(self.coords, (self.U.T * x) @ self.U), -x)
-
-    def adjoint(self, alpha: Array) -> Array:
-        scatter = self.hinges.quick_adjoint(self.coords, alpha[: len(self.hinges)])
-        return np.asarray(
-            np.einsum("ij,ij->i", self.U @ scatter, self.U) - alpha[len(self.hinges) :]
-        )
 
 
 def matrix_interior(problem: MatrixProblem, start: Start) -> Iterator[Proposal]:
@@ -133,10 +113,10 @@ def _priced_steps(
 ) -> Iterator[tuple[Proposal, float]]:
     """Write λ‖c‖₁ as λ + Σ price·[−cᵢ]₊, which is one more hinge per base. The true price is 2λ."""
     hinges, n_bases = problem.loss.listed, len(problem.bases)
-    table = np.vstack([hinges.along(problem.rows.coords, problem.directions), -np.eye(n_bases)])
+    rows = hinges.along(problem.rows.coords, problem.directions)
+    is_direct = careful or rows.size < _DIRECT_UP_TO or len(rows) < 2 * SAMPLE_PER_BASE * n_bases
     extent = sum(
-        hinges.weight[k : k + 1024] @ np.abs(table[: len(hinges)][k : k + 1024])
-        for k in range(0, len(hinges), 1024)
+        hinges.weight[k : k + 256] @ np.abs(rows[k : k + 256]) for k in range(0, len(rows), 256)
     )
     # No multiplier of c ≥ 0 exceeds the spread of v, so at this price no cᵢ is negative.
     prohibitive = 4 * float(np.max(extent)) or 1.0
@@ -146,9 +126,9 @@ def _priced_steps(
     reach = float(np.mean(extent)) + price
     size = max(1.0, problem.natural_size / reach)
     program = interior.Program(
-        table=Table(table)
-        if careful or table.size < _DIRECT_UP_TO
-        else _BasesTable(table, problem),
+        table=Table(np.vstack([rows, -np.eye(n_bases)]))
+        if is_direct
+        else BasesTable(rows, problem),
         offset=np.append(hinges.offset, np.zeros(n_bases)),
         weight=np.append(hinges.weight, np.full(n_bases, price)),
         curvature=np.zeros(n_bases),
