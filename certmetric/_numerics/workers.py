@@ -5,12 +5,14 @@ does not depend on the number of threads or workers.
 """
 
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numba
 import scipy.linalg  # noqa: F401  (loads the BLAS that the controller must find)
@@ -19,6 +21,9 @@ from threadpoolctl import ThreadpoolController
 from certmetric._numerics.cluster import ClusterLost, WorkersLost, awaited, count_threads
 
 _Result = TypeVar("_Result")
+
+# Enough blocks to share the cost of `prepare`, and few enough to hold their results.
+_TASK_BLOCKS = 64
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _cluster: ContextVar["_Cluster | None"] = ContextVar("cluster", default=None)
@@ -83,7 +88,7 @@ def map_blocks(
 
 
 class _Cluster:
-    """A Dask client, and the data that it already holds.
+    """A Dask client, and the data that it holds for as long as they are in use here.
 
     Blocks that the cluster cannot run are run here. They give the same bits, so a solve loses
     nothing with its cluster, and still ends at its limits.
@@ -91,7 +96,7 @@ class _Cluster:
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._sent: dict[Any, Any] = {}
+        self._sent: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         self._loss: type[ClusterLost] | None = None
 
     def map(
@@ -101,18 +106,25 @@ class _Cluster:
         arguments: Sequence[Any],
         starts: Sequence[int],
     ) -> Iterator[_Result]:
-        if self._loss in (None, WorkersLost):
+        run = partial(_run_share, prepare, arguments)
+        while starts and self._loss in (None, WorkersLost):
             try:
-                return self._map_remotely(partial(_run_share, prepare, arguments), data, starts)
+                results = self._run_wave(run, data, starts)
             except ClusterLost as loss:
                 if self._loss is None:
                     warnings.warn(f"{loss}, so this machine goes on without it", stacklevel=2)
                 self._loss = type(loss)
-        return map_threads(prepare(*data, *arguments), starts)
+                break
+            starts = starts[len(results) :]
+            while results:
+                yield results.popleft()
+        if starts:
+            yield from map_threads(prepare(*data, *arguments), starts)
 
-    def _map_remotely(
+    def _run_wave(
         self, run: Callable[..., list[_Result]], data: Sequence[Any], starts: Sequence[int]
-    ) -> Iterator[_Result]:
+    ) -> deque[_Result]:
+        """Run the first of the blocks, as many as two tasks for each thread may take."""
         from distributed import KilledWorker
 
         n_threads = count_threads(self._client)
@@ -122,6 +134,7 @@ class _Cluster:
             raise WorkersLost
         # Interleaved shares are equally long, though blocks shorten towards the last row.
         n_tasks = min(len(starts), 2 * n_threads)
+        starts = starts[: n_tasks * _TASK_BLOCKS]
         tasks = [
             self._submit(partial(run, starts[first::n_tasks]), *held) for first in range(n_tasks)
         ]
@@ -132,7 +145,7 @@ class _Cluster:
         finally:
             for task in tasks:
                 task.release()
-        return (shares[block % n_tasks][block // n_tasks] for block in range(len(starts)))
+        return deque(shares[block % n_tasks][block // n_tasks] for block in range(len(starts)))
 
     def _submit(self, work: Callable[..., Any], *held: Any) -> Any:
         try:
@@ -144,7 +157,9 @@ class _Cluster:
 
     def _send(self, item: Any) -> Any:
         # A task, unlike scattered data, is run again when its worker is lost.
-        self._sent[item] = self._submit(partial(_identity, item))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            self._sent[item] = self._submit(partial(_identity, item))
         return self._sent[item]
 
 

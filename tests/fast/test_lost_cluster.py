@@ -21,6 +21,7 @@ LOSSES = pytest.mark.parametrize(
 )
 # The workers are threads of this process, so their tasks can set these.
 WORKING, RELEASED = threading.Event(), threading.Event()
+RAN = []
 
 
 @pytest.fixture
@@ -86,6 +87,40 @@ def test_a_loss_within_a_sweep_does_not_outlast_the_time_limit(client, part, cau
     thread.join()
     assert solution.status == "time_limit"
     assert solution.objective == pytest.approx(solution.problem.objective(solution.matrix))
+
+
+class Squares:
+    """Data for the workers, which notes each block that runs."""
+
+    def __call__(self, start):
+        RAN.append(start)
+        return start**2
+
+
+def test_blocks_run_in_waves_and_none_is_lost_or_repeated_with_the_workers(client):
+    RAN.clear()
+    with workers.running_on(client=client):
+        results = workers.map_blocks(workers._identity, (Squares(),), (), range(1000))
+        first = [next(results) for _ in range(200)]
+        assert len(RAN) == 4 * workers._TASK_BLOCKS
+        lose(client, "workers")
+        with pytest.warns(UserWarning, match="has no workers"):
+            assert [*first, *results] == [start**2 for start in range(1000)]
+    assert sorted(RAN) == list(range(1000))
+
+
+def test_data_that_is_no_longer_used_leaves_the_cluster(client):
+    def count_held():
+        # The client's loop answers only after it has released what it was asked to.
+        client.nthreads()
+        return len(client.futures)
+
+    with workers.running_on(client=client):
+        data = Squares()
+        list(workers.map_blocks(workers._identity, (data,), (), range(2)))
+        assert count_held() == 1
+        del data
+        assert count_held() == 0
 
 
 def test_workers_that_join_an_empty_cluster_are_used(client):
