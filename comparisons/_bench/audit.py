@@ -32,15 +32,29 @@ def against_metric_learn(options: Options) -> Iterator[Measurement]:
         yield from on_data(name, options)
 
 
+def lmnn(options: Options) -> Iterator[Measurement]:
+    for name in ("wine", "vehicle", "segment"):
+        split = Split.of(name)
+        yield _race(f"LMNN, {name}", _posed_lmnn(split.X, split.y), split, options)
+
+
 def on_data(name: str, options: Options) -> Iterator[Measurement]:
     """All of digits is the large case. LMNN's peer is too slow for it, and RCA's is singular."""
-    python, is_large = peer_python(options), name == "digits"
+    is_large = name == "digits"
     split = Split.of(name, holds_out=not is_large)
     for title, posed in shared_problems(split.X, split.y).items():
         if not (is_large and title in ("LMNN", "RCA")):
-            job = {"settings": json.dumps(posed.settings), "time_limit": options.time_limit}
-            answer = run_peer(python, posed.peer, **job, **posed.arrays)
-            yield beside(f"{title}, {name}", posed.build, answer, split)
+            yield _race(f"{title}, {name}", posed, split, options)
+
+
+def _race(work: str, posed: Posed, split: Split, options: Options) -> Measurement:
+    job = {"settings": json.dumps(posed.settings), "time_limit": options.time_limit}
+    answer = run_peer(peer_python(options), posed.peer, **job, **posed.arrays)
+    return beside(work, posed.build, answer, split)
+
+
+def _posed_lmnn(X: Array, y: Indices) -> Posed:
+    return Posed(partial(problems.lmnn, X, y), "LMNN", {"random_state": 0}, {"X": X, "y": y})
 
 
 def shared_problems(X: Array, y: Indices) -> dict[str, Posed]:
@@ -57,7 +71,7 @@ def shared_problems(X: Array, y: Indices) -> dict[str, Posed]:
     bounds = problems.itml(X, pairs=pairs, pair_labels=signs).bounds
     eta = on_pairs(problems.sdml)().params["loss_weight"]
     return {
-        "LMNN": Posed(partial(problems.lmnn, X, y), "LMNN", seed, labeled),
+        "LMNN": _posed_lmnn(X, y),
         "ITML": Posed(on_pairs(problems.itml), "ITML", {}, {**points, "bounds": bounds}),
         "MMC": Posed(on_pairs(problems.mmc, ridge=0), "MMC", {}, points),
         "diagonal MMC": Posed(

@@ -25,24 +25,28 @@ class _Baseline(NamedTuple):
 
 
 def small_sets(options: Options) -> Iterator[Measurement]:
-    """For each small data set and method, the λ whose ratio is the median."""
+    """For each small data set and method, the λ whose ratio is the median; then the worst."""
+    medians = []
     for name in ("wine", "balance-scale", "breast-cancer", "glass"):
         for build in (problems.rlmm, problems.cdml):
             X, y = training_rows(name)
             rows = [race(build(X, y, reg=reg), name, options, repeats=3) for reg in _GRID]
             rows.sort(key=lambda row: row.ratio or 0.0)
             spread = f"median over λ; from {rows[0].ratio:.1f} to {rows[-1].ratio:.1f}"
-            yield rows[len(rows) // 2]._replace(notes=spread)
+            medians.append(rows[len(rows) // 2]._replace(notes=spread))
+            yield medians[-1]
+    worst = min(medians, key=lambda row: row.ratio or 0.0)
+    yield worst._replace(work="the worst of the small sets", notes=worst.work)
 
 
 def isolet(options: Options) -> Iterator[Measurement]:
     X, y = training_rows("isolet1")
-    for problem in (
-        problems.rlmm(X, y, reg=1e-3),
-        problems.rlmm(X, y),
-        problems.cdml(X, y, bases=300),
+    for problem, favourite in (
+        (problems.rlmm(X, y, reg=1e-3), "CLARABEL"),
+        (problems.rlmm(X, y), "SCS"),
+        (problems.cdml(X, y, bases=300), "CLARABEL"),
     ):
-        yield race(problem, "Isolet split", options, repeats=1)
+        yield race(problem, "Isolet split", options, repeats=1, favourite=favourite)
 
 
 def warm_grid(options: Options) -> Iterator[Measurement]:
@@ -77,14 +81,16 @@ def training_rows(name: str) -> Part:
     return prepare(case, case.split(0)).train
 
 
-def race(problem: Problem, data: str, options: Options, *, repeats: int) -> Measurement:
+def race(
+    problem: Problem, data: str, options: Options, *, repeats: int, favourite: str = "CLARABEL"
+) -> Measurement:
     """Time `fast` to a proven gap, and the faster backend until its objective is as good."""
     truth = fast.solve(problem, tol=1e-9)
     seconds, ours = timed(partial(fast.solve, problem, tol=_TOL), 3)
-    clarabel = _baseline(truth, "CLARABEL", options.time_limit, repeats)
-    # SCS matters only while it could still be the faster.
-    limit = clarabel.seconds if clarabel.gap <= _TOL else options.time_limit
-    runs = [clarabel, _baseline(truth, "SCS", limit, repeats)]
+    first = _baseline(truth, favourite, options.time_limit, repeats)
+    # The other backend matters only while it could still be the faster.
+    limit = first.seconds if first.gap <= _TOL else options.time_limit
+    runs = [first, _baseline(truth, "CLARABEL" if favourite == "SCS" else "SCS", limit, repeats)]
     work = f"{problem.method.upper()}, {data}, λ = {problem.params['reg']:g}"
     finished = [run for run in runs if run.gap <= _TOL]
     if finished:
