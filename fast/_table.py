@@ -27,7 +27,7 @@ from certmetric.fast._general import (
     with_sweeps,
 )
 from certmetric.fast._large import at_any_size
-from certmetric.fast._newton import LOGDET_NEWTON, NEWTON, ROOT_NEWTON
+from certmetric.fast._newton import LOGDET_NEWTON, NEWTON, ROOT_NEWTON, streamed_signs
 from certmetric.fast._special import (
     ADMM,
     BREGMAN,
@@ -53,7 +53,7 @@ ALGORITHMS: dict[str, dict[type | UnionType, Algorithm]] = {
         DivergenceProblem: LOGDET_NEWTON,
         RootProblem: ROOT_NEWTON,
         Composition: _general(SEMISMOOTH),
-        SemiSupervisedProblem: alternating(NEWTON),
+        SemiSupervisedProblem: alternating(NEWTON, streamed_signs),
     },
     "admm": {
         CoefficientProblem: at_any_size(ADMM),

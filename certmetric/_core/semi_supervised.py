@@ -36,6 +36,9 @@ class SemiSupervisedProblem(Problem):
         """Return the majorant that touches the objective at `point`: s = sign(1 − d) there."""
         if self.is_convex:
             return self.supervised
+        for touched, step in self._latest:
+            if touched is point:
+                return step
         labeled = np.setdiff1d(np.arange(len(self.X)), self.unlabeled)
         signed = UnlabeledPairs(
             members=np.concatenate([self.unlabeled, labeled]),
@@ -44,9 +47,16 @@ class SemiSupervisedProblem(Problem):
             margin=self.params["margin"],
             weight=self.params["unlabeled_weight"],
         )
-        return replace(
+        step = replace(
             self.supervised, loss=HingeSum(self.rows, (*self.supervised.loss.families, signed))
         )
+        self._latest[:] = [(point, step)]
+        return step
+
+    @cached_property
+    def _latest(self) -> list[tuple[Metric, HingeProblem]]:
+        """The last majorant. The solver and the ledgers share it, and so its last sweep."""
+        return []
 
     def enclose(self, point: Metric) -> Enclosure:
         """Any signs give an upper bound. The lower end is that of the majorant."""

@@ -28,7 +28,7 @@ _primitive: Callable[[Callable[..., _Lowering]], Callable[..., Any]] = intrinsic
 class _Vector(types.Type):
     def __init__(self, held_as: Any) -> None:
         self.held_as = held_as
-        super().__init__(f"lanes {held_as}")  # type: ignore[no-untyped-call]
+        super().__init__(f"lanes {held_as}")
 
 
 _doubles, _flags = _Vector(_DOUBLES), _Vector(_FLAGS)

@@ -1,8 +1,8 @@
 """Fused kernels that visit every hinge of one block of rows, tile by tile, and store none.
 
 Each takes `left` and `right`, shape (n, r + 2), with d(i, j) = leftᵢ·rightⱼ to within
-errorsᵢ + errorsⱼ, and `scratch` with room for three tiles and n + LANES numbers. A tile's width is a
-multiple of LANES, and a lane that holds no hinge has d = NaN, which is never on. It returns
+errorsᵢ + errorsⱼ, and `scratch` with room for three tiles and n + LANES numbers. A tile's width is
+a multiple of LANES, and a lane that holds no hinge has d = NaN, which is never on. It returns
 
 - the loss, as Σ r over the hinges that may be on, given their errors;
 - with α = clip((r − cutoff)·slope, 0, 1): Σ αa, Σ αG, the mass that scales its rounding, and Σ α;

@@ -1,28 +1,32 @@
 """S-RLMM by alternation: fix the unlabelled pairs' signs, solve that convex problem, repeat."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 
 from certmetric._core import Ledger, Problem, SemiSupervisedProblem
-from certmetric.fast._driver import Algorithm, Proposal, Start, proposals, solve_within
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step, proposals, solve_within
 
 # With more hinges than this, the signs are renewed as soon as a step has gained something.
 _EXACT_UP_TO = 2000
 
+_LeadIn = Callable[[SemiSupervisedProblem, Start], Generator[Step, None, Start]]
 
-def alternating(convex: Algorithm) -> Algorithm:
-    """Return the algorithm that gives each convex step to `convex`."""
-    return Algorithm(partial(_alternate, convex), max_iter=1000)
+
+def alternating(convex: Algorithm, lead_in: _LeadIn | None = None) -> Algorithm:
+    """Return the algorithm that gives each convex step to `convex`, from where `lead_in` ends."""
+    return Algorithm(partial(_alternate, convex, lead_in), max_iter=1000)
 
 
 def _alternate(
-    convex: Algorithm, problem: SemiSupervisedProblem, start: Start
-) -> Iterator[Proposal]:
+    convex: Algorithm, lead_in: _LeadIn | None, problem: SemiSupervisedProblem, start: Start
+) -> Iterator[Step]:
     """Descend from RLMM's solution, or from the warm start. One iteration is one convex step."""
     supervised = solve_within(convex, problem.supervised, start._replace(multipliers=None))
     point = supervised.point if start.point is None or problem.is_convex else start.point
     yield Proposal(point, supervised.multipliers)
     start = start._replace(point=point)
+    if lead_in is not None and point is not None and not problem.is_convex:
+        start = yield from lead_in(problem, start)
     while start.point is not None and not problem.is_convex:
         step = problem.convex_step(start.point)
         solved, latest = _descend(convex, step, start, is_exact=step.loss.size <= _EXACT_UP_TO)
@@ -41,10 +45,9 @@ def _descend(
     ledger.offer(start.point)
     before = ledger.objective
     for latest in proposals(convex, step, start._replace(tol=ledger.tol)):
-        ledger.offer(latest.point)
+        ledger.offer(latest.point, latest.multipliers)
         if not is_exact and step.gap(before, ledger.objective) > start.tol:
             break
-        ledger.offer(multipliers=latest.multipliers)
         if ledger.verdict or step.gap(before, ledger.lower_bound) <= start.tol:
             break
     return ledger, latest

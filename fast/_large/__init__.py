@@ -4,10 +4,13 @@ from certmetric.fast._large.merging import merging
 from certmetric.fast._large.sampling import Sampler
 from certmetric.fast._large.screening import at_any_size, screened, solve_sample
 from certmetric.fast._large.sizes import Sizes
+from certmetric.fast._large.smoothing import NARROWEST, Smoothed
 
 __all__ = [
+    "NARROWEST",
     "Sampler",
     "Sizes",
+    "Smoothed",
     "at_any_size",
     "merging",
     "screened",

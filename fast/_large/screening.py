@@ -37,11 +37,13 @@ def screened(algorithm: Algorithm, problem: Composition, start: Start) -> Iterat
     if problem.loss.size <= sizes.whole:
         yield from algorithm.iterate(problem, start)
         return
-    if start.point is None:
+    is_cold = start.point is None
+    if is_cold:
         start = start._replace(point=solve_sample(algorithm, problem, start, sizes.sample))
-        yield Proposal(start.point)
     sampler = Sampler(problem.loss)
     rounds = _Rounds(algorithm, problem, sampler, sizes, start)
+    if is_cold:
+        yield Proposal(start.point)
     while rounds.failures < _MAX_FAILURES:
         start = start._replace(point=rounds.point, stride=rounds.stride, multipliers=None)
         if rounds.model.n_on <= sizes.sparse:
@@ -100,7 +102,9 @@ class _Rounds:
         is_news = bound > self.best_bound and (len(model.band) or not self.algorithm.is_rough)
         if exact.multipliers is not None and is_news:
             self.best_bound = bound
-            yield Proposal(point, model.for_all_hinges(exact.multipliers))
+            # The point waits for the next model's sweep, unless mending needs it now.
+            early = point if self.algorithm.is_rough else None
+            yield Proposal(early, model.for_all_hinges(exact.multipliers))
         self.stride = max(
             0.5 * problem.rows.relative_change(anchor, point),
             self.stride / 30,

@@ -3,5 +3,6 @@
 from certmetric.fast._newton.logdet_newton import LOGDET_NEWTON
 from certmetric.fast._newton.newton import NEWTON
 from certmetric.fast._newton.root_newton import ROOT_NEWTON
+from certmetric.fast._newton.streamed import streamed_signs
 
-__all__ = ["LOGDET_NEWTON", "NEWTON", "ROOT_NEWTON"]
+__all__ = ["LOGDET_NEWTON", "NEWTON", "ROOT_NEWTON", "streamed_signs"]

@@ -9,12 +9,13 @@ import numpy as np
 from certmetric._core import CoefficientProblem, HingeProblem
 from certmetric._distances import n_entries
 from certmetric._numerics import require_memory
-from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+from certmetric.fast._driver import Algorithm, Start, Step
 from certmetric.fast._large import Sizes, merging, screened, solve_sample
 from certmetric.fast._newton.augmented import augmented
 from certmetric.fast._newton.matrix_form import MatrixProblem
 from certmetric.fast._newton.programs import coefficient_interior, matrix_interior
 from certmetric.fast._newton.streamed import streamed
+from certmetric.fast._newton.streamed_coefficients import streamed_coefficients
 
 # The interior-point method's cost per step, N·p² + p³, up to which it is tried at all.
 _INTERIOR_AFFORDABLE = 5e10
@@ -28,7 +29,7 @@ _SAMPLE_FIRST = 4000
 
 def newton(problem: MatrixProblem | CoefficientProblem, start: Start) -> Iterator[Step]:
     if isinstance(problem, CoefficientProblem):
-        return screened(Algorithm(coefficient_interior, 200), problem, start)
+        return _coefficient_steps(problem, start)
     require_memory(
         240 * problem.rows.dim**2,
         f"a metric in {problem.rows.dim:,} dimensions",
@@ -37,13 +38,21 @@ def newton(problem: MatrixProblem | CoefficientProblem, start: Start) -> Iterato
     return _matrix_steps(problem, start)
 
 
+def _coefficient_steps(problem: CoefficientProblem, start: Start) -> Iterator[Step]:
+    sizes, listed = Sizes.of(problem), Algorithm(coefficient_interior, max_iter=200)
+    if problem.loss.size > sizes.whole and problem.cone == "free" and len(problem.bases) > 1:
+        if start.point is None:
+            start = start._replace(point=solve_sample(listed, problem, start, sizes.sample))
+        start = yield from streamed_coefficients(problem, start)
+    yield from screened(listed, problem, start)
+
+
 def _matrix_steps(problem: MatrixProblem, start: Start) -> Iterator[Step]:
     sizes = Sizes.of(problem)
     is_capped = isinstance(problem, HingeProblem) and problem.max_trace is not None
     if problem.loss.size > sizes.whole and not is_capped:
         if start.point is None and problem.loss.size > _SAMPLE_FIRST * sizes.sample:
             start = start._replace(point=solve_sample(_LISTED, problem, start, 4 * sizes.sample))
-            yield Proposal(start.point)
         start = yield from streamed(problem, start)
     yield from screened(_LISTED, problem, start)
 

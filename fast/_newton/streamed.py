@@ -1,20 +1,20 @@
 """Newton's method for the matrix problems with no state per hinge.
 
-Each hinge is smoothed over |r| < h, so that α = w·clip(½ + r/2h, 0, 1) follows from the point. One
-sweep gives the exact gradient, and a sample near the band that models how the gradient changes.
-h shrinks with the steps. With very many hinges this closes the gap by itself. Otherwise the band
-thins out, and the method ends where a list of the hinges near their kink can take over.
+Each step takes one sweep of the `Smoothed` loss, at a feasible point. The half width h shrinks with
+the steps. With very many hinges this closes the gap by itself. Otherwise the band thins out, and
+the method ends where a list of the hinges near their kink can take over.
 """
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import replace
 
 import numpy as np
 
-from certmetric._distances import ActiveRule, Metric, Multipliers, Request
-from certmetric._numerics import Array
+from certmetric._core import SemiSupervisedProblem
+from certmetric._distances import HingeSum, Metric
+from certmetric._numerics import Array, positive_factor
 from certmetric.fast._driver import Proposal, Start, Step
-from certmetric.fast._large import Sampler, Sizes
+from certmetric.fast._large import NARROWEST, Sampler, Sizes, Smoothed
 from certmetric.fast._newton.lagrangian import Lagrangian
 from certmetric.fast._newton.matrix_form import MatrixProblem, squared_weight
 from certmetric.fast._newton.ramps import Ramps
@@ -22,136 +22,153 @@ from certmetric.fast._newton.ramps import Ramps
 _MAX_STEPS = 100
 _MAX_MODEL_STEPS = 12
 _MAX_BACKTRACKS = 10
-_NARROWEST = 1e-8
-_FAR = 10.0
 _RAMP_HEIGHT = 1e4
+_EXTENSIONS = (1.5, 2.2, 3.3, 5.0)
+# A majorant bends more than the objective, and any length below 2 still descends on it.
+_MAJORANT_LENGTH = 1.5
 
 
 def streamed(problem: MatrixProblem, start: Start) -> Generator[Step, None, Start]:
-    """Yield after each step, and return the start for a solver that lists hinges."""
-    sizes = Sizes.of(problem)
-    run, reported = _Run(problem, start, sizes.sample), np.inf
+    """Yield after each sweep, and return the start for a solver that lists hinges."""
+    run = _Run(problem, start)
     for _ in range(_MAX_STEPS):
-        is_thin = run.sweep.n_on <= sizes.sparse or run.band_count < sizes.model / 4
-        if is_thin or not run.step(start.tol):
+        yield Proposal(run.loss.point, run.loss.multipliers)
+        if run.loss.is_thin or not run.step(start.tol):
             break
-        # An evaluation costs a sweep, so it waits for real progress.
-        gap = run.estimated_gap
-        if gap <= max(start.tol, min(reported / 30, 1.0)):
-            reported = gap
-            yield run.proposal()
-        else:
-            yield run.proposal
-    return start._replace(point=run.state.feasible_point(), multipliers=None, stride=run.half_width)
+    return start._replace(point=run.loss.point, multipliers=None, stride=run.loss.half_width)
+
+
+def streamed_signs(problem: SemiSupervisedProblem, start: Start) -> Generator[Step, None, Start]:
+    """Descend with the signs renewed in every sweep, until the gains fade. Return the best point.
+
+    That takes one sweep for each convex step, and proves nothing.
+    """
+    assert start.point is not None
+    step = problem.convex_step(start.point)
+    if step.loss.size <= Sizes.of(step).whole or step.loss.copies.distinct is not None:
+        return start
+    run = _Run(step, start, majorant=lambda point: problem.convex_step(point).loss)
+    least = problem.value(start.point)
+    for _ in range(_MAX_STEPS):
+        if run.loss.is_thin or not run.step(start.tol, _MAJORANT_LENGTH):
+            break
+        point, value = run.loss.point, problem.value(run.loss.point)
+        yield Proposal(point)
+        if not value < least:
+            break
+        start = start._replace(point=point, stride=run.loss.half_width)
+        if problem.gap(least, value) <= start.tol and run.loss.slack <= start.tol * value:
+            break
+        least = value
+    return start
 
 
 class _Run:
-    """The point, the half width h, and the last sweep with its sample of the band."""
+    """The smoothed loss at the present point, and the cone's multiplier.
 
-    def __init__(self, problem: MatrixProblem, start: Start, sample_size: int) -> None:
-        self.rows, self.sampler, self.sample_size = problem.rows, Sampler(problem.loss), sample_size
-        A = self.rows.restrict(start.point or problem.initial_point())
+    `majorant` gives the hinges to sweep at each point, if they are not the problem's own.
+    """
+
+    def __init__(
+        self,
+        problem: MatrixProblem,
+        start: Start,
+        majorant: Callable[[Metric], HingeSum] | None = None,
+    ) -> None:
+        self.rows, self.sampler, self.sizes = problem.rows, Sampler(problem.loss), Sizes.of(problem)
+        self.majorant, point = majorant, start.point or problem.initial_point()
+        A = self.rows.restrict(point)
         self.state = Lagrangian(self.rows, squared_weight(problem), problem.slope, A)
-        self.half_width = (
-            1.0 if start.point is None else float(np.clip(start.stride, _NARROWEST, 1))
-        )
-        self._sweep()
+        self._sweep(point, 1.0 if start.point is None else min(max(start.stride, NARROWEST), 1.0))
         if start.point is not None:
-            self.state.guess_multiplier(self.sweep.scatter)
-        self._begin_round()
+            self.state.guess_multiplier(self.loss.sweep.scatter)
 
-    def _sweep(self) -> None:
-        """Sweep at A, and smooth the sample as the sweep smoothed all hinges."""
-        h = self.half_width
-        values, vectors = np.linalg.eigh(self.state.A)
-        self.anchor = Metric(self.rows.lift(vectors.T).vectors, values)
-        sampling = self.sampler.plan(self.anchor, 2 * self.sample_size, core=h)
-        request = Request(self.anchor, -h, 2 * h, sampling)
-        self.sweep, hinges, residuals, multiplicity = self.sampler.draw(request)
-        w = multiplicity * hinges.weight
-        self.band = np.flatnonzero(np.abs(residuals) < h)
-        self.band_count, self.stiffness = (
-            float(multiplicity[self.band].sum()),
-            w[self.band] / (2 * h),
-        )
-        # Σ w[r]₊ − αᵀr: what the smoothing alone leaves of the gap.
-        depth = np.abs(residuals[self.band])
-        self.slack = float(self.stiffness @ (depth * (h - depth)))
-        # Once in the band, a sampled hinge keeps its curvature. Ramps that levelled off again
-        # would let the sample's noise carry the step arbitrarily far.
-        tall = _RAMP_HEIGHT * w
-        centre = np.select([residuals <= -h, residuals >= h], [w / 2, tall - w / 2], tall / 2)
-        trial = np.clip(centre + w * residuals / (2 * h), 0, tall)
-        sample = replace(hinges, weight=tall)
-        self.ramps = Ramps(self.state, sample, residuals, trial, self.sweep.scatter)
-        self.ramps.centre_on(centre, w / (2 * h))
-
-    def _begin_round(self) -> None:
-        sigma = 1 / (2 * self.half_width)
-        self.state.begin_round(
-            self.ramps.hinges.subset(self.band), self.stiffness, sigma, self.sampler.unit_weight
-        )
+    def _sweep(self, point: Metric, half_width: float) -> None:
+        if self.majorant is not None:
+            self.sampler.loss = self.majorant(point)
+        self.state.move_to(self.rows.restrict(point))
+        self.loss = Smoothed(self.sampler, self.sizes, point, half_width)
 
     @property
     def objective(self) -> float:
-        return abs(self.sweep.loss + self.state.penalty) or 1e-300
+        return abs(self.loss.sweep.loss + self.state.penalty) or 1e-300
 
-    @property
-    def estimated_gap(self) -> float:
-        state, objective = self.state, self.objective
-        infeasible = abs(float(np.vdot(state.next_Y, state.A)))
-        unsolved = state.bound_loss(state.gradient(self.sweep.scatter), objective)
-        return (self.slack + infeasible + unsolved) / objective
-
-    def proposal(self) -> Proposal:
-        rule = ActiveRule(self.anchor, -self.half_width, np.empty(0, np.int64), 2 * self.half_width)
-        return Proposal(self.state.feasible_point(), Multipliers(rule=rule))
-
-    def step(self, tol: float) -> bool:
-        """Take one Newton step. Return whether there was one to take."""
-        state, width, before, slack = self.state, self.half_width, self.objective, self.slack
-        origin, gradient = state.A, state.gradient(self.sweep.scatter)
-        shifts = self._minimise_sample()
-        direction = state.A - origin
+    def step(self, tol: float, length: float = 1.0) -> bool:
+        """Take Newton's step at this length or a better one. Return whether there was one."""
+        state, loss, before = self.state, self.loss, self.objective
+        sigma = 1 / (2 * loss.half_width)
+        state.begin_round(loss.band, loss.stiffness, sigma, self.sampler.unit_weight)
+        origin, gradient = state.A, state.gradient(loss.sweep.scatter)
+        point = self._extended(origin, self._minimise_sample())
+        if length != 1:
+            point = self._stretched(origin, point, length)
+        direction = self.rows.restrict(point) - origin
         descent = float(np.vdot(gradient, direction))
         if not descent < 0:
             return False
-        spread = np.sqrt(self.stiffness @ shifts**2 / self.stiffness.sum())
-        if -descent > _FAR * slack and not spread < width / 4:
-            # Far from the optimum, a wide band sees more of what lies ahead.
-            self.half_width = min(2 * width, 1.0)
-        elif spread < width and slack > 0.3 * tol * before:
-            # A step that stays inside the band is safe, so its sweep can use a narrower one.
-            enough = width * np.sqrt(0.25 * tol * before / slack)
-            self.half_width = float(max(spread, width / 4, enough, _NARROWEST))
-        self._sweep()
-        if self.half_width == width or self.objective > before + slack:
-            self._backtrack(origin, direction, descent, before)
-        if self.half_width != width or -descent < state.cone_change:
-            state.end_round()
-            self._begin_round()
+        self._sweep(point, loss.next_half_width(loss.spread(direction), descent, tol * before))
+        if self.loss.half_width == loss.half_width or self.objective > before + loss.slack:
+            self._backtrack(loss.point, direction, descent, before)
         return True
 
-    def _minimise_sample(self) -> Array:
-        """Take Newton steps with the sample's changes of gradient, and return the band's shifts.
+    def _minimise_sample(self) -> Metric:
+        """Take Newton steps with the sample's changes of gradient, and return a feasible point.
 
         The cone and the kinks can cut several steps short, and none of them costs a sweep.
         """
-        ramps, before, total = self.ramps, self.ramps.residual[self.band], 0.0
+        state, ramps, total = self.state, self._tall_ramps(), 0.0
         for _ in range(_MAX_MODEL_STEPS):
-            decrement = ramps.newton_step(self.state.gradient(ramps.scatter))
+            decrement = ramps.newton_step(state.gradient(ramps.scatter))
             total = max(total, decrement)
             if not decrement > 0.03 * total:
-                break
-        return np.asarray(ramps.residual[self.band] - before)
+                if not state.cone_change > 0.003 * total:
+                    break
+                state.end_round()
+                state.move_to(state.A)
+        return state.end_round()
 
-    def _backtrack(self, origin: Array, direction: Array, descent: float, before: float) -> None:
+    def _tall_ramps(self) -> Ramps:
+        """Once in the band, a sampled hinge keeps its curvature.
+
+        Ramps that levelled off again would let the sample's noise carry the step arbitrarily far.
+        """
+        loss = self.loss
+        w, r, h = loss.weights, loss.residuals, loss.half_width
+        tall = _RAMP_HEIGHT * w
+        centre = np.select([r <= -h, r >= h], [w / 2, tall - w / 2], tall / 2)
+        trial = np.clip(centre + w * r / (2 * h), 0, tall)
+        ramps = Ramps(self.state, replace(loss.hinges, weight=tall), r, trial, loss.sweep.scatter)
+        ramps.centre_on(centre, w / (2 * h))
+        return ramps
+
+    def _extended(self, origin: Array, end: Metric) -> Metric:
+        """Lengthen the step while the sample, with ramps that level off, promises a gain.
+
+        Tall ramps overstate the curvature, and along one line the sample has little noise.
+        """
+        point, least = end, self._change(origin, end)
+        for length in _EXTENSIONS:
+            further = self._stretched(origin, end, length)
+            change = self._change(origin, further)
+            if not change < least - 0.03 * abs(least):
+                break
+            point, least = further, change
+        return point
+
+    def _stretched(self, origin: Array, end: Metric, length: float) -> Metric:
+        return self.rows.lift(positive_factor(origin + length * (self.rows.restrict(end) - origin)))
+
+    def _change(self, origin: Array, point: Metric) -> float:
+        state, A = self.state, self.rows.restrict(point)
+        penalty = float(np.vdot(state.reg * (A + origin) + state.slope, A - origin))
+        return penalty + self.loss.change(A - origin)
+
+    def _backtrack(self, origin: Metric, direction: Array, descent: float, before: float) -> None:
         """Shorten the step while it gains little and ends steeply uphill."""
-        length = 1.0
+        length, end = 1.0, self.loss.point
         for _ in range(_MAX_BACKTRACKS):
-            slope = float(np.vdot(self.state.gradient(self.sweep.scatter), direction))
+            slope = float(np.vdot(self.state.gradient(self.loss.sweep.scatter), direction))
             if slope <= -0.5 * descent or self.objective <= before + 0.1 * length * descent:
                 return
             length *= max(descent / (descent - slope), 0.1)
-            self.state.move_to(origin + length * direction)
-            self._sweep()
+            self._sweep(origin.toward(end, length), self.loss.half_width)
