@@ -1,6 +1,5 @@
 """A list of hinges wₖ[aₖ + ⟨Gₖ, A⟩]₊, and the linear map from A to their arguments."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -102,7 +101,7 @@ class Hinges:
         return self.residuals_in(Embedding.of(rows, point))
 
     def residuals_in(self, embedding: Embedding) -> Array:
-        values = self._from_differences(embedding.left, embedding.right)
+        values = _from_differences(self.index, embedding.left, embedding.right)
         if len(self.dense):
             matrix = embedding.rows.restrict(embedding.point)
             values = np.append(values, np.tensordot(self.dense, matrix))
@@ -115,14 +114,9 @@ class Hinges:
             inner, values = product(images, coords.T), np.empty(len(self.index))
             _from_gram(self.index, inner, inner.diagonal().copy(), values)
         else:
-            values = self._from_differences(images, coords.copy())
+            values = _from_differences(self.index, images, coords.copy())
         if len(self.dense):
             values = np.append(values, self.dense.reshape(len(self.dense), -1) @ matrix.ravel())
-        return values
-
-    def _from_differences(self, left: Array, right: Array) -> Array:
-        values = np.empty(len(self.index))
-        _distance_differences(self.index, left, right, values)
         return values
 
     def adjoint(self, coords: Array, alpha: Array) -> Array:
@@ -147,8 +141,17 @@ class Hinges:
 
     def mass(self, rows: Rows, alpha: Array) -> float:
         """Return Σ αₖ‖xᵢ − xⱼ‖(‖xᵢ‖ + ‖xⱼ‖) over all distances: `adjoint`'s rounding scale."""
-        lengths = np.sqrt(rows.squared_norms)
-        mass = _mass(self.index, alpha.copy(), rows.coords, lengths, rows.rounding)
+        used = np.flatnonzero(alpha[: len(self.index)])
+        index, lengths, mass = self.index[used], np.sqrt(rows.squared_norms), 0.0
+        coords = rows.coords.copy()
+        for end in (_NEAR, _FAR):
+            # Read-only like any index, or the kernel would be compiled a second time.
+            single = frozen(index.take((_ANCHOR, end, _ANCHOR), axis=1))
+            anchor, other = index[:, _ANCHOR], index[:, end]
+            reach = (lengths[anchor] + lengths[other]) * (anchor != other)
+            # The difference itself is known only to within rounding.
+            span = np.sqrt(_from_differences(single, coords, coords)) + rows.rounding * reach
+            mass += float(alpha[used] @ (reach * span))
         for share, matrix in zip(alpha[len(self.index) :], self.dense, strict=True):
             mass += share * float(np.linalg.norm(matrix))
         return mass
@@ -169,6 +172,12 @@ class Hinges:
         for row, matrix in enumerate(self.dense, start=len(self.index)):
             table[row] = np.einsum("ij,ij->i", directions @ matrix, directions)
         return table
+
+
+def _from_differences(index: Indices, left: Array, right: Array) -> Array:
+    values = np.empty(len(index))
+    _distance_differences(index, left, right, values)
+    return values
 
 
 @compiled(reorder=True)
@@ -217,23 +226,6 @@ def _laplacian_times(index: Indices, alpha: Array, coords: Array, pulls: Array) 
                     pulls[anchor, a] += weight * (coords[anchor, a] - coords[end, a])
                 for a in range(coords.shape[1]):
                     pulls[end, a] -= weight * (coords[anchor, a] - coords[end, a])
-
-
-@compiled(reorder=True)
-def _mass(index: Indices, alpha: Array, coords: Array, lengths: Array, rounding: float) -> float:
-    mass = 0.0
-    for k in range(len(index)):
-        anchor = index[k, _ANCHOR]
-        for column in range(_NEAR, _FAR + 1):
-            end = index[k, column]
-            if alpha[k] != 0.0 and end != anchor:
-                squared, reach = 0.0, lengths[anchor] + lengths[end]
-                for a in range(coords.shape[1]):
-                    difference = coords[anchor, a] - coords[end, a]
-                    squared += difference * difference
-                # The difference itself is known only to within rounding.
-                mass += alpha[k] * reach * (math.sqrt(squared) + rounding * reach)
-    return mass
 
 
 @compiled()

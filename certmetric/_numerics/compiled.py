@@ -12,10 +12,13 @@ def compiled(*, reorder: bool = False) -> Callable[[_Kernel], _Kernel]:
     """Compile a kernel that releases the GIL; `reorder` lets sums be reordered, to vectorise.
 
     Numba's cache does not notice a change to a kernel in another file, so kernels that call
-    each other share a file.
+    each other share a file. Those of a first fit allocate nothing and call no `min` or `max`,
+    since Numba compiles each such function as well.
     """
     options: dict[str, Any] = {
         "nogil": True,
+        # Nothing calls a kernel from C, and that entry point is a part of each compilation.
+        "no_cfunc_wrapper": True,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract", "nsz"} if reorder else False,
     }

@@ -41,11 +41,17 @@ class Ramps:
         decrement = -float(np.vdot(gradient, direction))
         if decrement > 0:
             rate = self.hinges.apply(state.rows.coords, direction)
-            moving = np.empty((len(rate), 5))
-            line = partial(_solve_line, moving[: _find_moving(*self._arrays, rate, moving)])
+            line = partial(_solve_line, self._moving(rate))
             self.residual += state.search(direction, -decrement, line) * rate
             self._update()
         return decrement
+
+    def _moving(self, rate: Array) -> Array:
+        """Return argument, speed, w, α̂ and rate, shape (5, m), where a full step changes α̂."""
+        alpha, stiffness, weight, residual, trial = self._arrays
+        argument, speed = alpha + stiffness * residual, stiffness * rate
+        chosen = np.flatnonzero(np.minimum(np.maximum(argument + speed, 0.0), weight) != trial)
+        return np.array([each[chosen] for each in (argument, speed, weight, trial, rate)])
 
 
 @compiled()
@@ -80,27 +86,6 @@ def _update_trial(
 
 
 @compiled()
-def _find_moving(
-    alpha: Array,
-    stiffness: Array,
-    weight: Array,
-    residual: Array,
-    trial: Array,
-    rate: Array,
-    moving: Array,
-) -> int:
-    """Count the hinges whose α̂ changes in a full step. List argument, speed, w, α̂ and rate."""
-    count = 0
-    for k in range(len(alpha)):
-        argument, speed = alpha[k] + stiffness[k] * residual[k], stiffness[k] * rate[k]
-        if _clip(argument + speed, weight[k]) != trial[k]:
-            moving[count, 0], moving[count, 1], moving[count, 2] = argument, speed, weight[k]
-            moving[count, 3], moving[count, 4] = trial[k], rate[k]
-            count += 1
-    return count
-
-
-@compiled()
 def _solve_line(
     moving: Array, intercept: float, rise: float, low: float, high: float
 ) -> tuple[float, float]:
@@ -108,10 +93,10 @@ def _solve_line(
     t, loss_slope = high, 0.0
     for trial in range(60):
         loss_slope, loss_rise = 0.0, 0.0
-        for k in range(len(moving)):
-            argument, weight = moving[k, 0] + t * moving[k, 1], moving[k, 2]
-            loss_slope += (_clip(argument, weight) - moving[k, 3]) * moving[k, 4]
-            loss_rise += moving[k, 1] * moving[k, 4] * ((argument > 0.0) & (argument < weight))
+        for k in range(moving.shape[1]):
+            argument, weight = moving[0, k] + t * moving[1, k], moving[2, k]
+            loss_slope += (_clip(argument, weight) - moving[3, k]) * moving[4, k]
+            loss_rise += moving[1, k] * moving[4, k] * ((argument > 0.0) & (argument < weight))
         slope = loss_slope + intercept + t * rise
         if abs(slope) <= 0.02 * abs(intercept) or high - low <= 1e-3 * high or trial == 59:
             break
