@@ -18,10 +18,10 @@ from certmetric.fast._newton.matrix_form import MatrixForm, MatrixProblem
 from certmetric.fast._newton.ramps import Ramps
 
 # Chosen for the fewest Newton steps over the papers' data sets; none is critical.
-_GROWTH = 5.0
+_GROWTH = 2.5
 _HEADROOM = 10.0
-_INEXACTNESS = 0.1
-_MAX_ROUNDS = 40
+_INEXACTNESS = 0.2
+_MAX_ROUNDS = 60
 _MAX_STEPS = 30
 _MAX_SIGMA = 1e9
 _ROUNDING = 1e-13
