@@ -44,11 +44,13 @@ def screened(algorithm: Algorithm, problem: Composition, start: Start) -> Iterat
     rounds = _Rounds(algorithm, problem, sampler, sizes, start)
     if is_cold:
         yield Proposal(start.point)
+    may_be_sparse = True
     while rounds.failures < _MAX_FAILURES:
         start = start._replace(point=rounds.point, stride=rounds.stride, multipliers=None)
-        if rounds.model.n_on <= sizes.sparse:
-            yield from working_set(algorithm, problem, sampler, sizes, start)
-            return
+        if may_be_sparse and rounds.model.n_on <= sizes.sparse:
+            if (yield from working_set(algorithm, problem, sampler, sizes, start)):
+                return
+            may_be_sparse = False
         if problem.loss.size <= rounds.size:
             yield from algorithm.iterate(problem, start)
             return

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from certmetric._core import Composition, NeighborProblem
+from certmetric._core import Composition, HingeProblem, NeighborProblem
 from certmetric._distances import n_entries
 from certmetric._terms import Bases
 
 _MOST_HINGES = 1_300_000
+_MOST_WHOLE = 4_000_000
 _MOST_TABLE_ENTRIES = 30_000_000
 
 
@@ -17,7 +18,7 @@ class Sizes(NamedTuple):
     sample: int  # enough to estimate the loss's curvature
     model: int  # in the first model
     sparse: int  # with no more on than this, all that are on are listed
-    largest: int  # in any list
+    largest: int  # in any list of a problem that is not listed whole
 
     @classmethod
     def of(cls, problem: Composition) -> "Sizes":
@@ -27,10 +28,14 @@ class Sizes(NamedTuple):
             largest = min(largest, _MOST_TABLE_ENTRIES // len(problem.domain.vectors))
         # Nearly all of LMNN's hinges are off, so leaving them out pays early.
         whole = (20_000 if isinstance(problem, NeighborProblem) else 80_000) + unknowns**2 // 3
+        most_whole = largest
+        if isinstance(problem, HingeProblem):
+            # A model that needs a third of the hinges saves less than its further rounds cost.
+            most_whole = max(largest, min(180 * unknowns, _MOST_WHOLE))
         return cls(
-            whole=min(whole, largest),
+            whole=min(whole, most_whole),
             sample=min(1_000 + 30 * unknowns, largest // 8),
-            model=min(3_000 + 60 * unknowns, largest // 4),
-            sparse=min(5_000 + 150 * unknowns, largest // 4),
+            model=min(3_000 + 60 * unknowns, largest // 2),
+            sparse=min(5_000 + 150 * unknowns, largest // 16),
             largest=largest,
         )

@@ -4,7 +4,7 @@ Leaving hinges out can only lower the optimum, so each round's multipliers bound
 A sweep then adds every hinge that the round's solution has switched on.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
@@ -23,8 +23,11 @@ _MAX_ROUNDS = 60
 
 def working_set(
     algorithm: Algorithm, problem: Composition, sampler: Sampler, sizes: Sizes, start: Start
-) -> Iterator[Proposal]:
-    """Yield after each round, until one finds nothing to add and nothing to tighten."""
+) -> Generator[Proposal, None, bool]:
+    """Yield after each round, until one finds nothing to add and nothing to tighten.
+
+    Return False if the list grew too long before that.
+    """
     assert start.point is not None
     point, stride, tol = start.point, start.stride, max(_FIRST_TOL, start.tol / 2)
     # A few hinges at random keep the first list from being empty.
@@ -33,7 +36,7 @@ def working_set(
     found = _near_on(sampler, point, sizes, len(codes))
     for _ in range(_MAX_ROUNDS):
         if len(codes) > sizes.largest:
-            return
+            return False
         grown = np.union1d(codes, found)
         warm = np.zeros(len(grown))
         warm[np.searchsorted(grown, codes)] = alpha
@@ -51,8 +54,9 @@ def working_set(
         objective = problem.value(point)
         missed = problem.gap(objective, solved.objective)
         if missed <= max(start.tol / 4, 1e-12) and (tol <= start.tol / 2 or solved.verdict is None):
-            return
+            break
         tol = max(min(tol, 0.03 * missed), start.tol / 2)
+    return True
 
 
 def _near_on(sampler: Sampler, point: Metric, sizes: Sizes, n_listed: int) -> Indices:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from certmetric import fast, problems, reference
 from certmetric._distances import HingeSum, families, hinge_sum
-from certmetric.fast._large.sizes import Sizes
+from certmetric.fast._large import Sizes, screening
 from certmetric.fast._newton import newton
 from certmetric.testing import cases, check_answer, check_bounds
 
@@ -19,8 +19,8 @@ METHODS = ["rlmm", "srlmm", "rdml", "lmnn", "cdml", "scdml", "localrlmm"]
 
 
 @contextmanager
-def tiny_blocks(sparse, sample=8, model=4):
-    sizes = Sizes(whole=0, sample=sample, model=model, sparse=sparse, largest=10**6)
+def tiny_blocks(sparse, sample=8, model=4, largest=10**6):
+    sizes = Sizes(whole=0, sample=sample, model=model, sparse=sparse, largest=largest)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Sizes, "of", lambda problem: sizes)
         patch.setattr(hinge_sum, "LIST_LIMIT", 0)
@@ -46,6 +46,20 @@ def overlapping():
     rng = np.random.default_rng(1)
     y = np.arange(70) % 3
     return 0.35 * (rng.standard_normal((70, 3)) + 1.2 * np.eye(3)[y]), y
+
+
+def test_models_take_over_from_a_working_set_that_outgrows_its_room(overlapping, monkeypatch):
+    endings, working_set = [], screening.working_set
+
+    def watched(*arguments):
+        endings.append((yield from working_set(*arguments)))
+        return endings[-1]
+
+    monkeypatch.setattr(screening, "working_set", watched)
+    with tiny_blocks(sparse=10**6, sample=50, model=400, largest=600):
+        found = fast.solve(problems.rlmm(*overlapping))
+    assert endings == [False]
+    assert found.status == "optimal"
 
 
 @pytest.mark.parametrize("path", PATHS)
