@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from certmetric._numerics.arrays import EPS, Array
-from certmetric._numerics.workers import map_threads
+from certmetric._numerics.workers import map_briefly
 
 _Float = TypeVar("_Float", bound=np.floating)
 
 # Scaled rows are used while they are still in the cache.
 _BLOCK_ENTRIES = 1 << 17
 _LARGE = 5e7
-# Fewer multiplications than this are done before a second thread has started.
+# Fewer multiplications than this are done before a second thread has woken.
 _WORTH_THREADS = 5e7
 
 
@@ -35,11 +35,7 @@ def product(left: NDArray[_Float], right: NDArray[_Float]) -> NDArray[_Float]:
     if len(shares) == 1:
         return left @ right
     result = np.empty((len(left), right.shape[1]), left.dtype)
-    list(
-        map_threads(
-            lambda k: np.matmul(left[shares[k]], right, out=result[shares[k]]), range(len(shares))
-        )
-    )
+    map_briefly(lambda share: np.matmul(left[share], right, out=result[share]), shares)
     return result
 
 
@@ -50,17 +46,16 @@ def gram(table: NDArray[np.floating], weight: NDArray[np.floating]) -> Array:
     # Each share holds a matrix of its own, so it must have many more rows than that.
     shares = _shares(len(table), table.size * size // 2 if len(table) > 8 * size else 0)
 
-    def of_share(number: int) -> Array:
-        rows, roots = table[shares[number]], root[shares[number], None]
+    def of_share(share: slice) -> Array:
+        rows, roots = table[share], root[share, None]
         total = np.zeros((size, size))
         for first in range(0, len(rows), height):
             block = rows[first : first + height] * roots[first : first + height]
             total += block.T @ block
         return total
 
-    if len(shares) == 1:
-        return of_share(0)
-    return sum(map_threads(of_share, range(len(shares))), np.zeros((size, size)))
+    total, *others = map_briefly(of_share, shares)
+    return sum(others, total)
 
 
 class Table:

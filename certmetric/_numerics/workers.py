@@ -4,13 +4,14 @@ The blocks are the same however they run, and the caller adds the results in ord
 does not depend on the number of threads or workers.
 """
 
+import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -57,9 +58,13 @@ def running_on(*, threads: int | None = None, client: Any = None) -> Iterator[No
         _threads.reset(thread_token)
 
 
+def _thread_count() -> int:
+    return _threads.get() or int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
 def map_threads(work: Callable[[int], _Result], starts: Sequence[int]) -> Iterator[_Result]:
     """Yield `work(start)` for each start, in order."""
-    threads = min(_threads.get() or numba.config.NUMBA_NUM_THREADS, len(starts))  # type: ignore[attr-defined]
+    threads = min(_thread_count(), len(starts))
     with serial_blas():
         if threads <= 1:
             yield from map(work, starts)
@@ -69,6 +74,31 @@ def map_threads(work: Callable[[int], _Result], starts: Sequence[int]) -> Iterat
             yield from pool.map(work, starts)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def map_briefly(work: Callable[[Any], _Result], shares: Sequence[Any]) -> list[_Result]:
+    """Return `work(share)` for each share, for work of milliseconds, as long as a thread's start.
+
+    Waiting threads begin at the first share and the caller at the last, so on a busy machine it
+    waits for none that has not begun.
+    """
+    if len(shares) == 1:
+        return [work(shares[0])]
+    with serial_blas():
+        if _thread_count() == 1:
+            return [work(share) for share in shares]
+        pool = _waiting_threads(os.getpid(), _thread_count() - 1)
+        tasks = [pool.submit(work, share) for share in shares[:-1]]
+        results = [work(shares[-1])]
+        for task, share in zip(tasks[::-1], shares[-2::-1], strict=True):
+            results.append(work(share) if task.cancel() else task.result())
+    return results[::-1]
+
+
+@lru_cache(maxsize=1)
+def _waiting_threads(process: int, count: int) -> ThreadPoolExecutor:
+    """A forked `process` has none of its parent's threads."""
+    return ThreadPoolExecutor(count)
 
 
 def map_blocks(

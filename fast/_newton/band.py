@@ -1,4 +1,4 @@
-"""Newton's equations for the band of hinges: D∘X + σ Σ wₖ⟨Gₖ, X⟩Gₖ = B, for X of shape (k, k)."""
+"""Newton's equations for the band of hinges: D∘X + Σ sₖ⟨Gₖ, X⟩Gₖ = B, for X of shape (k, k)."""
 
 from collections.abc import Callable
 
@@ -11,8 +11,8 @@ from certmetric.fast._newton.curvature import Curvature, RoughCurvature
 _LARGEST_FACTOR = 5000
 _LARGEST_TABLE = 4e7
 _MAX_PRODUCTS = 300
+# Closer solutions save fewer Newton steps than they cost in products.
 _ACCURACY = 0.25
-_DAMPING = 3
 
 
 class BandSystem:
@@ -43,7 +43,7 @@ class BandSystem:
     def _iterate(self, exact: Curvature, D: Array, B: Array, budget: int) -> tuple[Array, int]:
         """Use single precision until a solution misses ⟨X, HX⟩ = ⟨X, B⟩, which each must meet."""
         # A band of fewer hinges than unknowns leaves most directions with D's curvature alone.
-        share = min(len(exact.band) / n_entries(len(D)), 1.0) ** _DAMPING
+        share = min(len(exact.band) / n_entries(len(D)), 1.0) ** 3
         diagonal = D + share * band_diagonal(exact.band, exact.coords, exact.stiffness, 300)
         if self._is_single_enough:
             X, used = _conjugate_gradients(RoughCurvature(exact), D, diagonal, B, budget)
@@ -95,7 +95,7 @@ def _conjugate_gradients(
 
 
 def band_diagonal(band: Hinges, coords: Array, stiffness: Array, most: int) -> Array:
-    """Estimate the band's curvature along each entry of X, from at `most` so many hinges."""
+    """Estimate the band's curvature along each entry of X, from a sample of at `most` hinges."""
     stride = len(band.index) // most + 1
     chosen = np.arange(0, len(band.index), stride)
     U, V = band.subset(chosen).differences(coords)
