@@ -30,9 +30,11 @@ _MAJORANT_LENGTH = 1.5
 
 def streamed(problem: MatrixProblem, start: Start) -> Generator[Step, None, Start]:
     """Yield after each sweep, and return the start for a solver that lists hinges."""
-    run = _Run(problem, start)
+    run, least = _Run(problem, start), np.inf
     for _ in range(_MAX_STEPS):
-        yield Proposal(run.loss.point, run.loss.multipliers)
+        # A wild point can take far more than a sweep to evaluate.
+        least = min(least, run.objective)
+        yield Proposal(run.loss.point if run.objective == least else None, run.loss.multipliers)
         if run.loss.is_thin or not run.step(start.tol):
             break
     return start._replace(point=run.loss.point, multipliers=None, stride=run.loss.half_width)
@@ -108,7 +110,7 @@ class _Run:
             return False
         self._sweep(point, loss.next_half_width(loss.spread(direction), descent, tol * before))
         if self.loss.half_width == loss.half_width or self.objective > before + loss.slack:
-            self._backtrack(loss.point, direction, descent, before)
+            self._backtrack(loss, direction, descent, before)
         return True
 
     def _minimise_sample(self) -> Metric:
@@ -163,12 +165,13 @@ class _Run:
         penalty = float(np.vdot(state.reg * (A + origin) + state.slope, A - origin))
         return penalty + self.loss.change(A - origin)
 
-    def _backtrack(self, origin: Metric, direction: Array, descent: float, before: float) -> None:
-        """Shorten the step while it gains little and ends steeply uphill."""
+    def _backtrack(self, origin: Smoothed, direction: Array, descent: float, before: float) -> None:
+        """Shorten the step while it gains little, and loses much or ends steeply uphill."""
         length, end = 1.0, self.loss.point
         for _ in range(_MAX_BACKTRACKS):
             slope = float(np.vdot(self.state.gradient(self.loss.sweep.scatter), direction))
-            if slope <= -0.5 * descent or self.objective <= before + 0.1 * length * descent:
+            rise, blur = self.objective - before, origin.slack + self.loss.slack
+            if rise <= 0.1 * length * descent or (slope <= -0.5 * descent and rise <= 2 * blur):
                 return
-            length *= max(descent / (descent - slope), 0.1)
-            self._sweep(origin.toward(end, length), self.loss.half_width)
+            length *= min(max(descent / (descent - slope), 0.1), 0.7) if slope > 0 else 0.5
+            self._sweep(origin.point.toward(end, length), self.loss.half_width)
