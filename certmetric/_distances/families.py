@@ -25,10 +25,11 @@ BlockSweeper = Callable[[int, int, int, Array], BlockSums]
 
 
 class Sampling(NamedTuple):
-    """Keep a hinge with probability min(1, max(1, w/unit_weight) · reach² / max(r², core²)).
+    """Keep a hinge with probability min(1, max(1, w/unit_weight) · s²·reach² / max(r², core²)).
 
-    Without a core, that keeps every hinge with |r| ≤ reach. Residuals above `ceiling` count as
-    `ceiling`, so 0 keeps every hinge that is on. The sample stops growing at about `capacity`.
+    s is 1, or with `is_scaled` from `Family.scales`. Without a core, that keeps every hinge with
+    |r| ≤ reach. Residuals above `ceiling` count as `ceiling`, so 0 keeps every hinge that is on.
+    The sample stops growing at about `capacity`.
     """
 
     reach: float = 0.0
@@ -37,9 +38,10 @@ class Sampling(NamedTuple):
     unit_weight: float = 1.0
     capacity: int = 0
     seed: int = 0
+    is_scaled: bool = False
 
-    def probability(self, residuals: Array, weights: Array) -> Array:
-        numerator = np.maximum(weights / self.unit_weight, 1.0) * self.reach**2
+    def probability(self, residuals: Array, weights: Array, scales: Array | float = 1.0) -> Array:
+        numerator = np.maximum(weights / self.unit_weight, 1.0) * (scales * self.reach) ** 2
         distance = np.maximum(np.minimum(residuals, self.ceiling) ** 2, self.core**2)
         return np.asarray(numerator / np.maximum(distance, numerator))
 
@@ -59,7 +61,7 @@ class Request(NamedTuple):
 
     def for_kernel(self, weight: float) -> tuple[float, float, float, float, float, int, bool]:
         """Return the kernels' last arguments, for hinges of this weight."""
-        reach, core, ceiling, unit_weight, capacity, _ = self.sampling
+        reach, core, ceiling, unit_weight, capacity, _, _ = self.sampling
         keys = (ceiling, core**2, max(weight / unit_weight, 1.0) * reach**2)
         return float(self.threshold), self.slope, *keys, capacity, self.with_scatter
 
@@ -117,6 +119,10 @@ class Family(ABC):
     def names_hinge(self, codes: Indices) -> Mask:
         """Tell which of the codes, all in range, name a hinge."""
         return np.ones(len(codes), dtype=bool)
+
+    def scales(self, rows: Rows, point: Metric, codes: Indices) -> Array:
+        """Return s ≥ 1: how much further than most a step from `point` moves these hinges."""
+        return np.ones(len(codes))
 
     def all_codes(self) -> Indices:
         """Return every hinge's code, in rising order."""

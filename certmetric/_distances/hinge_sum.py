@@ -67,13 +67,16 @@ class HingeSum:
 
     def take(self, codes: Indices) -> Hinges:
         """List the hinges that have these codes, which must be valid and in rising order."""
+        return Hinges.join([family.take(self.rows, own) for family, own in self._split(codes)])
+
+    def scales(self, point: Metric, codes: Indices) -> Array:
+        """Return `Family.scales` for such codes."""
+        return np.concatenate([f.scales(self.rows, point, own) for f, own in self._split(codes)])
+
+    def _split(self, codes: Indices) -> Iterator[tuple[Family, Indices]]:
         runs = np.split(codes, np.searchsorted(codes, self.first_codes[1:-1]))
-        return Hinges.join(
-            [
-                family.take(self.rows, run - first)
-                for family, run, first in zip(self.families, runs, self.first_codes, strict=False)
-            ]
-        )
+        for family, run, first in zip(self.families, runs, self.first_codes, strict=False):
+            yield family, run - first
 
     def uniform_sample(self, size: int) -> tuple[Indices, Array]:
         """Draw the codes of about `size` hinges from each family, and how many each stands for."""

@@ -174,6 +174,12 @@ class Impostors(Rule):
     def take(self, rows: Rows, codes: Indices) -> Hinges:
         return Hinges.of_triplets(self._triplets(codes), self.weight)
 
+    def scales(self, rows: Rows, point: Metric, codes: Indices) -> Array:
+        """1 + d(i, t). A row with far targets has impostors that come on from far off."""
+        anchors, targets = np.indices(self.targets.shape)[0].ravel(), self.targets.ravel()
+        pulls = Hinges.of_triplets(np.column_stack([anchors, targets.clip(0), anchors]), 1.0)
+        return np.asarray(np.fmax(pulls.residuals(rows, point), 1.0)[codes // len(self.labels)])
+
     def _triplets(self, codes: Indices) -> Indices:
         slot, rival = np.divmod(codes, len(self.labels))
         return np.column_stack([slot // self.targets.shape[1], self.targets.ravel()[slot], rival])
@@ -186,6 +192,7 @@ class Impostors(Rule):
             self.labels.astype(np.float64),
             self.groups.astype(np.float64),
             self.targets.copy(),
+            request.sampling.is_scaled,
             rows.coords.copy(),
             rows.squared_norms.copy(),
             draw_salts(request.sampling.seed, 2 * len(self.labels) + LANES),

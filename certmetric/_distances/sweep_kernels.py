@@ -122,6 +122,7 @@ def impostor_block(
     labels: Array,
     groups: Array,
     targets: Indices,
+    is_scaled: bool,
     coords: Array,
     squared_norms: Array,
     salts: Salts,
@@ -139,7 +140,8 @@ def impostor_block(
 ) -> BlockSums:
     """Sweep r = 1 + d(i, t) − d(i, l) over i's targets t and the rows l of other classes.
 
-    Only rows l in i's group count. The code of target number s is (i·n_targets + s)·n + l.
+    Only rows l in i's group count. The code of target number s is (i·n_targets + s)·n + l. If
+    `is_scaled`, its `reach` is multiplied by max(1 + d(i, t), 1)².
 
     Nearly all are far off, so a first pass flags the rows l that matter to i's farthest target.
     The u of one (i, l) differ only in their leading bits, which lets that pass see their least.
@@ -168,10 +170,12 @@ def impostor_block(
         for i in range(first, last):
             row, radius, own_salt = (i - first) * width, widest[i - first], low_salts[n + i]
             lowest, flagged = min(cutoff, -2.0 * (own_errors[i - first] + tile_error)), 0
+            own_reach = reach * max(radius, 1.0) ** 2 if is_scaled else reach
             for j in range(0, width, LANES):
                 r = radius - load(distances, row + j)
                 keys = _keys(r, ceiling, floor) * load_xor(low_salts, start + j, own_salt)
-                flagged = _append(places, flagged, start + j, bits(r > lowest) | bits(keys < reach))
+                chosen = bits(r > lowest) | bits(keys < own_reach)
+                flagged = _append(places, flagged, start + j, chosen)
             count = 0
             for k in range(flagged):
                 rival = places[k]
@@ -193,6 +197,7 @@ def impostor_block(
                     continue
                 radius, own_salt = radii[i - first, slot], salts[n + i] ^ (slot * salt_step)
                 error, n_sampled = 2.0 * errors[i] + errors[target] + tile_error, 0
+                own_reach = reach * max(radius, 1.0) ** 2 if is_scaled else reach
                 losses = live = ons = zeros()
                 for k in range(0, count, LANES):
                     r = radius - load(near, k)
@@ -203,7 +208,7 @@ def impostor_block(
                     store(pushes, k, load(pushes, k) + on)
                     if found < capacity:
                         keys = _keys(r, ceiling, floor) * load_xor(near_salts, k, own_salt)
-                        n_sampled = _append(sampled, n_sampled, k, bits(keys < reach))
+                        n_sampled = _append(sampled, n_sampled, k, bits(keys < own_reach))
                 for k in range(n_sampled):
                     if sampled[k] < count:
                         codes[found] = (i * n_targets + slot) * n + places[sampled[k]]

@@ -26,8 +26,8 @@ class Sampler:
 
     def __init__(self, loss: HingeSum) -> None:
         self.loss = loss
-        codes, self._multiplicity = loss.uniform_sample(_PILOT_SIZE)
-        self._pilot = loss.take(codes)
+        self._codes, self._multiplicity = loss.uniform_sample(_PILOT_SIZE)
+        self._pilot = loss.take(self._codes)
         self._n_sweeps = 0
         # The weight that most hinges have.
         self.unit_weight = float(
@@ -38,15 +38,15 @@ class Sampler:
         """Choose the reach that keeps about `size` hinges, besides those that `ceiling` forces."""
         residuals = self._pilot.residuals(self.loss.rows, point)
         sampling = Sampling(
-            0.0, core, ceiling, self.unit_weight, capacity=int(_SPARE_CAPACITY * size)
+            0.0, core, ceiling, self.unit_weight, int(_SPARE_CAPACITY * size), is_scaled=True
         )
         optional = residuals < ceiling
         weights, multiplicity = self._pilot.weight[optional], self._multiplicity[optional]
-        residuals = residuals[optional]
+        residuals, scales = residuals[optional], self.loss.scales(point, self._codes[optional])
 
         def surplus(log_reach: float) -> float:
-            kept = sampling._replace(reach=np.exp(log_reach)).probability(residuals, weights)
-            return float(kept @ multiplicity) - size
+            trial = sampling._replace(reach=np.exp(log_reach))
+            return float(trial.probability(residuals, weights, scales) @ multiplicity) - size
 
         low, high = -60.0, float(np.log(np.abs(residuals).max(initial=1.0)))
         if surplus(low) < 0 < surplus(high):
@@ -60,7 +60,8 @@ class Sampler:
         sweep = self.loss.sweep(request._replace(sampling=sampling))
         hinges = self.loss.take(sweep.codes)
         residuals = hinges.residuals(self.loss.rows, request.point)
-        multiplicity = 1 / sampling.probability(residuals, hinges.weight)
+        scales = self.loss.scales(request.point, sweep.codes)
+        multiplicity = 1 / sampling.probability(residuals, hinges.weight, scales)
         if len(hinges) >= min(len(self._pilot), _PILOT_SIZE // 20):
-            self._pilot, self._multiplicity = hinges, multiplicity
+            self._codes, self._pilot, self._multiplicity = sweep.codes, hinges, multiplicity
         return Sample(sweep, hinges, residuals, multiplicity)

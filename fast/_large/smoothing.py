@@ -39,8 +39,13 @@ class Smoothed:
 
     @property
     def is_thin(self) -> bool:
-        """Whether so few hinges are on, or in the band, that a list of them does better."""
-        return self.sweep.n_on <= self._sizes.sparse or self.band_count < self._sizes.model / 4
+        """Whether so few hinges are in the band that a list of them does better."""
+        return self.band_count < self._sizes.model / 4
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether so few are on that a working set can hold them all."""
+        return self.sweep.n_on <= self._sizes.sparse
 
     @property
     def multipliers(self) -> Multipliers:

@@ -35,7 +35,7 @@ def streamed(problem: MatrixProblem, start: Start) -> Generator[Step, None, Star
         # A wild point can take far more than a sweep to evaluate.
         least = min(least, run.objective)
         yield Proposal(run.loss.point if run.objective == least else None, run.loss.multipliers)
-        if run.loss.is_thin or not run.step(start.tol):
+        if run.is_listable or not run.step(start.tol):
             break
     return start._replace(point=run.loss.point, multipliers=None, stride=run.loss.half_width)
 
@@ -52,7 +52,7 @@ def streamed_signs(problem: SemiSupervisedProblem, start: Start) -> Generator[St
     run = _Run(step, start, majorant=lambda point: problem.convex_step(point).loss)
     least = problem.value(start.point)
     for _ in range(_MAX_STEPS):
-        if run.loss.is_thin or not run.step(start.tol, _MAJORANT_LENGTH):
+        if run.is_listable or not run.step(start.tol, _MAJORANT_LENGTH):
             break
         point, value = run.loss.point, problem.value(run.loss.point)
         yield Proposal(point)
@@ -94,6 +94,11 @@ class _Run:
     @property
     def objective(self) -> float:
         return abs(self.loss.sweep.loss + self.state.penalty) or 1e-300
+
+    @property
+    def is_listable(self) -> bool:
+        """With no ‖A‖² to hold it, a working set wanders unless it starts near the optimum."""
+        return self.loss.is_thin or (self.loss.is_sparse and self.state.reg > 0)
 
     def step(self, tol: float, length: float = 1.0) -> bool:
         """Take Newton's step at this length or a better one. Return whether there was one."""

@@ -38,7 +38,7 @@ def streamed_coefficients(
             break
         ceiling = loss.sweep.loss + penalty + loss.slack
         start = start._replace(point=point, multipliers=None, stride=half_width)
-        if loss.is_thin:
+        if loss.is_thin or loss.is_sparse:
             break
         point = problem.repair(Metric(problem.bases, _minimise_quadratic(problem, loss)))
         step = rows.restrict(point) - rows.restrict(loss.point)

@@ -38,6 +38,17 @@ def test_a_million_pairs_are_never_listed(method, solver, monkeypatch):
         assert fast.solve(problem, solver, max_iter=2).lower_bound <= fast.solve(problem).objective
 
 
+@pytest.mark.parametrize(("method", "most"), [("rlmm", 8), ("srlmm", 13), ("lmnn", 8), ("cdml", 7)])
+def test_a_solve_takes_few_sweeps(method, most, monkeypatch):
+    X, y = blobs(1500)
+    if method == "srlmm":
+        y[100:] = -1
+    asked, sweep = [], families.Rule.sweep
+    monkeypatch.setattr(families.Rule, "sweep", lambda *a: asked.append(a[0].size) or sweep(*a))
+    assert fast.solve(getattr(problems, method)(X, y), tol=1e-4).converged
+    assert asked.count(max(asked)) <= most
+
+
 def test_a_grid_with_many_equal_pairs_closes_its_gap():
     rng = np.random.default_rng(0)
     X = rng.integers(0, 2, (1200, 4)).astype(float)

@@ -60,15 +60,40 @@ def rows():
 
 
 @pytest.mark.parametrize("build", [problems.rlmm, problems.lmnn])
-def test_a_weighted_sample_counts_every_hinge_once(build, rows):
+@pytest.mark.parametrize(("reach", "is_scaled"), [(0.2, False), (0.13, True)])
+def test_a_weighted_sample_counts_every_hinge_once(build, reach, is_scaled, rows):
     problem = build(*rows)
-    point, sampling = problem.initial_point(), Sampling(0.2, core=1.0, capacity=10**6)
-    sample = problem.loss.take(problem.loss.sweep(Request(point, sampling=sampling)).codes)
+    point = problem.initial_point()
+    sampling = Sampling(reach, core=1.0, capacity=10**6, is_scaled=is_scaled)
+    codes = problem.loss.sweep(Request(point, sampling=sampling)).codes
+    sample, scales = problem.loss.take(codes), problem.loss.scales(point, codes)
     residuals = sample.residuals(problem.rows, point)
-    estimate = np.sum((np.abs(residuals) < 2) / sampling.probability(residuals, sample.weight))
+    chances = sampling.probability(residuals, sample.weight, scales if is_scaled else 1.0)
+    estimate = np.sum((np.abs(residuals) < 2) / chances)
     exact = np.sum(np.abs(problem.loss.listed.residuals(problem.rows, point)) < 2)
     assert len(sample) < exact / 10
     assert estimate == pytest.approx(exact, rel=0.08)
+
+
+@pytest.mark.parametrize("n_neighbors", [1, 3, 4])
+def test_no_impostor_that_is_on_is_passed_over(rows, n_neighbors):
+    problem = problems.lmnn(rows[0][:101], rows[1][:101], n_neighbors=n_neighbors)
+    point, on = problem.initial_point(), Sampling(1e-9, ceiling=0.0, capacity=10**6)
+    sweep = problem.loss.sweep(Request(point, sampling=on))
+    hinges = problem.loss.listed
+    is_on = hinges.residuals(problem.rows, point) > 0
+    np.testing.assert_array_equal(sweep.codes, problem.loss.families[0].all_codes()[is_on])
+    expected = hinges.adjoint(problem.rows.coords, hinges.weight * is_on)
+    np.testing.assert_allclose(sweep.scatter, expected, atol=1e-11 * np.abs(expected).max())
+
+
+def test_signs_from_the_swept_point_need_no_product_of_their_own(rows):
+    problem = problems.srlmm(rows[0], np.where(np.arange(400) < 30, rows[1], -1))
+    point = problem.initial_point()
+    same_matrix = Metric(point.vectors, np.ones(len(point.vectors)))
+    own, other = (problem.convex_step(p).loss.sweep(Request(point)) for p in (point, same_matrix))
+    assert own.loss == pytest.approx(other.loss, rel=1e-12)
+    np.testing.assert_allclose(own.scatter, other.scatter, rtol=1e-9)
 
 
 def test_a_sweep_is_the_same_on_any_number_of_threads(rows):
