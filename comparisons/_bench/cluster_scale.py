@@ -37,19 +37,23 @@ def sweeps(*sizes: int) -> Iterator[Measurement]:
         yield Measurement(work, seconds, notes=f"{notes}; client's peak {megabytes:,.0f} MB")
 
 
-def _sweep_once(n_rows: int) -> tuple[float, str]:
+def two_workers() -> Any:
+    """Return a client of local worker processes, with one thread each."""
     from distributed import Client
 
+    # Even without a dashboard the scheduler serves HTTP, by default to every host.
+    status = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return Client(
+        n_workers=_WORKERS, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=status
+    )
+
+
+def _sweep_once(n_rows: int) -> tuple[float, str]:
     loss, request = _posed(n_rows)
     (rule,) = loss.families
     assert isinstance(rule, PairRule)
     preparing = timed(partial(rule.block_sweeper, loss.rows, request), 2)[0]
-    with (
-        Client(
-            n_workers=_WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as client,
-        running_on(client=client),
-    ):
+    with two_workers() as client, running_on(client=client):
         client.run(_load_kernels)
         idle = _loopback_bytes()
         list(map_blocks(_hold, (rule, loss.rows), (), range(2 * _WORKERS)))

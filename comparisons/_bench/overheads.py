@@ -10,6 +10,7 @@ from functools import partial
 from certmetric import problems
 from certmetric._distances import Request
 from certmetric._numerics import running_on
+from certmetric.comparisons._bench.cluster_scale import two_workers
 from certmetric.comparisons._bench.scale import named_rows
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
 
@@ -35,11 +36,7 @@ def threads(options: Options) -> Iterator[Measurement]:
 
 
 def cluster(options: Options) -> Iterator[Measurement]:
-    from distributed import Client
-
-    with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as client:
+    with two_workers() as client:
         for n_rows in (2_000, 6_000, 20_000):
             sweep = _letter_sweep(n_rows)
             with running_on(threads=2):

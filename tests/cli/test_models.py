@@ -180,7 +180,7 @@ def test_a_cluster_gives_the_same_model(run, monkeypatch):
         return original(self, *data, client=client, **more)
 
     monkeypatch.setattr(certmetric.RLMM, "fit", recording_fit)
-    settings = {"processes": False, "dashboard_address": None, "host": "127.0.0.1"}
+    settings = {"processes": False, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with distributed.LocalCluster(n_workers=0, protocol="tcp://", **settings) as local:
         line = f"fit train.csv --method rlmm --out m.npz --scheduler {local.scheduler_address}"
         assert "has no workers" in run(line, 2).err

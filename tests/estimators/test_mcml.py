@@ -84,7 +84,9 @@ def test_a_wrong_shrinkage_is_refused(shrinkage):
 def test_a_cluster_gives_the_same_model():
     distributed = pytest.importorskip("distributed")
     X, y = embeddings(400)
-    with distributed.Client(processes=False, n_workers=2, dashboard_address=None) as client:
+    with distributed.Client(
+        processes=False, n_workers=2, dashboard_address="127.0.0.1:0"
+    ) as client:
         shared = MCML(tol=1e-3).fit(X, y, client=client)
     np.testing.assert_array_equal(shared.components_, MCML(tol=1e-3).fit(X, y).components_)
 

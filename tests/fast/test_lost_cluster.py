@@ -28,7 +28,7 @@ RAN = []
 def client():
     WORKING.clear()
     RELEASED.clear()
-    settings = {"processes": False, "dashboard_address": None, "silence_logs": 50}
+    settings = {"processes": False, "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         # Closing the cluster tries this long to reach a scheduler that is gone.
         dask.config.set({"distributed.comm.timeouts.connect": "2s"}),

@@ -93,7 +93,7 @@ def test_the_solution_is_the_same_on_threads_and_on_a_cluster(monkeypatch):
         solutions.append(fast.solve(problems.rlmm(*blobs(700))))
     with (
         distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
         distributed.Client(cluster) as client,
     ):

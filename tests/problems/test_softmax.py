@@ -97,7 +97,9 @@ def test_threads_and_a_cluster_give_the_same_bits():
     distributed = pytest.importorskip("distributed")
     rng = np.random.default_rng(2)
     given = by_class(300, rng)[0], Rows.of(rng.normal(size=(300, 5))), Metric(np.eye(5))
-    with distributed.Client(processes=False, n_workers=2, dashboard_address=None) as client:
+    with distributed.Client(
+        processes=False, n_workers=2, dashboard_address="127.0.0.1:0"
+    ) as client:
         for single in (False, True):
             found = []
             for where in ({"threads": 1}, {"threads": 3}, {"client": client}):
