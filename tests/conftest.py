@@ -28,6 +28,8 @@ settings.register_profile(
     **_COMMON,
 )
 settings.load_profile("fuzz" if _FRESH else "ci")
+# For properties that solve problems for every method. Their long draws are left to `make fuzz`.
+settings.register_profile("slow", settings(), max_examples=-(-_FRESH // 2) or 8)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certmetric import fast, problems, reference
@@ -30,6 +30,7 @@ def tiny_blocks(sparse, sample=8, model=4, largest=10**6):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@settings.get_profile("slow")
 @given(data=st.data(), path=st.sampled_from(list(PATHS)), stop=st.integers(1, 6))
 def test_screening_changes_no_answer(method, data, path, stop):
     problem = data.draw(cases(method)).problem

@@ -1,5 +1,6 @@
 """Objectives and bounds against the methods' definitions in 120 digits."""
 
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from certmetric._verification.precise import broken_link, definition_of, hostile
 from certmetric._verification.precise.digits import NOISE
 from certmetric.testing import cases
 
-FEWER = settings(max_examples=settings().max_examples // 2)
+FEWER = settings.get_profile("slow")
 
 
 @pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -46,10 +47,12 @@ def test_both_ends_are_true_on_rows_with_ties(method, fixed, data):
     assert not broken_link(case, solution)
 
 
+@pytest.mark.hypothesis
 @pytest.mark.parametrize("name", TESTED)
 def test_both_ends_are_true_on_rows_with_outliers(name):
-    for case, solution in hostile_solutions(name, 12, seed=0):
-        assert not broken_link(case, solution), case
+    seed = 0 if FEWER.derandomize else random.randrange(2**32)
+    for case, solution in hostile_solutions(name, FEWER.max_examples, seed):
+        assert not broken_link(case, solution), (seed, case)
 
 
 @pytest.mark.parametrize("cone", ["free", "psd"])

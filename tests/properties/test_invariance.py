@@ -17,7 +17,7 @@ from certmetric._terms import Distances, hinge
 from certmetric.problems import compose
 from certmetric.testing import Case, cases
 
-FEWER = settings(max_examples=settings().max_examples // 3)
+FEWER = settings.get_profile("slow")
 SEEDS = st.integers(0, 2**16).map(np.random.default_rng)
 
 

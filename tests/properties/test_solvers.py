@@ -12,7 +12,7 @@ from certmetric._catalog import CATALOG, TESTED
 from certmetric._verification.cases import promised_gap
 from certmetric.testing import cases, check_answer, check_bounds, check_solver
 
-FEWER = settings(max_examples=settings().max_examples // 2)
+FEWER = settings.get_profile("slow")
 STOPS = st.sampled_from([1, 2, 3, 7, 20, 60])
 
 

@@ -8,7 +8,7 @@ from certmetric._catalog import CATALOG
 from certmetric._proofs.rounding import allowance
 from certmetric.testing import cases, check_answer
 
-FEWER = settings(max_examples=settings().max_examples // 3)
+FEWER = settings.get_profile("slow")
 RNG = np.random.default_rng(0)
 Y = np.arange(14) % 2
 X = (RNG.normal(size=(14, 3)) + Y[:, None]) / 3

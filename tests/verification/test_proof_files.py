@@ -20,7 +20,7 @@ from certmetric._terms import frobenius, inner
 from certmetric._verification.cases import random_cases
 from certmetric.testing import cases
 
-FEWER = settings(max_examples=settings().max_examples // 2)
+FEWER = settings.get_profile("slow")
 STORED = Path(__file__).parents[1] / "frozen/0.1.0/proofs"
 RNG = np.random.default_rng(0)
 Y = np.arange(12) % 2
