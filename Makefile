@@ -3,6 +3,9 @@ PYTHON313 ?= python3.13
 VENV ?= .venv
 EXAMPLES ?= 50
 BIN = $(VENV)/bin
+# Python compiles and keeps only the modules that are used, which is far less than pip would.
+INSTALL = -m pip install -q --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 # Each test process keeps to one core.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/pytest -q -n auto --dist worksteal
 
@@ -26,13 +29,13 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict
 
-check-wheel: $(VENV)/.dev
-	bash .ci/check-wheel $(abspath $(BIN))/python
+check-wheel:
+	bash .ci/check-wheel $(PYTHON)
 
 test-oldest: $(VENV)/.dev
 	$(PYTHON) -m venv --clear .venv-oldest
 	$(BIN)/python .ci/oldest.py > .venv-oldest/constraints.txt
-	.venv-oldest/bin/python -m pip install -q -c .venv-oldest/constraints.txt -e '.[dev]'
+	.venv-oldest/bin/python $(INSTALL) -c .venv-oldest/constraints.txt -e '.[dev]'
 	@# Old libraries warn about their own use of newer ones.
 	$(call PYTEST,.venv-oldest) -W ignore::DeprecationWarning
 
@@ -47,9 +50,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+	$(BIN)/python $(INSTALL) -e .
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[dev]'
+	$(BIN)/python $(INSTALL) -e '.[dev]'
 	@touch $@ $(VENV)/.installed
