@@ -47,6 +47,13 @@ def test_a_separable_problem_is_solved_to_zero_loss(cone):
     assert fast.solve(problem, "admm").objective == pytest.approx(1e-3, abs=1e-11)
 
 
+def test_rho_falls_while_the_multipliers_stand_still():
+    """Every hinge is off long before the optimum, which only a ridge of 1e-13 pulls towards."""
+    rows = np.array([[0.5, 0.0], [-0.5, 0.5], [0.5, 0.0]])
+    problem = problems.localrlmm(rows, [0, 1, 0], reg=1e-3, n_neighbors=2)
+    assert fast.solve(problem, "admm", tol=1e-3, max_iter=500).status == "optimal"
+
+
 def test_a_problem_too_large_to_list_is_solved_on_working_sets(longest_list):
     y = np.arange(600) % 2
     rows = near_unit_scale(np.random.default_rng(0).standard_normal((600, 3)) + 2 * np.eye(3)[y])
