@@ -99,3 +99,12 @@ def test_any_multipliers_give_a_true_bound(name, data, seed):
     multipliers = Multipliers(alpha, others=tuple(others))
     true = max(definition.dual(multipliers), definition.dual(None))
     assert problem.lower_bound(multipliers) <= true + NOISE * (1 + abs(true))
+
+
+def test_a_multiplier_just_past_itmls_limit_is_read_as_the_bound_reads_it():
+    """A far pair's multiplier lies at the edge of the dual's domain, and ADMM can overshoot it."""
+    X = np.array([[0.0], [1e5], [1.0]])
+    given = {"pairs": [[0, 1]], "pair_labels": [1], "bounds": (1e-20, 1.0)}
+    case = Case("itml", X, None, given)
+    multipliers = Multipliers(others=(np.array([1e20 * (1 + 1e-9)]),))
+    assert 1 < case.problem.lower_bound(multipliers) <= definition_of(case).dual(multipliers)

@@ -46,11 +46,11 @@ class ITML(Definition):
         if multipliers is None:
             return 0
         gamma = self.params["slack_weight"]
-        terms = list(
-            zip(precise(np.maximum(np.asarray(multipliers.others[0]), 0)), self.pairs, strict=True)
-        )
+        # The bound is that of the nearest slopes in the dual's domain, which is tested below.
+        slopes = self.problem.sums[0].admitted(multipliers.others[0])
+        terms = list(zip(gamma * precise(slopes), self.pairs, strict=True))
         rests = [1 - share * y * target / gamma for share, (_, _, y, target) in terms]
-        if min(rests, default=1) <= 0:
+        if min(rests, default=1) <= 0 or slopes.min(initial=0) < 0:
             return 0
         pulled = scatter(self.X, ((share * y, i, j) for share, (i, j, y, _) in terms))
         inverse = np.array((mp.matrix(self.prior.tolist()) ** -1).tolist())
