@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache, partial
+from itertools import chain
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -136,27 +137,41 @@ class _Cluster:
         arguments: Sequence[Any],
         starts: Sequence[int],
     ) -> Iterator[_Result]:
-        run = partial(_run_share, prepare, arguments)
-        while starts and self._loss in (None, WorkersLost):
+        n_done = 0
+        if self._loss in (None, WorkersLost):
             try:
-                results = self._run_wave(run, data, starts)
+                for result in self._run(partial(_run_share, prepare, arguments), data, starts):
+                    n_done += 1
+                    yield result
             except ClusterLost as loss:
                 if self._loss is None:
                     warnings.warn(f"{loss}, so this machine goes on without it", stacklevel=2)
                 self._loss = type(loss)
-                break
-            starts = starts[len(results) :]
-            while results:
-                yield results.popleft()
-        if starts:
-            yield from map_threads(prepare(*data, *arguments), starts)
+        if n_done < len(starts):
+            yield from map_threads(prepare(*data, *arguments), starts[n_done:])
 
-    def _run_wave(
+    def _run(
         self, run: Callable[..., list[_Result]], data: Sequence[Any], starts: Sequence[int]
-    ) -> deque[_Result]:
-        """Run the first of the blocks, as many as two tasks for each thread may take."""
-        from distributed import KilledWorker
+    ) -> Iterator[_Result]:
+        """Run the blocks in waves of tasks, with one wave always waiting.
 
+        Dask takes a worker's copy of the data away as soon as none of its tasks waits for it.
+        """
+        waves: deque[list[Any]] = deque()
+        try:
+            while starts or waves:
+                while starts and len(waves) < 2:
+                    waves.append(self._submit_wave(run, data, starts))
+                    starts = starts[len(waves[-1]) * _TASK_BLOCKS :]
+                yield from self._gather(waves.popleft())
+        finally:
+            for task in chain.from_iterable(waves):
+                task.release()
+
+    def _submit_wave(
+        self, run: Callable[..., list[_Result]], data: Sequence[Any], starts: Sequence[int]
+    ) -> list[Any]:
+        """Submit the first of the blocks, as many as two tasks for each thread may take."""
         n_threads = count_threads(self._client)
         # Sent to an empty cluster too, since work that waits makes an adaptive one grow.
         held = [self._sent[item] if item in self._sent else self._send(item) for item in data]
@@ -165,9 +180,14 @@ class _Cluster:
         # Interleaved shares are equally long, though blocks shorten towards the last row.
         n_tasks = min(len(starts), 2 * n_threads)
         starts = starts[: n_tasks * _TASK_BLOCKS]
-        tasks = [
+        return [
             self._submit(partial(run, starts[first::n_tasks]), *held) for first in range(n_tasks)
         ]
+
+    def _gather(self, tasks: list[Any]) -> Iterator[Any]:
+        """Yield a wave's results in the order of its blocks."""
+        from distributed import KilledWorker
+
         try:
             shares = awaited(self._client, self._client.gather(tasks, asynchronous=True))
         except KilledWorker:
@@ -175,11 +195,12 @@ class _Cluster:
         finally:
             for task in tasks:
                 task.release()
-        return deque(shares[block % n_tasks][block // n_tasks] for block in range(len(starts)))
+        for block in range(sum(map(len, shares))):
+            yield shares[block % len(shares)][block // len(shares)]
 
     def _submit(self, work: Callable[..., Any], *held: Any) -> Any:
         try:
-            return self._client.submit(work, *held, pure=False)
+            return self._client.submit(work, *held, pure=False, fifo_timeout=0)
         except Exception:
             # Dask's errors for a lost scheduler share no class, so ask whether that is the cause.
             count_threads(self._client)

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from certmetric import problems
 from certmetric._distances import HingeSum, PairRule, Request, Sampling
-from certmetric._numerics import map_blocks, running_on
+from certmetric._numerics import Array, map_blocks, running_on
 from certmetric.comparisons._bench.release_fit import peak_megabytes
 from certmetric.comparisons._bench.scale import blobs
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process, timed
@@ -15,6 +17,7 @@ from certmetric.comparisons._bench.timing import Measurement, Options, in_new_pr
 _FEATURES = 4
 _WORKERS = 2
 _SAMPLE = 50_000
+_IDLE_FACTOR = 10
 
 
 def cluster_scale(options: Options) -> Iterator[Measurement]:
@@ -55,17 +58,23 @@ def _sweep_once(n_rows: int) -> tuple[float, str]:
     preparing = timed(partial(rule.block_sweeper, loss.rows, request), 2)[0]
     with two_workers() as client, running_on(client=client):
         client.run(_load_kernels)
-        idle = _loopback_bytes()
+        empty = _loopback_bytes()
         list(map_blocks(_hold, (rule, loss.rows), (), range(2 * _WORKERS)))
         before = _readings(client)
         seconds, sweep = timed(partial(loss.sweep, request))
-        traffic, workers, here = (b - a for a, b in zip(before, _readings(client), strict=True))
+        after = _readings(client)
+        traffic, workers, here = after - before
+        # Heartbeats and monitoring go on without any work, so they follow the clock, not the rows.
+        time.sleep(seconds / _IDLE_FACTOR)
+        idle_traffic, _, idle_here = _IDLE_FACTOR * (_readings(client) - after)
         peak = max(client.run(peak_megabytes).values())
     return seconds, (
         f"workers' CPU {workers:.3g} s, or {1e9 * workers / rule.size:.2f} ns a pair; "
         f"client's CPU {here:.2g} s; preparing a task {preparing:.2g} s; "
         f"traffic {traffic / 1e6:.1f} MB with a sample of {len(sweep.codes):,}, "
-        f"after {(before[0] - idle) / 1e6:.1f} MB for the data; a worker's peak {peak:,.0f} MB"
+        f"after {(before[0] - empty) / 1e6:.1f} MB for the data; "
+        f"idling as long takes {idle_here:.2g} s and {idle_traffic / 1e6:.1f} MB; "
+        f"a worker's peak {peak:,.0f} MB"
     )
 
 
@@ -88,9 +97,10 @@ def _hold(*data: Any) -> Callable[[int], int]:
     return int
 
 
-def _readings(client: Any) -> tuple[float, float, float]:
+def _readings(client: Any) -> Array:
     """Return the bytes sent so far, and the CPU seconds of the workers and of this process."""
-    return _loopback_bytes(), sum(client.run(time.process_time).values()), time.process_time()
+    sent, workers = _loopback_bytes(), sum(client.run(time.process_time).values())
+    return np.array([sent, workers, time.process_time()])
 
 
 def _loopback_bytes() -> float:

@@ -21,6 +21,7 @@ LOSSES = pytest.mark.parametrize(
 )
 # The workers are threads of this process, so their tasks can set these.
 WORKING, RELEASED = threading.Event(), threading.Event()
+BOTH_WORKING = threading.Barrier(3)
 RAN = []
 
 
@@ -97,16 +98,38 @@ class Squares:
         return start**2
 
 
-def test_blocks_run_in_waves_and_none_is_lost_or_repeated_with_the_workers(client):
+def test_blocks_run_in_waves_and_only_the_waiting_one_is_lost_with_the_workers(client):
     RAN.clear()
+    wave = 2 * workers._TASK_BLOCKS
     with workers.running_on(client=client):
         results = workers.map_blocks(workers._identity, (Squares(),), (), range(1000))
         first = [next(results) for _ in range(200)]
-        assert len(RAN) == 4 * workers._TASK_BLOCKS
+        client.gather([distributed.Future(key, client) for key in list(client.futures)])
+        assert len(RAN) == 3 * wave
         lose(client, "workers")
         with pytest.warns(UserWarning, match="has no workers"):
             assert [*first, *results] == [start**2 for start in range(1000)]
-    assert sorted(RAN) == list(range(1000))
+    assert sorted(RAN) == sorted([*range(1000), *range(2 * wave, 3 * wave)])
+
+
+class Waits:
+    """Data for two workers, each of which stays in its first block after the first wave."""
+
+    def __call__(self, start):
+        if start >= 4 * workers._TASK_BLOCKS and not RELEASED.is_set():
+            BOTH_WORKING.wait(60)
+            RELEASED.wait(60)
+
+
+def test_workers_keep_their_data_between_waves(client):
+    client.cluster.scale(2)
+    client.wait_for_workers(2)
+    with workers.running_on(client=client):
+        results = workers.map_blocks(workers._identity, (Waits(),), (), range(1000))
+        next(results)
+        BOTH_WORKING.wait(60)
+        client.amm.run_once()
+        assert max(map(len, client.who_has().values())) == 2
 
 
 def test_data_that_is_no_longer_used_leaves_the_cluster(client):
