@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Each test process keeps to one core.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/pytest -q -n auto --dist worksteal
 
-.PHONY: compare test fuzz lint docs check-wheel test-oldest test-python313 clean
+.PHONY: compare test fuzz lint docs check-wheel kernels test-oldest test-python313 clean
 
 compare: $(VENV)/.installed
 	$(BIN)/certmetric compare wine
@@ -29,8 +29,12 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict
 
-check-wheel:
-	bash .ci/check-wheel $(PYTHON)
+check-wheel: $(BIN)/uv
+	bash .ci/check-wheel $(PYTHON) $(abspath $(BIN)/uv)
+
+# Otherwise each test process compiles them for itself.
+kernels: $(VENV)/.dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m certmetric.comparisons._bench.every_kernel
 
 test-oldest: $(VENV)/.dev
 	$(PYTHON) -m venv --clear .venv-oldest
@@ -48,6 +52,9 @@ clean:
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "certmetric needs Python 3.11 or later: run make with PYTHON=/path/to/it")'
 	$(PYTHON) -m venv $(VENV)
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install -q uv
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python $(INSTALL) -e .

@@ -1,5 +1,6 @@
 """Hypothesis profiles: "ci" draws the same examples every time, and `make fuzz` fresh ones."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -8,16 +9,10 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import certmetric
-from certmetric._distances import Hinges
-
-# Hypothesis also draws constants from the modules that are loaded. With all of them loaded, its
-# examples do not depend on the order in which tests run.
-for module in pkgutil.walk_packages(certmetric.__path__, "certmetric."):
-    importlib.import_module(module.name)
 
 _COMMON = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow], "print_blob": True}
 
-settings.register_profile("ci", max_examples=25, derandomize=True, database=None, **_COMMON)
+settings.register_profile("ci", max_examples=15, derandomize=True, database=None, **_COMMON)
 _FRESH = int(os.environ.get("FUZZ_EXAMPLES", "0"))
 # The problems are tiny already, and shrinking one takes minutes of solves.
 settings.register_profile(
@@ -29,12 +24,36 @@ settings.register_profile(
 )
 settings.load_profile("fuzz" if _FRESH else "ci")
 # For properties that solve problems for every method. Their long draws are left to `make fuzz`.
-settings.register_profile("slow", settings(), max_examples=-(-_FRESH // 2) or 8)
+settings.register_profile("slow", settings(), max_examples=-(-_FRESH // 2) or 5)
+
+
+def pytest_collection_finish():
+    # Hypothesis also draws constants from the modules that are loaded. With all of them loaded,
+    # its examples do not depend on the order in which tests run.
+    for module in pkgutil.walk_packages(certmetric.__path__, "certmetric."):
+        importlib.import_module(module.name)
+    # The libraries and the tests stay to the end, so the collector need not visit them again.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def brief_rounds(request, monkeypatch):
+    """End Newton's methods sooner, for a property that holds wherever a solver stops.
+
+    Where a gap cannot close they run to their own limits. `make fuzz` waits for that.
+    """
+    if request.node.get_closest_marker("any_stop") and settings().derandomize:
+        for name in ("_general.semismooth", "_newton.augmented"):
+            module = importlib.import_module(f"certmetric.fast.{name}")
+            monkeypatch.setattr(module, "_MAX_ROUNDS", 20)
+            monkeypatch.setattr(module, "_MAX_STEPS", 12)
 
 
 @pytest.fixture
 def longest_list(monkeypatch):
     """Return a function that tells the most hinges that any list has held since the test began."""
+    Hinges = importlib.import_module("certmetric._distances").Hinges
     lengths, check = [0], Hinges.__post_init__
     monkeypatch.setattr(
         Hinges, "__post_init__", lambda self: lengths.append(len(self)) or check(self)

@@ -14,17 +14,6 @@ from certmetric.comparisons._bench.cluster_scale import two_workers
 from certmetric.comparisons._bench.scale import named_rows
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
 
-_EVERY_KERNEL = """
-import numpy as np
-from certmetric import fast, problems
-X = np.random.default_rng(0).standard_normal((600, 4))
-y = (X[:, 0] > X[:, 1] ** 2).astype(int)
-for build in (problems.rlmm, problems.lmnn, problems.cdml, problems.rdml, problems.itml):
-    for problem in (build(X[:30], y[:30]), build(X, y)):
-        for solver in fast.solvers(problem.method):
-            fast.solve(problem, solver, max_iter=2)
-"""
-
 
 def threads(options: Options) -> Iterator[Measurement]:
     sweep = _letter_sweep(20_000)
@@ -54,7 +43,7 @@ def startup(options: Options) -> Iterator[Measurement]:
         "certmetric --help", timed(partial(_python, "-m", "certmetric", "--help"), 3)[0]
     )
     with tempfile.TemporaryDirectory() as cache:
-        run = partial(_python, "-c", _EVERY_KERNEL, NUMBA_CACHE_DIR=cache)
+        run = partial(_python, "-m", f"{__package__}.every_kernel", NUMBA_CACHE_DIR=cache)
         first, second = timed(run)[0], timed(run)[0]
     yield Measurement("compiling every kernel, once", first - second)
 

@@ -23,6 +23,7 @@ def test_every_builder_and_estimator_is_in_the_catalog():
     assert classes == {spec.estimator for spec in TESTED.values()}
 
 
+@pytest.mark.any_stop
 @FEWER
 @given(data=st.data())
 def test_bounds_are_true_and_points_feasible_at_every_stop(method, fixed, data):
@@ -39,6 +40,7 @@ def test_bounds_are_true_and_points_feasible_at_every_stop(method, fixed, data):
         check_answer(problem, solution, tol=None, truth=finished)
 
 
+@pytest.mark.any_stop
 @FEWER
 @given(data=st.data())
 def test_badly_scaled_problems_get_a_true_bound_and_an_honest_status(method, fixed, data):

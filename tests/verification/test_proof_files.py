@@ -1,3 +1,4 @@
+import functools
 import subprocess
 import sys
 from dataclasses import replace
@@ -138,11 +139,17 @@ def test_the_exact_interval_holds_an_optimum_known_by_hand(path, run):
     assert lower < Fraction(17, 12) < upper < lower + Fraction(1, 10**12)
 
 
+@functools.cache
+def solved(method, number):
+    *_, case = random_cases(method, number, seed=1)
+    return fast.solve(case.problem)
+
+
+@pytest.mark.any_stop
 @pytest.mark.parametrize("method", CATALOG)
 @given(data=st.data(), exact=st.booleans())
 def test_an_altered_file_fails_or_gives_a_true_interval(method, path, data, exact):
-    *_, case = random_cases(method, data.draw(st.integers(1, 3)), seed=1)
-    fast.solve(case.problem).save(path)
+    solved(method, data.draw(st.integers(1, 3))).save(path)
     with np.load(path) as stored:
         numbers = {name: value for name, value in stored.items() if value.dtype.kind != "U"}
     name = data.draw(st.sampled_from([name for name, value in numbers.items() if value.size]))
