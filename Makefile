@@ -6,6 +6,8 @@ BIN = $(VENV)/bin
 # Python compiles and keeps only the modules that are used, which is far less than pip would.
 INSTALL = -m pip install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
+# Like pip, uv then trusts the certificates that this system does.
+export UV_SYSTEM_CERTS ?= 1
 # Each test process keeps to one core.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/pytest -q -n auto --dist worksteal
 
