@@ -1,9 +1,12 @@
 """What one sweep over all pairs costs on a Dask cluster, as the rows grow."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -40,15 +43,18 @@ def sweeps(*sizes: int) -> Iterator[Measurement]:
         yield Measurement(work, seconds, notes=f"{notes}; client's peak {megabytes:,.0f} MB")
 
 
-def two_workers() -> Any:
-    """Return a client of local worker processes, with one thread each."""
+@contextmanager
+def two_workers() -> Iterator[Any]:
+    """Yield a client of local worker processes, with one thread each."""
     from distributed import Client
 
     # Even without a dashboard the scheduler serves HTTP, by default to every host.
     status = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    return Client(
-        n_workers=_WORKERS, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=status
-    )
+    layout = {"n_workers": _WORKERS, "threads_per_worker": 1, "host": "127.0.0.1"}
+    # Dask puts its workers' limits on threads and malloc into our environment. Left there, they
+    # would slow the processes of every later benchmark, some threefold.
+    with patch.dict(os.environ), Client(**layout, scheduler_kwargs=status) as client:
+        yield client
 
 
 def _sweep_once(n_rows: int) -> tuple[float, str]:

@@ -11,7 +11,7 @@ import pytest
 from certmetric import ITML, RLMM, fast, problems
 from certmetric.cli import main
 from certmetric.comparisons import _bench
-from certmetric.comparisons._bench import audit, first_order, releases, scale, speed
+from certmetric.comparisons._bench import audit, cluster_scale, first_order, releases, scale, speed
 from certmetric.comparisons._bench.peers import Split
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process
 
@@ -131,3 +131,12 @@ def test_a_group_runs_each_of_its_benchmarks_once(monkeypatch):
         monkeypatch.setitem(_bench.BENCHMARKS, name, lambda _, name=name: ran.append(name) or [])
     assert main(["bench", "rows", "scale"]) == 0
     assert ran == ["rows", "letter-methods", "features", "isolet-group"]
+
+
+def test_a_cluster_leaves_no_settings_to_later_benchmarks(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)
+    before = dict(os.environ)
+    with cluster_scale.two_workers() as client:
+        assert all(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values())
+    assert dict(os.environ) == before
