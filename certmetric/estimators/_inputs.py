@@ -38,8 +38,12 @@ def read_rows(estimator: Any, X: Any, *, name: str = "X", reset: bool = False) -
             dtype=np.float64,
             ensure_all_finite=False,
         )
-    except ValueError as error:
-        raise ValueError(f"{name} cannot be used: {error}{_text_columns(X)}") from None
+    except (ValueError, TypeError) as error:
+        # A column of dates is a TypeError in pandas 2.
+        text_columns = _text_columns(X)
+        if isinstance(error, TypeError) and not text_columns:
+            raise
+        raise ValueError(f"{name} cannot be used: {error}{text_columns}") from None
     if not sparse.issparse(rows):
         return checks.finite_array(name, rows, ndim=2)
     if not np.isfinite(rows.data).all():
