@@ -39,7 +39,7 @@ def read_rows(estimator: Any, X: Any, *, name: str = "X", reset: bool = False) -
             ensure_all_finite=False,
         )
     except (ValueError, TypeError) as error:
-        # A column of dates is a TypeError in pandas 2.
+        # pandas refuses to cast dates with a TypeError.
         text_columns = _text_columns(X)
         if isinstance(error, TypeError) and not text_columns:
             raise

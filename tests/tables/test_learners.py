@@ -182,6 +182,9 @@ def test_bad_input_is_named_and_loses_no_fit(houses):
         TableMetricRegressor().fit(X, kind)
     with pytest.raises(ValueError, match="TableMetric takes them"):
         LocalRLMM().fit(X, kind)
+    # Beside a nullable column, pandas does the cast, and not NumPy.
+    with pytest.raises(ValueError, match=r"\['sold'\]; TableMetric takes them"):
+        LocalRLMM().fit(X[["size", "sold"]].astype({"size": "Float64"}), kind)
 
 
 @pytest.mark.parametrize(("cls", "target"), [(TableMetric, 1), (TableMetricRegressor, 2)])
