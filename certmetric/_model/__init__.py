@@ -26,7 +26,7 @@ from certmetric._model.statement import TermData
 from certmetric._model.summand import Summand
 from certmetric._model.sums import EntrySum, ListedSum, Sum, slopes_at
 from certmetric._model.swept_sum import SweptSum
-from certmetric._model.unbounded import require_bounded
+from certmetric._model.unbounded import UnboundedError, require_bounded
 from certmetric._model.volume import (
     ChunkletProblem,
     GraphProblem,

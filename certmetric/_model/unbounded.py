@@ -24,8 +24,12 @@ _FAR = 1e50
 _BARRIERS = (0.0, 1e-4, 1e-7, 1e-10)
 
 
+class UnboundedError(ValueError):
+    """It is proven that the objective falls without limit."""
+
+
 def require_bounded(problem: Composition) -> None:
-    """Raise ValueError if a feasible problem is proven to fall without limit as one matrix grows.
+    """Raise UnboundedError if a feasible problem provably falls without limit as a matrix grows.
 
     Along a direction, a convex f rises by at most its slope at infinity times the change in z.
     """
@@ -45,7 +49,7 @@ def require_bounded(problem: Composition) -> None:
             walls = np.where(sides * slopes > 0, sides * np.inf, slopes)
             name = _falling_term(problem, block, cone, walls - sides * sinks)
         if name is not None:
-            raise ValueError(
+            raise UnboundedError(
                 f"the problem is unbounded: {name}() falls without limit as "
                 f"{block.name if block.number else 'the metric'} grows, and nothing outgrows it. "
                 "Lower its weight, add frobenius(), or use psd(max_trace=...)"

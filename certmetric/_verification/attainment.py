@@ -11,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 
 from certmetric import _parts as t
-from certmetric._model import Composition, require_bounded
+from certmetric._model import Composition, UnboundedError, require_bounded
 from certmetric._operators import Frame
 
 # D's entries are at most 1, so a fall that is no rounding is far above this.
@@ -25,9 +25,7 @@ def has_minimiser(problem: Composition) -> bool:
     try:
         # On badly scaled rows, this exact certificate sees what the program below cannot.
         require_bounded(problem)
-    except ValueError as error:
-        if "unbounded" not in str(error):
-            raise
+    except UnboundedError:
         return False
     if domain.total and not domain.is_signed:
         return True

@@ -9,6 +9,7 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis.errors import NoSuchExample, Unsatisfiable
 
+from certmetric._model import InfeasibleError, UnboundedError
 from certmetric._numerics import checks
 from certmetric._verification import (
     FEWEST_ANSWERS,
@@ -68,7 +69,8 @@ def check_solver(
         failing problem found, as code to paste. An exception in `solver` is a failure too, and is
         attached as the cause.
     ValueError
-        If no drawn problem could be posed and solved, so that nothing was checked.
+        If no drawn problem could be checked, or the reference fails on one that is not proven to
+        be infeasible or unbounded.
     """
     if not callable(solver):
         raise TypeError(f"solver must be a function of a problem, not a {type(solver).__name__}")
@@ -115,9 +117,11 @@ class _Judge:
         if code not in self.failures:
             try:
                 truth = ground_truth(problem)
-            except ValueError as error:
+            except (InfeasibleError, UnboundedError) as error:
                 self.unsolved = error
                 return False
+            except ValueError as error:
+                raise ValueError(f"the reference failed: {error}\n\n{case.code}") from error
             self.failures[code] = self._failure(problem, truth)
         return self.failures[code] is not None
 

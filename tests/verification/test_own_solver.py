@@ -139,6 +139,39 @@ def test_an_objective_that_poses_nothing_does_not_pass(objective, message):
         check_solver(descend, objective, max_examples=3)
 
 
+def test_infeasible_and_unbounded_problems_are_passed_over():
+    drawn, solved = set(), set()
+
+    def objective(X, y):
+        far = t.distance(t.other_class(y))
+        drawn.add(len(X) % 3)
+        if len(X) % 3 == 0:
+            return problems.compose(X, [t.frobenius(1.0)], constraints=[far <= -1])
+        if len(X) % 3 == 1:
+            return problems.compose(X, [t.inner(-np.eye(X.shape[1]))])
+        return mine(X, y)
+
+    def solver(problem):
+        solved.add(len(problem.X) % 3)
+        return descend(problem)
+
+    check_solver(solver, objective, max_rows=10, max_examples=20)
+    assert (drawn, solved) == ({0, 1, 2}, {2})
+
+
+def test_any_other_failure_of_the_reference_stops_the_check(monkeypatch):
+    solve = reference.solve
+
+    def fragile(problem):
+        if len(problem.X) > 2:
+            raise np.linalg.LinAlgError("Eigenvalues did not converge")
+        return solve(problem)
+
+    monkeypatch.setattr(reference, "solve", fragile)
+    with pytest.raises(ValueError, match=r"(?s)reference failed.*did not converge.*problem = mine"):
+        check_solver(descend, mine, max_rows=10, max_examples=20, shrink=False)
+
+
 def test_feasibility_is_judged_by_precision_and_tolerance():
     problem = mine(X, Y)
     best = fast.solve(problem, tol=1e-10)
