@@ -29,10 +29,11 @@ class MethodSpec:
 
     Attributes
     ----------
-    name, title : str
-        The builder's name in `certmetric.problems`, and what tables call the method.
-    estimator : str
-        Its class in `certmetric`.
+    title : str
+        What tables call the method. Without its hyphen, it is the `estimator`'s name in
+        `certmetric`, and in lower case the builder's `name` in `certmetric.problems`.
+    class_name : str, optional
+        The estimator's name, if it differs from that.
     paper : str
         Where it was published, for the docstrings. certmetric's own methods have none.
     supervision : tuple of str
@@ -44,33 +45,35 @@ class MethodSpec:
         The values that its parameters take in property tests, simplest first.
     form : str
         How files state its problems; "terms" serves any composition.
-    built_by : str, optional
-        The builder, if it is not in `certmetric.problems`.
     takes_tables : bool
         Whether the estimator lifts text, dates and missing cells. The builder takes lifted rows.
     is_regression : bool
         Whether y holds numbers, and not classes.
     """
 
-    name: str
     title: str
-    estimator: str
     _: KW_ONLY
-    tuning: Tuning
+    class_name: str | None = None
+    tuning: Tuning = Tuning({}, {})
     paper: str = ""
     supervision: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ("newton", "admm", "subgradient")
     parameters: Grid = field(default_factory=dict)
     form: str = "terms"
-    built_by: str | None = None
     takes_tables: bool = False
     is_regression: bool = False
 
     @property
+    def name(self) -> str:
+        return self.title.replace("-", "").lower()
+
+    @property
+    def estimator(self) -> str:
+        return self.class_name or self.title.replace("-", "")
+
+    @property
     def builder(self) -> Callable[..., Any]:
-        build: Callable[..., Any] = resolve_name(
-            self.built_by or f"certmetric.problems:{self.name}"
-        )
+        build: Callable[..., Any] = resolve_name(f"certmetric.problems:{self.name}")
         return build
 
     @property
@@ -101,8 +104,6 @@ _CDML_PAPER = (
 
 _METHODS = (
     MethodSpec(
-        "rca",
-        "RCA",
         "RCA",
         paper="Bar-Hillel, Hertz, Shental and Weinshall. Learning a Mahalanobis metric from "
         "equivalence constraints. JMLR 6, 2005.",
@@ -113,8 +114,6 @@ _METHODS = (
         form="volume",
     ),
     MethodSpec(
-        "dca",
-        "DCA",
         "DCA",
         paper="Hoi, Liu, Lyu and Ma. Learning distance metrics with contextual constraints for "
         "image retrieval. CVPR 2006.",
@@ -125,8 +124,6 @@ _METHODS = (
         form="discriminant",
     ),
     MethodSpec(
-        "itml",
-        "ITML",
         "ITML",
         paper="Davis, Kulis, Jain, Sra and Dhillon. Information-theoretic metric learning. ICML "
         "2007.",
@@ -136,8 +133,6 @@ _METHODS = (
         tuning=Tuning({"slack_weight": _WEIGHTS}, {"slack_weight": 1.0}),
     ),
     MethodSpec(
-        "lmnn",
-        "LMNN",
         "LMNN",
         paper="Weinberger and Saul. Distance metric learning for large margin nearest neighbor "
         "classification. JMLR 10, 2009.",
@@ -155,8 +150,6 @@ _METHODS = (
         ),
     ),
     MethodSpec(
-        "mmc",
-        "MMC",
         "MMC",
         paper="Xing, Ng, Jordan and Russell. Distance metric learning, with application to "
         "clustering with side-information. NIPS 2002.",
@@ -165,8 +158,6 @@ _METHODS = (
         tuning=Tuning({"ridge": _decades(-4, 2), "diagonal": (False, True)}, {"ridge": 0.01}),
     ),
     MethodSpec(
-        "lsml",
-        "LSML",
         "LSML",
         paper="Liu, Guo, Zhang, Jojic and Wang. Metric learning from relative comparisons by "
         "minimizing squared residual. ICDM 2012.",
@@ -175,8 +166,6 @@ _METHODS = (
         tuning=Tuning({"reg": _decades(-7, 0)}, {"reg": 1e-4}),
     ),
     MethodSpec(
-        "sdml",
-        "SDML",
         "SDML",
         paper="Qi, Tang, Zha, Chua and Zhang. An efficient sparse metric learning in "
         "high-dimensional space via L1-penalized log-determinant regularization. ICML 2009.",
@@ -188,8 +177,6 @@ _METHODS = (
         ),
     ),
     MethodSpec(
-        "scml",
-        "SCML",
         "SCML",
         paper="Shi, Bellet and Sha. Sparse compositional metric learning. AAAI 2014.",
         supervision=("triplets",),
@@ -204,8 +191,6 @@ _METHODS = (
         ),
     ),
     MethodSpec(
-        "lfda",
-        "LFDA",
         "LFDA",
         paper="Sugiyama. Dimensionality reduction of multimodal labeled data by local Fisher "
         "discriminant analysis. JMLR 8, 2007.",
@@ -220,8 +205,6 @@ _METHODS = (
         form="discriminant",
     ),
     MethodSpec(
-        "rdml",
-        "RDML",
         "RDML",
         paper="Jin, Wang and Zhou. Regularized distance metric learning: theory and algorithm. "
         "NIPS 2009.",
@@ -232,9 +215,8 @@ _METHODS = (
         tuning=Tuning({"loss_weight": _decades(-3, 7)}, {"loss_weight": 1000.0}),
     ),
     MethodSpec(
-        "ssmetric",
         "SSmetric",
-        "SSMetric",
+        class_name="SSMetric",
         paper="Hoi, Liu and Chang. Semi-supervised distance metric learning for collaborative "
         "image retrieval and clustering. ACM TOMM 6(3), 2010.",
         supervision=("pairs", "unlabeled"),
@@ -256,8 +238,6 @@ _METHODS = (
         form="volume",
     ),
     MethodSpec(
-        "rlmm",
-        "RLMM",
         "RLMM",
         paper=_RLMM_PAPER,
         supervision=("pairs", "triplets"),
@@ -270,9 +250,7 @@ _METHODS = (
         tuning=Tuning(_RLMM_GRID, {"reg": 1.0, "triplet_weight": 1.0}),
     ),
     MethodSpec(
-        "srlmm",
         "S-RLMM",
-        "SRLMM",
         paper=_RLMM_PAPER,
         supervision=("pairs", "triplets", "unlabeled"),
         solvers=("newton", "subgradient", "admm"),
@@ -287,8 +265,6 @@ _METHODS = (
         form="semi_supervised",
     ),
     MethodSpec(
-        "cdml",
-        "CDML",
         "CDML",
         paper=_CDML_PAPER,
         supervision=("pairs",),
@@ -297,9 +273,7 @@ _METHODS = (
         tuning=Tuning(_CDML_GRID, {"reg": 0.01, "bases": 100}),
     ),
     MethodSpec(
-        "scdml",
         "S-CDML",
-        "SCDML",
         paper=_CDML_PAPER,
         supervision=("pairs", "unlabeled"),
         solvers=_CDML_SOLVERS,
@@ -311,16 +285,12 @@ _METHODS = (
         ),
     ),
     MethodSpec(
-        "localrlmm",
-        "LocalRLMM",
         "LocalRLMM",
         supervision=("triplets",),
         parameters={"reg": TEST_WEIGHTS, "n_neighbors": (1, 2, 3)},
         tuning=Tuning({"reg": (0.03, 0.3, 3.0, 30.0, 300.0)}, {"reg": 3.0}),
     ),
     MethodSpec(
-        "mcml",
-        "MCML",
         "MCML",
         paper="Globerson and Roweis. Metric learning by collapsing classes. NIPS 2005.",
         supervision=("pairs",),
@@ -330,12 +300,9 @@ _METHODS = (
     ),
     *(
         MethodSpec(
-            title.lower(),
-            title,
             title,
             solvers=("lbfgs", "newton", "admm", "subgradient"),
             parameters={"reg": (20.0, *TEST_WEIGHTS)},
-            tuning=Tuning({}, {}),
             takes_tables=True,
             is_regression=title.endswith("Regressor"),
         )
@@ -346,51 +313,11 @@ _METHODS = (
 CATALOG = {spec.name: spec for spec in _METHODS}
 
 # It poses no problem of its own, but solves MCML's.
-EMBEDDING = MethodSpec(
-    "embeddingmetric", "EmbeddingMetric", "EmbeddingMetric", tuning=Tuning({}, {})
-)
+EMBEDDING = MethodSpec("EmbeddingMetric")
 FITTED = {EMBEDDING.name: EMBEDDING, **CATALOG}
 
-
-_LOSSES = ("hinge", "squared_hinge", "logistic", "squared", "absolute", "huber", "exponential")
-_MILD_WEIGHTS = TEST_WEIGHTS[:5]
-
-# What `problems.compose` builds. Only tests draw it by name, as a random composition.
-COMPOSED = MethodSpec(
-    "custom",
-    "Custom",
-    "CustomMetric",
-    tuning=Tuning({}, {}),
-    parameters={
-        "near": (*_LOSSES, "linear", "softmax", "slack_divergence"),
-        "far": (*_LOSSES, "negative_root", "slack_divergence"),
-        "tuples": (None, *_LOSSES, "root_hinge", "maximum", "top_k", "log_sum_exp"),
-        "regularisers": (
-            *("frobenius", "trace", "l1", "logdet", "frobenius-prior", "logdet-prior"),
-            *("frobenius+trace", "frobenius+l1", "logdet+l1", "frobenius+logdet-prior"),
-            *("", "inner", "frobenius+inner", "logdet+inner", "group_l1", "group_l1+frobenius"),
-        ),
-        "extras": ("", "", "", "scalar", "metric", "constraints", "scalar+metric+constraints"),
-        "domain": (
-            "psd",
-            "capped",
-            "diagonal",
-            "psd=",
-            "diagonal=",
-            "simplex",
-            "simplex-",
-            "free",
-            "free-",
-            "cone",
-            "cone-",
-        ),
-        "reg": _MILD_WEIGHTS,
-        "weight": _MILD_WEIGHTS,
-        "random_state": (0, 1, 2, 3),
-    },
-    built_by="certmetric._verification.compositions:random_composition",
-)
-
+# What `problems.compose` builds. Under this name, the tests draw a `random_composition`.
+COMPOSED = MethodSpec("Custom", class_name="CustomMetric")
 TESTED = {**CATALOG, COMPOSED.name: COMPOSED}
 
 

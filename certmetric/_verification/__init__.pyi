@@ -1,45 +1,20 @@
-from .cases import (
-    Case,
-    Objective,
-    builder_of,
-    check_parameters,
-    drawn_parameters,
-    has_unlabeled,
-    is_posed,
-    mean_squared_distance,
-    near_unit_scale,
-    random_cases,
-)
-from .certificate import Certificate, certify
-from .checks import NotOptimal, check_answer, check_bounds, ground_truth
-from .compositions import random_composition
-from .faults import FEWEST_ANSWERS, likely_fault
-from .feasibility import nearest_feasible
-from .parts import check_term
-from .trial import Outcome, outcomes
-
-__all__ = [
-    "FEWEST_ANSWERS",
-    "Case",
-    "Certificate",
-    "NotOptimal",
-    "Objective",
-    "Outcome",
-    "builder_of",
-    "certify",
-    "check_answer",
-    "check_bounds",
-    "check_parameters",
-    "check_term",
-    "drawn_parameters",
-    "ground_truth",
-    "has_unlabeled",
-    "is_posed",
-    "likely_fault",
-    "mean_squared_distance",
-    "near_unit_scale",
-    "nearest_feasible",
-    "outcomes",
-    "random_cases",
-    "random_composition",
-]
+from .cases import Case as Case
+from .cases import Objective as Objective
+from .cases import builder_of as builder_of
+from .cases import is_posed as is_posed
+from .cases import mean_squared_distance as mean_squared_distance
+from .cases import near_unit_scale as near_unit_scale
+from .cases import random_cases as random_cases
+from .certificate import Certificate as Certificate
+from .certificate import certify as certify
+from .checks import NotOptimal as NotOptimal
+from .checks import check_answer as check_answer
+from .checks import check_bounds as check_bounds
+from .checks import ground_truth as ground_truth
+from .compositions import random_composition as random_composition
+from .faults import FEWEST_ANSWERS as FEWEST_ANSWERS
+from .faults import likely_fault as likely_fault
+from .feasibility import nearest_feasible as nearest_feasible
+from .parts import check_term as check_term
+from .trial import Outcome as Outcome
+from .trial import outcomes as outcomes

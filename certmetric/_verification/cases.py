@@ -1,20 +1,20 @@
-"""Small problems for testing solvers, and what each of our solvers promises on them."""
+"""Small seeded problems for testing solvers."""
 
-import inspect
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from certmetric._catalog import COMPOSED, spec_of
+from certmetric._catalog import COMPOSED, Grid, spec_of
 from certmetric._model import Composition
 from certmetric._numerics import Array, Indices, checks
 from certmetric._verification.attainment import has_minimiser
+from certmetric._verification.compositions import COMPOSITION_PARAMETERS, random_composition
 from certmetric.problems import Problem
 
 # A method's name, or a function ``objective(X, y, **params)`` that returns a problem.
@@ -47,7 +47,7 @@ class Case:
         with warnings.catch_warnings():
             # Tiny problems often leave S-CDML nothing to mine.
             warnings.simplefilter("ignore", UserWarning)
-            built = builder_of(self.method)(copy(self.X), copy(self.y), **self.params)
+            built = builder_of(self.method).function(copy(self.X), copy(self.y), **self.params)
         if not isinstance(built, Problem):
             raise TypeError(f"the objective must return a problem, not {built!r:.80}")
         return built
@@ -57,7 +57,7 @@ class Case:
         """A program that builds `problem`."""
         imports = "import numpy as np"
         if isinstance(self.method, str):
-            imports = f"from certmetric import {_call(self.method).partition('.')[0]}"
+            imports = f"from certmetric import {builder_of(self.method).call.partition('.')[0]}"
         return f"{imports}\n\nproblem = {self!r}"
 
     def __repr__(self) -> str:
@@ -66,16 +66,7 @@ class Case:
         data = f"X=[\n{rows}    ],\n    y={self.y.tolist()!r}"
         if callable(self.method):
             data = f"np.array([\n{rows}    ]),\n    np.array({self.y.tolist()!r})"
-        return f"{_call(self.method)}(\n    {data},\n{settings})"
-
-
-def _call(method: Objective) -> str:
-    if callable(method):
-        name = getattr(method, "__name__", "")
-        return name if name.isidentifier() else "objective"
-    if method == COMPOSED.name:
-        return "testing.random_composition"
-    return f"problems.{method}"
+        return f"{builder_of(self.method).call}(\n    {data},\n{settings})"
 
 
 def _literal(value: Any) -> str:
@@ -84,38 +75,33 @@ def _literal(value: Any) -> str:
     return repr(value)
 
 
-def builder_of(method: Objective) -> Callable[..., Problem]:
-    return method if callable(method) else spec_of(method).builder
+class Builder(NamedTuple):
+    """The `function` that builds a method's cases, and the name by which a program `call`s it.
+
+    `parameters` holds the values to draw from. A user's function has none, and keeps its defaults.
+    """
+
+    function: Callable[..., Problem]
+    call: str
+    parameters: Grid
+    has_unlabeled: bool = False
 
 
-def drawn_parameters(method: Objective) -> Mapping[str, tuple[Any, ...]]:
-    """Return the values that the parameters take. Those of a user's function keep its defaults."""
-    return {} if callable(method) else spec_of(method).parameters
-
-
-def has_unlabeled(method: Objective) -> bool:
-    return isinstance(method, str) and spec_of(method).has_unlabeled
-
-
-def check_parameters(method: Objective, names: Mapping[str, Any]) -> None:
-    """Refuse parameters with which the builder cannot be called."""
-    signature, title = inspect.signature(builder_of(method)), _call(method).rpartition(".")[2]
-    for name in names:
-        try:
-            signature.bind_partial(None, None, **{name: None})
-        except TypeError:
-            raise ValueError(f"{title} has no parameter {name!r} to fix") from None
-    try:
-        signature.bind(None, None, **names)
-    except TypeError as error:
-        raise ValueError(f"{title}(X, y, ...) cannot be called: {error}") from None
+def builder_of(method: Objective) -> Builder:
+    if callable(method):
+        name = getattr(method, "__name__", "")
+        return Builder(method, name if name.isidentifier() else "objective", {})
+    if (spec := spec_of(method)) is COMPOSED:
+        return Builder(random_composition, "testing.random_composition", COMPOSITION_PARAMETERS)
+    return Builder(spec.builder, f"problems.{method}", spec.parameters, spec.has_unlabeled)
 
 
 def random_cases(
     method: Objective, count: int, seed: int, fixed: Mapping[str, Any] | None = None
 ) -> Iterator[Case]:
     """Draw a seeded series of cases, in which CDML's cones take turns."""
-    cones, name = drawn_parameters(method).get("cone"), method if isinstance(method, str) else ""
+    cones = builder_of(method).parameters.get("cone")
+    name = method if isinstance(method, str) else ""
     for number in range(count):
         turn = {} if cones is None else {"cone": cones[number % len(cones)]}
         rng = np.random.default_rng([seed, number, *name.encode()])
@@ -176,9 +162,9 @@ def _random_case(method: Objective, rng: np.random.Generator, fixed: Mapping[str
         X[:, 0] = 1.0
     elif trait == "singleton":
         y[0] = n_classes
-    if has_unlabeled(method):
+    if builder_of(method).has_unlabeled:
         y[-2:] = checks.UNLABELED
-    choices = drawn_parameters(method)
+    choices = builder_of(method).parameters
     params = {name: values[rng.integers(len(values))] for name, values in choices.items()}
     return Case(method, near_unit_scale(X), y, {**params, **fixed})
 
@@ -191,20 +177,3 @@ def near_unit_scale(X: Array) -> Array:
     """Bring the mean squared pair distance between ½ and 2 by a power of 2, which is exact."""
     size = mean_squared_distance(X)
     return X if size == 0 else X * 2.0 ** -round(math.log2(size) / 2)
-
-
-def promised_gap(solver: str, problem: Problem) -> float | None:
-    """Return how near the optimum `solver` comes by default, on a small problem of unit scale.
-
-    None means that only its bounds and its feasibility are promised.
-    """
-    reg = problem.params.get("reg", 1.0)
-    if solver in ("auto", "newton", "eigen", "lbfgs"):
-        return 1e-6
-    if solver == "admm" and reg >= 1e-4:
-        return 1e-3
-    if solver == "subgradient" and problem.method == "rlmm" and reg >= 1e-2:
-        return 1e-3
-    if solver == "subgradient" and problem.method == COMPOSED.name:
-        return 0.1
-    return None

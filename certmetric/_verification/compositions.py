@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric import _parts as t
+from certmetric._catalog import TEST_WEIGHTS, Grid
 from certmetric._numerics import Array, Indices, checks
 from certmetric._operators import Rows
 from certmetric.problems import Problem, compose
@@ -22,6 +23,25 @@ _JOINT: dict[str, Callable[..., t.Term]] = {
     "maximum": t.maximum,
     "top_k": lambda z: t.top_k(z, (len(z) + 2) // 3),
     "log_sum_exp": t.log_sum_exp,
+}
+_ENTRYWISE = (*_LOSSES, "exponential")
+_MATRIX_DOMAINS = ("psd", "capped", "diagonal", "psd=", "diagonal=")
+
+# The values that tests draw for the parameters of `random_composition`, simplest first.
+COMPOSITION_PARAMETERS: Grid = {
+    "near": (*_ENTRYWISE, "linear", "softmax", "slack_divergence"),
+    "far": (*_ENTRYWISE, "negative_root", "slack_divergence"),
+    "tuples": (None, *_ENTRYWISE, "root_hinge", *_JOINT),
+    "regularisers": (
+        *("frobenius", "trace", "l1", "logdet", "frobenius-prior", "logdet-prior"),
+        *("frobenius+trace", "frobenius+l1", "logdet+l1", "frobenius+logdet-prior"),
+        *("", "inner", "frobenius+inner", "logdet+inner", "group_l1", "group_l1+frobenius"),
+    ),
+    "extras": ("", "", "", "scalar", "metric", "constraints", "scalar+metric+constraints"),
+    "domain": (*_MATRIX_DOMAINS, "simplex", "simplex-", "free", "free-", "cone", "cone-"),
+    "reg": TEST_WEIGHTS[:5],
+    "weight": TEST_WEIGHTS[:5],
+    "random_state": (0, 1, 2, 3),
 }
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from certmetric import fast, reference
+from certmetric._catalog import COMPOSED
 from certmetric._model import DIVISOR_FLOOR
-from certmetric._verification.cases import promised_gap
 from certmetric._verification.checks import check_answer, may_be_zero
 from certmetric.problems import Problem, Solution
 
@@ -38,6 +38,23 @@ def outcomes(problem: Problem) -> Iterator[Outcome]:
         if promise is not None and promise <= solution.tol and not solution.converged:
             fault = fault or f"it stopped as {solution.status}, short of its tolerance"
         yield Outcome(solver, solution, promise, fault)
+
+
+def promised_gap(solver: str, problem: Problem) -> float | None:
+    """Return how near the optimum `solver` comes by default, on a small problem of unit scale.
+
+    None means that only its bounds and its feasibility are promised.
+    """
+    reg = problem.params.get("reg", 1.0)
+    if solver in ("auto", "newton", "eigen", "lbfgs"):
+        return 1e-6
+    if solver == "admm" and reg >= 1e-4:
+        return 1e-3
+    if solver == "subgradient" and problem.method == "rlmm" and reg >= 1e-2:
+        return 1e-3
+    if solver == "subgradient" and problem.method == COMPOSED.name:
+        return 0.1
+    return None
 
 
 def _fault(problem: Problem, solution: Solution, tol: float | None, truth: Solution) -> str:

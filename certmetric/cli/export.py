@@ -78,7 +78,7 @@ def _draw_suite(
     refuse_options("a suite draws its own data", replace(posing, method=None, seed=None), reading)
     method, seed = posing.method or "rlmm", posing.seed or 0
     drawn = load_objective(method) if ":" in method else method.lower()
-    fixed = builder_arguments(method, builder_of(drawn), posing, parameters)
+    fixed = builder_arguments(method, builder_of(drawn).function, posing, parameters)
     return [case.problem for case in random_cases(drawn, count, seed, fixed)]
 
 

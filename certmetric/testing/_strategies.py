@@ -1,6 +1,8 @@
 """Hypothesis strategies for small, awkward problems."""
 
+import inspect
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,7 @@ from certmetric._numerics import Array, Indices, checks
 from certmetric._verification import (
     Case,
     Objective,
-    check_parameters,
-    drawn_parameters,
-    has_unlabeled,
+    builder_of,
     is_posed,
     mean_squared_distance,
     near_unit_scale,
@@ -65,11 +65,12 @@ def cases(
     -------
     hypothesis.strategies.SearchStrategy of Case
     """
-    drawn = {name: st.sampled_from(values) for name, values in drawn_parameters(method).items()}
+    choices = builder_of(method).parameters
+    drawn = {name: st.sampled_from(values) for name, values in choices.items()}
     checks.one_of("scaling", scaling, SCALINGS)
     if checks.count("max_rows", max_rows) < 2:
         raise ValueError("max_rows must be at least 2")
-    check_parameters(method, params)
+    _check_parameters(method, params)
     drawn |= {k: v if isinstance(v, st.SearchStrategy) else st.just(v) for k, v in params.items()}
     strategy = _cases(method, scaling, max_rows, drawn)
     if not (callable(method) or method == COMPOSED.name):
@@ -78,6 +79,21 @@ def cases(
         # Hypothesis takes long to give up on an objective that refuses all rows, and hides why.
         _ = next(random_cases(method, 1, seed=0, fixed=params)).problem
     return strategy.filter(is_posed)
+
+
+def _check_parameters(method: Objective, names: Mapping[str, Any]) -> None:
+    """Refuse parameters with which the builder cannot be called."""
+    builder = builder_of(method)
+    signature, title = inspect.signature(builder.function), builder.call.rpartition(".")[2]
+    for name in names:
+        try:
+            signature.bind_partial(None, None, **{name: None})
+        except TypeError:
+            raise ValueError(f"{title} has no parameter {name!r} to fix") from None
+    try:
+        signature.bind(None, None, **names)
+    except TypeError as error:
+        raise ValueError(f"{title}(X, y, ...) cannot be called: {error}") from None
 
 
 @st.composite
@@ -89,7 +105,7 @@ def _cases(
     choices: dict[str, st.SearchStrategy[Any]],
 ) -> Case:
     params = {name: draw(choice) for name, choice in choices.items()}
-    X, y = draw(_labeled_rows(has_unlabeled(method), min(max_rows, SMALL_ROWS)))
+    X, y = draw(_labeled_rows(builder_of(method).has_unlabeled, min(max_rows, SMALL_ROWS)))
     if max_rows > SMALL_ROWS and (seed := draw(st.integers(0, 2**16))) % _LARGE_EVERY == 1:
         rng = np.random.default_rng(seed)
         count = rng.integers(SMALL_ROWS, max_rows) + 1 - len(X)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import certmetric
 from certmetric import fast, problems, reference
 from certmetric._catalog import CATALOG, FITTED, TESTED
-from certmetric._verification.cases import promised_gap
+from certmetric._verification.trial import promised_gap
 from certmetric.fast._table import ALGORITHMS
 from certmetric.testing import cases, check_answer, check_bounds, check_solver
 

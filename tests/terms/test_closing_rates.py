@@ -5,16 +5,16 @@ import pytest
 
 from certmetric import fast, reference
 from certmetric import terms as t
-from certmetric._catalog import COMPOSED
 from certmetric._verification.attainment import has_minimiser
 from certmetric._verification.cases import random_cases
+from certmetric._verification.compositions import COMPOSITION_PARAMETERS
 from certmetric.problems import compose
 from certmetric.testing import check_bounds
 
 
 def test_auto_closes_98_in_100_and_the_reference_95():
     cases = list(random_cases("custom", 200, seed=0))
-    for name, values in COMPOSED.parameters.items():
+    for name, values in COMPOSITION_PARAMETERS.items():
         assert {case.params[name] for case in cases} == set(values)
     left_open = {fast: [], reference: []}
     for case in cases:
