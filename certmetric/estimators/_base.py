@@ -13,7 +13,7 @@ from sklearn.utils import ClassifierTags, Tags
 from certmetric._docstrings import document_estimator
 from certmetric._numerics import Array, Mask, checks
 from certmetric.estimators import _path
-from certmetric.estimators._arguments import Arguments, read_arguments
+from certmetric.estimators._arguments import read_arguments
 from certmetric.estimators._collapse import (
     COLLAPSED,
     euclidean_factor,
@@ -158,20 +158,19 @@ class MetricLearner(FittedMetric):
         )
         start = getattr(self, "solution_", None) if self.warm_start else None
         with self._replacing_fit():
-            given = Arguments(
+            training = read_arguments(
+                self,
                 X,
-                y,
-                pairs,
-                pair_labels,
-                pair_weights,
-                triplets,
-                chunks,
-                X_unlabeled,
-                quadruplets,
-                quadruplet_weights,
+                y=y,
+                pairs=pairs,
+                pair_labels=pair_labels,
+                pair_weights=pair_weights,
+                triplets=triplets,
+                quadruplets=quadruplets,
+                quadruplet_weights=quadruplet_weights,
+                chunks=chunks,
+                X_unlabeled=X_unlabeled,
             )
-            training = read_arguments(self, given)
-            self._check_n_components()
             training, scaling = self._scaling(training)
             scaled = scaling.apply(training.X)
             span = self._span(scaled)

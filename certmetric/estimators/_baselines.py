@@ -51,27 +51,6 @@ class ITML(MetricLearner):
     prior: ArrayLike | None = None
     random_state: int | None = 0
 
-    def _supervision(self, training: Training) -> dict[str, Any]:
-        labeled, signs = training.labeled, training.pair_labels
-        if training.y is None or len(labeled) == len(training.X) or signs is None:
-            return super()._supervision(training)
-        # Some pairs' points have no class, so the labels' pairs are drawn first, and listed too.
-        assert training.pairs is not None
-        drawn = problems.itml(
-            training.X[labeled],
-            training.y[labeled],
-            n_pairs=self.n_pairs,
-            random_state=self.random_state,
-        )
-        weights = np.ones(len(signs)) if training.pair_weights is None else training.pair_weights
-        return replace(
-            training,
-            y=None,
-            pairs=np.vstack([labeled[drawn.pairs], training.pairs]),
-            pair_labels=np.append(drawn.pair_labels, signs),
-            pair_weights=np.append(np.ones(len(drawn.pairs)), weights),
-        ).supervision()
-
 
 @estimator
 class SSMetric(MetricLearner):

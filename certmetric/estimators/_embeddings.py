@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from certmetric._numerics import Array, checks
 from certmetric.estimators import _directions, _inputs
-from certmetric.estimators._arguments import Arguments, read_arguments
+from certmetric.estimators._arguments import read_arguments
 from certmetric.estimators._fitted import FittedMetric
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._path import distances
@@ -130,9 +130,9 @@ class EmbeddingMetric(FittedMetric):
             **{name: getattr(self, name) for name in limits}, callback=callback, client=None
         )
         with self._replacing_fit():
-            given = Arguments(X, y, pairs, pair_labels, pair_weights, None, None, None)
-            training = read_arguments(self, given)
-            self._check_n_components()
+            training = read_arguments(
+                self, X, y=y, pairs=pairs, pair_labels=pair_labels, pair_weights=pair_weights
+            )
             self.normalizes_, training = True, replace(training, X=normalize(training.X))
             weights = _read_weights(sample_weight, training)
             self._learn(*merged(training, weights), runner)

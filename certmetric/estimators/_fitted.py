@@ -158,14 +158,6 @@ class FittedMetric(LearnedDistance):
             "Fit it again on rows, or search the output of transform"
         )
 
-    def _check_n_components(self) -> None:
-        if self.n_components is None:
-            return
-        if checks.count("n_components", self.n_components) > self.n_features_in_:
-            raise ValueError(
-                f"n_components is {self.n_components}, but X has {self.n_features_in_} feature(s)"
-            )
-
     def _keep_solution(self, solution: Solution) -> None:
         self.problem_, self.solution_ = solution.problem, solution
         self.objective_, self.lower_bound_ = solution.objective, solution.lower_bound

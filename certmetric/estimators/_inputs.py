@@ -1,6 +1,5 @@
 """Reads rows, pairs and triplets in the forms that users have them in."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from certmetric._numerics import UNLABELED, Array, Indices, checks, require_memory
-from certmetric._supervision import given_pairs, given_quadruplets
+from certmetric._numerics import Array, checks, require_memory
+from certmetric._supervision import given_pairs
 from certmetric.estimators._labels import Labels
-from certmetric.estimators._training import Training
 
 
 def holds_points(values: Any) -> bool:
@@ -86,69 +84,3 @@ def read_pair_labels(labels: ArrayLike | None, n_pairs: int) -> tuple[Array, Lab
     given = np.array(given.tolist()) if given.dtype == object else given
     dissimilar = given.min() if signs.min(initial=1) < 0 else -(given.dtype.kind in "if")
     return signs, np.array([dissimilar, 1], dtype=given.dtype)
-
-
-def with_unlabeled(training: Training, rows: Array) -> Training:
-    """Append `rows`, which have no class and no chunklet."""
-    none = np.full(len(rows), UNLABELED)
-    return replace(
-        training,
-        X=np.vstack([training.X, rows]),
-        n_appended=training.n_appended + len(rows),
-        y=None if training.y is None else np.append(training.y, none),
-        chunks=None if training.chunks is None else np.append(training.chunks, none),
-    )
-
-
-def locate(training: Training, name: str, values: Any, width: int) -> tuple[Training, Indices]:
-    """Turn pairs or triplets into row numbers. Points that are not yet rows are appended."""
-    n, d = training.X.shape
-    if not holds_points(values):
-        numbers = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-        return training, checks.row_indices(name, numbers, width=width, n_rows=n)
-    points = read_points(name, values, width=width, n_features=d).reshape(-1, d)
-    _, first, group = np.unique(
-        np.vstack([training.X, points]), axis=0, return_index=True, return_inverse=True
-    )
-    new = np.flatnonzero(first >= n)
-    appended = points[first[new] - n]
-    first[new] = n + np.arange(len(new))
-    return with_unlabeled(training, appended), first[group.ravel()[n:]].reshape(-1, width)
-
-
-def with_pairs(
-    training: Training, pairs: Any, labels: ArrayLike | None, weights: ArrayLike | None
-) -> tuple[Training, Labels | None]:
-    """Add checked pairs. Also return the user's two labels for them."""
-    index = None
-    if pairs is not None:
-        training, index = locate(training, "pairs", pairs, 2)
-    kept, signs, kept_weights = given_pairs(index, labels, weights, len(training.X))
-    if index is None:
-        return training, None
-    training = replace(
-        training,
-        pairs=kept,
-        pair_labels=signs,
-        pair_weights=None if weights is None else kept_weights,
-    )
-    return training, read_pair_labels(np.asarray(labels).ravel(), len(index))[1]
-
-
-def with_quadruplets(training: Training, quadruplets: Any, weights: ArrayLike | None) -> Training:
-    """Add checked quadruplets."""
-    index = None
-    if quadruplets is not None:
-        training, index = locate(training, "quadruplets", quadruplets, 4)
-    kept, kept_weights = given_quadruplets(index, weights, len(training.X))
-    return replace(training, quadruplets=kept, quadruplet_weights=kept_weights)
-
-
-def read_chunks(chunks: ArrayLike, n_rows: int) -> Indices:
-    """Return each row's chunklet as an integer, with -1 for none."""
-    ids = checks.finite_array("chunks", chunks, ndim=1)
-    if len(ids) != n_rows:
-        raise ValueError(f"X and chunks differ in length: {n_rows} and {len(ids)}")
-    if np.any(ids % 1) or np.any(ids < UNLABELED):
-        raise ValueError("chunks must hold whole numbers from 0, or -1 for a row in no chunklet")
-    return np.asarray(chunks).astype(np.int64)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -79,16 +78,17 @@ def _folds(training: Training, cv: Any) -> Iterator[Fold]:
             raise ValueError("cross-validation needs two similar and two dissimilar pairs")
         for seen, held in _splits(cv, (training.pair_labels > 0).astype(np.int64)):
             if len(np.unique(training.pair_labels[held])) == 2:
-                yield training.with_pairs(seen), partial(_pair_auc, training.with_pairs(held))
+                score = partial(_pair_auc, training.with_only("pairs", held))
+                yield training.with_only("pairs", seen), score
     elif training.triplets is not None:
         for seen, held in _splits(cv, np.zeros(len(training.triplets), dtype=np.int64)):
-            part = replace(training, triplets=training.triplets[seen])
+            part = training.with_only("triplets", seen)
             yield part, partial(_share_in_order, training.triplets[held][:, [0, 1, 0, 2]], None)
     elif training.quadruplets is not None:
         for seen, held in _splits(cv, np.zeros(len(training.quadruplets), dtype=np.int64)):
-            test = training.with_quadruplets(held)
+            test = training.with_only("quadruplets", held)
             score = partial(_share_in_order, training.quadruplets[held], test.quadruplet_weights)
-            yield training.with_quadruplets(seen), score
+            yield training.with_only("quadruplets", seen), score
     else:
         raise ValueError("cross-validation needs class labels, pairs or triplets to score on")
 
@@ -99,7 +99,7 @@ def _query_folds(training: Training, pairs: Indices, cv: Any) -> Iterator[Fold]:
     for seen, held in _splits(cv, np.zeros(len(queries), dtype=np.int64)):
         asked = pairs[np.isin(numbers, held)]
         score = partial(_reciprocal_rank, asked, np.unique(pairs[:, 1]))
-        yield training.with_pairs(np.flatnonzero(np.isin(numbers, seen))), score
+        yield training.with_only("pairs", np.isin(numbers, seen)), score
 
 
 def _reciprocal_rank(pairs: Indices, documents: Indices, embedded: Array) -> float:

@@ -7,6 +7,13 @@ import numpy as np
 
 from certmetric._numerics import UNLABELED, Array, Indices, Mask
 
+# For each kind of constraint, the fields that have one entry for each of them.
+_FIELDS = {
+    "pairs": ("pairs", "pair_labels", "pair_weights"),
+    "triplets": ("triplets",),
+    "quadruplets": ("quadruplets", "quadruplet_weights"),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -37,40 +44,34 @@ class Training:
         """The numbers of the rows that have a class."""
         return np.empty(0, np.int64) if self.y is None else np.flatnonzero(self.y != UNLABELED)
 
-    def with_pairs(self, chosen: Indices) -> "Training":
-        """Keep only the `chosen` pairs."""
-        assert self.pairs is not None
-        assert self.pair_labels is not None
+    def with_unlabeled(self, rows: Array) -> "Training":
+        """Append `rows`, which have no class and no chunklet."""
+        none = np.full(len(rows), UNLABELED)
         return replace(
             self,
-            pairs=self.pairs[chosen],
-            pair_labels=self.pair_labels[chosen],
-            pair_weights=None if self.pair_weights is None else self.pair_weights[chosen],
+            X=np.vstack([self.X, rows]),
+            n_appended=self.n_appended + len(rows),
+            y=None if self.y is None else np.append(self.y, none),
+            chunks=None if self.chunks is None else np.append(self.chunks, none),
         )
 
-    def with_quadruplets(self, chosen: Indices) -> "Training":
-        """Keep only the `chosen` quadruplets."""
-        assert self.quadruplets is not None
-        assert self.quadruplet_weights is not None
-        weights = self.quadruplet_weights[chosen]
-        return replace(self, quadruplets=self.quadruplets[chosen], quadruplet_weights=weights)
+    def with_only(self, kind: str, chosen: Indices | Mask) -> "Training":
+        """Keep only the `chosen` ones of the "pairs", "triplets" or "quadruplets"."""
+        present = self.supervision()
+        return replace(self, **{k: present[k][chosen] for k in _FIELDS[kind] if k in present})
 
     def with_rows(self, kept: Mask) -> "Training":
         """Keep only the rows marked in `kept`, and the constraints within them."""
-        renumbered = np.cumsum(kept) - 1
-        part = self
-        if self.pairs is not None:
-            part = self.with_pairs(np.flatnonzero(kept[self.pairs].all(axis=1)))
-        if self.quadruplets is not None:
-            part = part.with_quadruplets(np.flatnonzero(kept[self.quadruplets].all(axis=1)))
-        triplets = self.triplets
-        return replace(
-            part,
+        part = replace(
+            self,
             X=self.X[kept],
             n_appended=int(kept[len(kept) - self.n_appended :].sum()),
             y=None if self.y is None else self.y[kept],
             chunks=None if self.chunks is None else self.chunks[kept],
-            pairs=None if part.pairs is None else renumbered[part.pairs],
-            quadruplets=None if part.quadruplets is None else renumbered[part.quadruplets],
-            triplets=None if triplets is None else renumbered[triplets[kept[triplets].all(axis=1)]],
         )
+        renumbered = np.cumsum(kept) - 1
+        for kind, index in self.supervision().items():
+            if kind in _FIELDS:
+                part = replace(part, **{kind: renumbered[index]})
+                part = part.with_only(kind, kept[index].all(axis=1))
+        return part
