@@ -1,8 +1,8 @@
 """The methods as scikit-learn estimators. Import them from `certmetric`."""
 
+from certmetric._catalog import CATALOG
 from certmetric.estimators._base import MetricLearner
 from certmetric.estimators._baselines import DCA, ITML, LFDA, RCA, SSMetric
-from certmetric.estimators._classes import ESTIMATORS
 from certmetric.estimators._coefficients import CDML, SCDML, SCML
 from certmetric.estimators._custom import CustomMetric
 from certmetric.estimators._embeddings import EmbeddingMetric
@@ -48,3 +48,8 @@ __all__ = [
     "nearest",
     "vote",
 ]
+
+# The class of each method that learns a linear map of the rows.
+ESTIMATORS: dict[str, type[MetricLearner]] = {
+    name: globals()[spec.estimator] for name, spec in CATALOG.items() if not spec.takes_tables
+}

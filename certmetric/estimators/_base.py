@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import ClassifierTags, Tags
 
 from certmetric._docstrings import document_estimator
 from certmetric._numerics import Array, Mask, checks
@@ -27,7 +26,6 @@ from certmetric.estimators._scaling import Scaling
 from certmetric.estimators._settled import settled_votes
 from certmetric.estimators._shared_docs import SHARED_DOCS
 from certmetric.estimators._solving import Runner, warn_if_short
-from certmetric.estimators._threshold import best_threshold
 from certmetric.estimators._training import Training
 from certmetric.estimators._voting import DEFAULT_VOTERS
 from certmetric.problems import Problem, Progress, Solution
@@ -58,8 +56,8 @@ class Learned(NamedTuple):
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def estimator(cls: _Estimator) -> _Estimator:
-    """Make the class's fields its keyword arguments, and document the shared ones."""
-    document_estimator(cls, SHARED_DOCS)
+    """Make the class's fields its keyword arguments, and add its `_shared_docs`."""
+    document_estimator(cls, cls._shared_docs)  # type: ignore[attr-defined]
     return dataclass(kw_only=True, eq=False, repr=False)(cls)  # type: ignore[return-value]
 
 
@@ -78,6 +76,9 @@ class MetricLearner(FittedMetric):
     _builder: ClassVar[Callable[..., Problem]]
     strength: ClassVar[str]
     _grid: ClassVar[tuple[float, ...]]
+    # Whether, with more features than rows, the problem is stated in the rows' span.
+    _stays_in_span: ClassVar[bool] = False
+    _shared_docs = SHARED_DOCS
 
     n_components: int | None = None
     scale: str | None = "minmax"
@@ -88,16 +89,6 @@ class MetricLearner(FittedMetric):
     warm_start: bool = False
     verbose: bool = False
     cv: Any = 5
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.target_tags.required = True
-        tags.classifier_tags = ClassifierTags()
-        # A classifier must learn -1 as a class, which a semi-supervised method does not.
-        if not self.semi_supervised:
-            tags.estimator_type = "classifier"
-        return tags
 
     def fit(
         self,
@@ -147,15 +138,7 @@ class MetricLearner(FittedMetric):
         -------
         self
         """
-        runner = Runner(
-            solver=self.solver,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            time_limit=self.time_limit,
-            verbose=self.verbose,
-            callback=callback,
-            client=client,
-        )
+        runner = Runner.of(self, callback, client)
         start = getattr(self, "solution_", None) if self.warm_start else None
         with self._replacing_fit():
             training = read_arguments(
@@ -224,12 +207,12 @@ class MetricLearner(FittedMetric):
         if not isinstance(value, Real):
             values = self._candidates(value)
             self.cv_results_ = _path.cross_validate(
-                self._solve_for_map, training, values, self.cv, runner.rough(_path.FOLD_TOL)
+                self._solve, training, values, self.cv, runner.rough(_path.FOLD_TOL)
             )
             # Of equal scores the first wins, which is the most regularised.
             value = values[int(np.argmax(np.round(self.cv_results_["mean_score"], 12)))]
         setattr(self, f"{self.strength}_", float(value))
-        return self._solve_for_map(training, float(value), runner, start)
+        return self._solve(training, float(value), runner, start)
 
     def _scaling(self, training: Training) -> tuple[Training, Scaling]:
         """Return the rows that the linear map is to apply to, and how to scale them."""
@@ -239,21 +222,16 @@ class MetricLearner(FittedMetric):
         """Return the regularisation, or the values to choose it from."""
         return getattr(self, self.strength)
 
-    def _solve_for_map(
+    def _solve(
         self, training: Training, strength: float, runner: Runner, start: Solution | None
     ) -> Learned:
         """A method that learns its problem's coordinates does so here, and so within each fold."""
-        solution = self._solve(training, strength, runner, start)
+        solution = runner.solve(self._build(training, strength), start)
         return Learned(solution, solution.factor)
-
-    def _solve(
-        self, training: Training, strength: float, runner: Runner, start: Solution | None
-    ) -> Solution:
-        return runner.solve(self._build(training, strength), start)
 
     def _span(self, X: Array) -> Array | None:
         """Return orthonormal columns, shape (d, k), to state the problem in, or None for all."""
-        return None
+        return euclidean_factor(X).T if self._stays_in_span and X.shape[1] > len(X) else None
 
     def _candidates(self, given: Any) -> list[float]:
         """Return the strengths to try, the most regularised first."""
@@ -298,13 +276,6 @@ class MetricLearner(FittedMetric):
         self.components_ = components * scaling.factor
         self.scale_offset_, self.scale_factor_ = scaling.offset, scaling.factor
         self.feature_spread_ = training.X.std(axis=0)
-        given = slice(len(training.X) - training.n_appended)
-        codes = None if training.y is None else training.y[given]
-        self._keep_rows(training.X[given] @ self.components_.T, codes)
-        if training.pairs is None or training.pair_labels is None:
-            return
-        if training.y is None:
-            self.classes_ = self.pair_classes_
-        if len(np.unique(training.pair_labels)) == 2:
-            distances = _path.distances(scaled @ components.T, training.pairs)
-            self.threshold_ = best_threshold(distances, training.pair_labels, training.pair_weights)
+        self._keep_rows(training, training.X @ self.components_.T)
+        # The scaled rows lie near the origin, where differences keep their digits.
+        self._keep_threshold(training, scaled @ components.T)

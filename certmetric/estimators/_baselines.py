@@ -10,9 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from certmetric import problems
 from certmetric._model import DiscriminantProblem, Problem
-from certmetric._numerics import UNLABELED, Array, checks, positive_factor, symmetric
+from certmetric._numerics import UNLABELED, checks, positive_factor, symmetric
 from certmetric.estimators._base import Learned, MetricLearner, Strength, estimator
-from certmetric.estimators._collapse import euclidean_factor
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
 from certmetric.problems import Solution
@@ -108,6 +107,10 @@ class _ChunkletLearner(MetricLearner):
         chunks = np.where(np.isin(groups, groups[first]), groups, UNLABELED)
         return replace(training, pairs=None, pair_labels=None, chunks=chunks).supervision()
 
+    def _default_size(self) -> int:
+        # For DCA and LFDA the rank is part of the objective.
+        return int(self.problem_.params.get("n_components") or super()._default_size())
+
 
 @estimator
 class RCA(_ChunkletLearner):
@@ -150,9 +153,6 @@ class DCA(_ChunkletLearner):
 
     ridge: Strength = 0.1
 
-    def _default_size(self) -> int:
-        return int(self.problem_.params["n_components"])
-
 
 @estimator
 class LFDA(_ChunkletLearner):
@@ -177,17 +177,12 @@ class LFDA(_ChunkletLearner):
 
     _builder = problems.lfda
     _contrasts_chunklets = True
+    # Outside the span the classes do not differ, so no direction there gains anything.
+    _stays_in_span = True
 
     n_neighbors: int = 7
     ridge: Strength = 0.1
     embedding: str = "weighted"
-
-    def _default_size(self) -> int:
-        return int(self.problem_.params["n_components"])
-
-    def _span(self, X: Array) -> Array | None:
-        # Outside the span the classes do not differ, so no direction there gains anything.
-        return None if X.shape[1] <= len(X) else euclidean_factor(X).T
 
     def _build(self, training: Training, strength: float, **more: Any) -> Problem:
         """In a span, the ridge stays a share of the mean eigenvalue over all features."""
@@ -195,11 +190,11 @@ class LFDA(_ChunkletLearner):
         ridge = checks.nonnegative("ridge", strength) * (dim / self.n_features_in_)
         return super()._build(training, ridge, n_components=min(self.n_components or dim, dim))
 
-    def _solve_for_map(
+    def _solve(
         self, training: Training, strength: float, runner: Runner, start: Solution | None
     ) -> Learned:
         kind = checks.one_of("embedding", self.embedding, ("weighted", "plain", "orthonormalized"))
-        solution, factor, _ = super()._solve_for_map(training, strength, runner, start)
+        solution, factor, _ = super()._solve(training, strength, runner, start)
         problem = solution.problem
         assert isinstance(problem, DiscriminantProblem)
         if kind == "weighted":

@@ -3,70 +3,59 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from certmetric.estimators._collapse import COLLAPSED
-from certmetric.estimators._tables import width_of
+from certmetric.estimators._embeddings import EmbeddingMetric
+from certmetric.estimators._learned import LearnedDistance
+from certmetric.estimators._tables import TableLearner, width_of
 from certmetric.problems import Status
 
-_NUMBERS = ("objective_", "lower_bound_", "gap_", "n_iter_")
+
+def check_attributes(model: LearnedDistance) -> None:
+    """Raise ValueError unless the model can transform, predict and report."""
+    fitted = dict(vars(model))
+    d: Any = fitted.get("n_features_in_")
+    _require(isinstance(d, int), "n_features_in_")
+    _check_shared(fitted, d)
+    if isinstance(model, TableLearner):
+        _check_table(fitted, d)
+    elif isinstance(model, EmbeddingMetric):
+        _check_embedding(fitted, d)
+    else:
+        _check_linear(fitted, d)
+    _check_rows(model)
 
 
-def check_attributes(fitted: dict[str, Any]) -> None:
-    """Raise ValueError unless a model with these attributes can transform, predict and report."""
-    n_features = fitted.get("n_features_in_")
-    _require(isinstance(n_features, int), "n_features_in_")
-    n_components = len(_array(fitted, "components_", (None, n_features), "f"))
+def _check_linear(fitted: dict[str, Any], d: int) -> None:
+    _array(fitted, "components_", (None, d), "f")
     for name in ("scale_offset_", "scale_factor_", "feature_spread_"):
-        _array(fitted, name, (n_features,), "f")
-    _check_shared(fitted, n_features, "kept_share_")
+        _array(fitted, name, (d,), "f")
+    _numbers(fitted, "kept_share_")
     _require(isinstance(fitted.get("normalizes_", False), bool), "normalizes_")
     _require(isinstance(values := fitted.get("values_", {}), dict), "values_")
     for name in (name for name, value in values.items() if not isinstance(value, float)):
-        _array(values, name, (n_features, n_features), "f")
-    _check_rows(fitted, n_components)
+        _array(values, name, (d, d), "f")
 
 
-def check_embedding_attributes(fitted: dict[str, Any]) -> None:
-    """Do the same for an `EmbeddingMetric`."""
-    d = width = len(_array(fitted, "centre_", (fitted.get("n_features_in_", 0),), "f"))
-    _array(fitted, "components_", (d, d), "f")
-    _array(fitted, "feature_spread_", (d,), "f")
-    _check_shared(fitted, d, "temperature_", "class_scale_")
+def _check_embedding(fitted: dict[str, Any], d: int) -> None:
+    width = len(_array(fitted, "components_", (d, d), "f"))
+    for name in ("centre_", "feature_spread_"):
+        _array(fitted, name, (d,), "f")
+    _numbers(fitted, "temperature_", "class_scale_")
     _require(0 < fitted["temperature_"] < 100 and fitted["class_scale_"] >= 0, "temperature_")
     if "anchors_" in fitted or fitted["class_scale_"]:
         width += len(_array(fitted, "anchors_", (None, d), "f")) + 1
         _require(isinstance(fitted.get("none_cosine_"), float), "none_cosine_")
     if "projection_" in fitted:
-        width = len(_array(fitted, "projection_", (None, width), "f"))
-    _check_rows(fitted, width)
-    if "neighbors_" in fitted:
-        weights = _array(fitted, "neighbor_weights_", fitted["neighbor_codes_"].shape, "f")
-        _require(weights.min() >= 0 and weights.any(), "neighbor_weights_")
+        _array(fitted, "projection_", (None, width), "f")
 
 
-def _check_rows(fitted: dict[str, Any], n_components: int) -> None:
-    if "classes_" in fitted or "neighbors_" in fitted:
-        n_classes = len(_array(fitted, "classes_", (None,)))
-    if "neighbors_" in fitted:
-        n_rows = len(_array(fitted, "neighbors_", (None, n_components), "f"))
-        codes = _array(fitted, "neighbor_codes_", (n_rows,), "i")
-        _require(codes.min() >= 0 and codes.max() < n_classes, "neighbor_codes_")
-    if "is_labeled_" in fitted or "unlabeled_rows_" in fitted:
-        labeled = _array(fitted, "is_labeled_", (None,), "b")
-        _require(labeled.sum() == len(fitted.get("neighbors_", ())), "is_labeled_")
-        if "unlabeled_rows_" in fitted or not labeled.all():
-            _array(fitted, "unlabeled_rows_", (np.sum(~labeled), n_components), "f")
-    if "row_numbers_" in fitted:
-        _array(fitted, "row_numbers_", _array(fitted, "is_labeled_", (None,)).shape, "i")
-
-
-def check_table_attributes(fitted: dict[str, Any], *, has_classes: bool) -> None:
-    """Do the same for a metric on a table."""
-    lifts = fitted.get("lifting_")
-    _require(isinstance(lifts, list) and len(lifts) == fitted.get("n_features_in_"), "lifting_")
-    assert lifts is not None
-    _check_shared(fitted, len(lifts), "step_gap_", "n_cases_")
-    _array(fitted, "feature_importances_", (len(lifts),), "f")
+def _check_table(fitted: dict[str, Any], d: int) -> None:
+    lifts: Any = fitted.get("lifting_")
+    _require(isinstance(lifts, list) and len(lifts) == d, "lifting_")
+    _numbers(fitted, "step_gap_", "n_cases_")
+    _array(fitted, "feature_importances_", (d,), "f")
     width = sum(map(_checked_width, lifts))
     for field, lift in zip(fitted["schema_"], lifts, strict=True):
         is_alike = (field["kind"] == "text") == (lift["kind"] == "text")
@@ -74,20 +63,32 @@ def check_table_attributes(fitted: dict[str, Any], *, has_classes: bool) -> None
         if "effects" in lift:
             _array(lift, "effects", (len(field["categories"]), None), "f")
     _require(_array(fitted, "lifted_weights_", (width,), "f").min() >= 0, "lifted_weights_")
-    n_components = sum(_array(fitted, "directions_", (width, None), "f").shape)
-    if not any(name.startswith("neighbor") for name in fitted):
-        return
-    each_row = (len(_array(fitted, "neighbors_", (None, n_components), "f")),)
-    weights = _array(fitted, "neighbor_weights_", each_row, "f")
-    _require(weights.min() >= 0 and weights.any(), "neighbor_weights_")
-    if has_classes:
-        n_classes = len(_array(fitted, "classes_", (None,)))
-        codes = _array(fitted, "neighbor_codes_", each_row, "i")
-        _require(codes.min() >= 0 and codes.max() < n_classes, "neighbor_codes_")
-    else:
-        _array(fitted, "neighbor_targets_", each_row, "f")
+    _array(fitted, "directions_", (width, None), "f")
+
+
+def _check_rows(model: Any) -> None:
+    """Check the training rows, of which a file may hold none."""
+    fitted, width, n_rows = vars(model), model._n_features_out, 0
+    if "classes_" in fitted:
+        _array(fitted, "classes_", (None,))
+    if any(name.startswith("neighbor") for name in fitted):
+        n_rows = len(_array(fitted, "neighbors_", (None, width), "f"))
+        if is_regressor(model):
+            _array(fitted, "neighbor_targets_", (n_rows,), "f")
+        else:
+            n_classes = len(_array(fitted, "classes_", (None,)))
+            codes = _array(fitted, "neighbor_codes_", (n_rows,), "i")
+            _require(codes.min() >= 0 and codes.max() < n_classes, "neighbor_codes_")
+        if isinstance(model, TableLearner | EmbeddingMetric):
+            weights = _array(fitted, "neighbor_weights_", (n_rows,), "f")
+            _require(weights.min() >= 0 and weights.any(), "neighbor_weights_")
+    if "is_labeled_" in fitted or "unlabeled_rows_" in fitted:
+        labeled = _array(fitted, "is_labeled_", (None,), "b")
+        _require(labeled.sum() == n_rows, "is_labeled_")
+        if "unlabeled_rows_" in fitted or not labeled.all():
+            n_rows += len(_array(fitted, "unlabeled_rows_", (np.sum(~labeled), width), "f"))
     if "row_numbers_" in fitted:
-        _array(fitted, "row_numbers_", each_row, "i")
+        _array(fitted, "row_numbers_", (n_rows,), "i")
 
 
 def _checked_width(lift: Any) -> int:
@@ -109,9 +110,8 @@ def _checked_width(lift: Any) -> int:
     return width_of(lift)
 
 
-def _check_shared(fitted: dict[str, Any], n_features: Any, *numbers: str) -> None:
-    for name in (*_NUMBERS, *numbers):
-        _require(isinstance(fitted.get(name), int | float), name)
+def _check_shared(fitted: dict[str, Any], n_features: int) -> None:
+    _numbers(fitted, "objective_", "lower_bound_", "gap_", "n_iter_")
     for name in ("step_gap_", "clipped_share_", "threshold_"):
         _require(isinstance(fitted.get(name), int | float | None), name)
     _require(fitted.get("status_") in [*Status, COLLAPSED], "status_")
@@ -141,7 +141,7 @@ def _is_field(field: dict[str, Any]) -> bool:
     )
 
 
-def _check_columns(columns: Any, n_features: Any) -> None:
+def _check_columns(columns: Any, n_features: int) -> None:
     match columns:
         case {"features": list(features), "label": str(), "file": list(file)}:
             _require(all(isinstance(name, str) for name in file + features), "columns_")
@@ -160,6 +160,11 @@ def _array(values: dict[str, Any], name: str, shape: tuple[Any, ...], kind: str 
     _require(not kind or array.dtype.kind == kind, name)
     _require(kind != "f" or np.isfinite(array).all(), name)
     return array
+
+
+def _numbers(fitted: dict[str, Any], *names: str) -> None:
+    for name in names:
+        _require(isinstance(fitted.get(name), int | float), name)
 
 
 def _require(condition: object, name: str) -> None:

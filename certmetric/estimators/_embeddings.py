@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
-from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,9 +17,7 @@ from certmetric.estimators import _directions, _inputs
 from certmetric.estimators._arguments import read_arguments
 from certmetric.estimators._fitted import FittedMetric
 from certmetric.estimators._labels import Labels
-from certmetric.estimators._path import distances
 from certmetric.estimators._solving import Runner, warn_if_short
-from certmetric.estimators._threshold import best_threshold
 from certmetric.estimators._training import Training
 from certmetric.estimators._weighted_softmax import WeightedMCML, merged
 from certmetric.problems import Progress
@@ -90,12 +87,6 @@ class EmbeddingMetric(FittedMetric):
     time_limit: float | None = None
     verbose: bool = False
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.required = True
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        return tags
-
     def fit(
         self,
         X: ArrayLike,
@@ -125,10 +116,7 @@ class EmbeddingMetric(FittedMetric):
         checks.nonnegative("class_scale", self.class_scale)
         if not (isinstance(self.reg, str) and self.reg == "auto"):
             checks.positive("reg", self.reg)
-        limits = ("solver", "tol", "max_iter", "time_limit", "verbose")
-        runner = Runner(
-            **{name: getattr(self, name) for name in limits}, callback=callback, client=None
-        )
+        runner = Runner.of(self, callback)
         with self._replacing_fit():
             training = read_arguments(
                 self, X, y=y, pairs=pairs, pair_labels=pair_labels, pair_weights=pair_weights
@@ -136,7 +124,11 @@ class EmbeddingMetric(FittedMetric):
             self.normalizes_, training = True, replace(training, X=normalize(training.X))
             weights = _read_weights(sample_weight, training)
             self._learn(*merged(training, weights), runner)
-            self._keep_training(training, weights)
+            images = self._images(training.X)
+            self._keep_rows(training, images)
+            self._keep_threshold(training, images)
+            if training.y is not None:
+                self.neighbor_weights_ = weights[: len(self.neighbors_)]
         warn_if_short(type(self).__name__, self.solution_)
         return self
 
@@ -171,18 +163,6 @@ class EmbeddingMetric(FittedMetric):
             axes = np.linalg.eigh((images.T * weights) @ images)[1]
             self.projection_ = axes.T[::-1][: self.n_components].copy()
 
-    def _keep_training(self, training: Training, weights: Array) -> None:
-        images, n = self._images(training.X), len(training.X) - training.n_appended
-        self._keep_rows(images[:n], None if training.y is None else training.y[:n])
-        if training.y is not None:
-            self.neighbor_weights_ = weights[:n]
-        if training.pairs is not None and training.pair_labels is not None:
-            if training.y is None:
-                self.classes_ = self.pair_classes_
-            if len(np.unique(training.pair_labels)) == 2:
-                found = distances(images, training.pairs)
-                self.threshold_ = best_threshold(found, training.pair_labels, training.pair_weights)
-
     @property
     def _n_features_out(self) -> int:
         if hasattr(self, "projection_"):
@@ -199,10 +179,6 @@ class EmbeddingMetric(FittedMetric):
         if hasattr(self, "projection_"):
             images = images @ self.projection_.T
         return np.asarray(normalize(images))
-
-    def _embed(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self._images(_inputs.read_rows(self, X))
 
     def _point_differences(self, pairs: Any) -> Array:
         points = _inputs.read_points("pairs", pairs, width=2, n_features=self.n_features_in_)

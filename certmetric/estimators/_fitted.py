@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,6 +17,9 @@ from certmetric.estimators import _inputs, _labels, _plots
 from certmetric.estimators._components import clipped_share
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._learned import LearnedDistance
+from certmetric.estimators._path import distances
+from certmetric.estimators._threshold import best_threshold
+from certmetric.estimators._training import Training
 from certmetric.estimators._voting import DEFAULT_VOTERS, vote, vote_shares
 from certmetric.problems import Solution
 
@@ -59,15 +63,28 @@ class FittedMetric(LearnedDistance):
     def _n_features_out(self) -> int:
         return len(self.components_)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        tags.classifier_tags = ClassifierTags()
+        # A classifier must learn -1 as a class, which a semi-supervised method does not.
+        if not self.semi_supervised:
+            tags.estimator_type = "classifier"
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
 
     def _normalized(self, rows: Any) -> Any:
         return normalize(rows) if getattr(self, "normalizes_", False) else rows
 
+    def _images(self, rows: Any) -> Array:
+        return np.asarray(self._normalized(rows) @ self.components_.T)
+
     def _embed(self, X: Any) -> Array:
         check_is_fitted(self)
-        return np.asarray(self._normalized(_inputs.read_rows(self, X)) @ self.components_.T)
+        return self._images(_inputs.read_rows(self, X))
 
     def _point_differences(self, pairs: Any) -> Array:
         points = _inputs.read_points("pairs", pairs, width=2, n_features=self.n_features_in_)
@@ -166,8 +183,10 @@ class FittedMetric(LearnedDistance):
         if solution.coef is not None:
             self.clipped_share_ = clipped_share(solution.point)
 
-    def _keep_rows(self, rows: Array, codes: Indices | None) -> None:
-        """Keep the transformed rows of `X`, with their class codes, to predict and search by."""
+    def _keep_rows(self, training: Training, images: Array) -> None:
+        """Keep the images of the rows of the user's `X`, with their classes, to vote and search."""
+        n = len(training.X) - training.n_appended
+        rows, codes = images[:n], None if training.y is None else training.y[:n]
         labeled = np.zeros(len(rows), bool) if codes is None else codes != checks.UNLABELED
         if len(rows):
             self.is_labeled_ = labeled
@@ -175,6 +194,16 @@ class FittedMetric(LearnedDistance):
             self.neighbors_, self.neighbor_codes_ = rows[labeled], codes[labeled]
         if not labeled.all():
             self.unlabeled_rows_ = rows[~labeled]
+
+    def _keep_threshold(self, training: Training, images: Array) -> None:
+        """After a fit on pairs, keep the distance that best tells the similar from the others."""
+        if training.pairs is None or training.pair_labels is None:
+            return
+        if training.y is None:
+            self.classes_ = self.pair_classes_
+        if len(np.unique(training.pair_labels)) == 2:
+            found = distances(images, training.pairs)
+            self.threshold_ = best_threshold(found, training.pair_labels, training.pair_weights)
 
     def _order(self, X: ArrayLike) -> Labels:
         width = np.shape(X)[1]

@@ -2,9 +2,8 @@
 
 from certmetric import problems
 from certmetric._model import Composition
-from certmetric._numerics import Array, checks
-from certmetric.estimators._base import MetricLearner, Strength, estimator
-from certmetric.estimators._collapse import euclidean_factor
+from certmetric._numerics import checks
+from certmetric.estimators._base import Learned, MetricLearner, Strength, estimator
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
 from certmetric.problems import Solution
@@ -39,6 +38,9 @@ class LocalRLMM(MetricLearner):
     _builder = problems.localrlmm
     strength = "reg"
     _grid = (300.0, 30.0, 3.0, 0.3)
+    # The prior is a full matrix. Outside the span it would add the same to all of a new row's
+    # distances from the training rows, so nothing is lost for its neighbours.
+    _stays_in_span = True
 
     reg: Strength = 3.0
     n_neighbors: int = 10
@@ -46,14 +48,9 @@ class LocalRLMM(MetricLearner):
     random_state: int | None = 0
     scale: str | None = "standard"
 
-    def _span(self, X: Array) -> Array | None:
-        # The prior is a full matrix. Outside the span it would add the same to all of a new
-        # row's distances from the training rows, so nothing is lost for its neighbours.
-        return None if X.shape[1] <= len(X) else euclidean_factor(X).T
-
     def _solve(
         self, training: Training, strength: float, runner: Runner, start: Solution | None
-    ) -> Solution:
+    ) -> Learned:
         n_rounds = checks.count("n_rounds", self.n_rounds)
         problem = self._build(training, strength)
         assert isinstance(problem, Composition)
@@ -64,4 +61,5 @@ class LocalRLMM(MetricLearner):
             last = rough.solve(problem, last)
             runner.say(f"round {number} of {n_rounds}: {last!r}")
             problem = self._build(training, strength, guide=last.matrix)
-        return runner.solve(problem, last)
+        solution = runner.solve(problem, last)
+        return Learned(solution, solution.factor)

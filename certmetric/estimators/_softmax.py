@@ -76,7 +76,7 @@ class MCML(MetricLearner):
         reg = 3 * math.sqrt(ratio) if training.y is None else 0.04 * ratio
         return float(reg * math.cbrt(d / (self.n_components or d)))
 
-    def _solve_for_map(
+    def _solve(
         self, training: Training, strength: float, runner: Runner, start: Solution | None
     ) -> Learned:
         if not (isinstance(self.shrinkage, Real) and 0 < float(self.shrinkage) <= 1):
@@ -91,7 +91,7 @@ class MCML(MetricLearner):
         rows = rows @ whitener
         unit = np.sqrt(_PRIOR_SHARE * _temperature(rows, choices))
         rows *= unit
-        solution = self._solve(replace(training, X=rows), strength, runner, start)
+        solution = runner.solve(self._build(replace(training, X=rows), strength), start)
         if self.n_components is not None and self.n_components < len(solution.factor):
             solution = _at_rank(solution, self.n_components, runner)
         axes = whitener if span is None else span @ whitener

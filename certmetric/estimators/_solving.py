@@ -36,6 +36,13 @@ class Runner:
         if self.time_limit is not None:
             checks.nonnegative("time_limit", self.time_limit)
 
+    @classmethod
+    def of(cls, model: Any, callback: Any, client: Any = None) -> "Runner":
+        """Take the settings from an estimator. Those for tables have no choice of solver."""
+        limits = {name: getattr(model, name) for name in ("tol", "max_iter", "time_limit")}
+        solver = getattr(model, "solver", "auto")
+        return cls(solver=solver, verbose=model.verbose, callback=callback, client=client, **limits)
+
     def rough(self, tol: float) -> "Runner":
         """Return a runner for solves that only guide a choice. It leaves half of the time."""
         time_limit = None if self.time_limit is None else self.time_limit / 2

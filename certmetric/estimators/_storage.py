@@ -7,24 +7,16 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 import certmetric
 from certmetric._atomic import atomic_writer
-from certmetric._catalog import COMPOSED, EMBEDDING
-from certmetric.estimators._classes import ESTIMATORS, TABLE_ESTIMATORS
-from certmetric.estimators._consistency import (
-    check_attributes,
-    check_embedding_attributes,
-    check_table_attributes,
-)
-from certmetric.estimators._custom import CustomMetric
-from certmetric.estimators._embeddings import EmbeddingMetric
+from certmetric._catalog import COMPOSED, FITTED
+from certmetric.estimators._consistency import check_attributes
 from certmetric.estimators._encoding import Arrays, decode, encode
 from certmetric.estimators._kept import KeptSolution
 from certmetric.estimators._learned import LearnedDistance
-from certmetric.estimators._tables import TableLearner, upgraded
-from certmetric.files import damage_reported, errors_naming, read_npz
+from certmetric.estimators._tables import TableLearner
+from certmetric.files import DATE, TEXT, damage_reported, errors_naming, read_npz
 from certmetric.problems import Solution
 
 FORMAT = "certmetric model"
@@ -35,12 +27,7 @@ VERSION = 3
 _NOT_STORED = ("problem_", "solution_")
 # How the names begin of the attributes that have an entry for each training row.
 _OF_ROWS = ("neighbor", "is_labeled_", "unlabeled_rows_", "row_numbers_")
-_STORED: dict[str, type[LearnedDistance]] = {
-    **ESTIMATORS,
-    **TABLE_ESTIMATORS,
-    EMBEDDING.name: EmbeddingMetric,
-    COMPOSED.name: CustomMetric,
-}
+_METHODS = {**FITTED, COMPOSED.name: COMPOSED}
 
 
 def save_model(model: LearnedDistance, path: str | os.PathLike[str], training_rows: bool) -> None:
@@ -85,24 +72,17 @@ def load(path: str | os.PathLike[str]) -> Any:
     with errors_naming(path):
         header = _read_header(arrays)
         with damage_reported("model file"):
-            cls = _STORED.get(header["method"])
+            spec = _METHODS.get(header["method"])
             parameters = {k: decode(v, arrays) for k, v in header["parameters"].items()}
-        if cls is None:
+        if spec is None:
             raise _too_new(header, f"the method {header['method']!r}")
-        if unknown := sorted(set(parameters) - set(cls().get_params())):
+        model = getattr(certmetric, spec.estimator)()
+        if unknown := sorted(set(parameters) - set(model.get_params())):
             raise _too_new(header, f"the parameter {unknown[0]!r}")
         with damage_reported("model file"):
             fitted = {k: decode(v, arrays) for k, v in header["fitted"].items() if _is_stored(k)}
-            if issubclass(cls, TableLearner):
-                fitted = upgraded(fitted)
-                check_table_attributes(fitted, has_classes=is_classifier(cls()))
-            elif cls is EmbeddingMetric:
-                check_embedding_attributes(fitted)
-            else:
-                check_attributes(fitted)
-    model = cls(**parameters)
-    for name, value in fitted.items():
-        setattr(model, name, value)
+            vars(model).update(parameters | _with_schema(fitted))
+            check_attributes(model)
     return model
 
 
@@ -131,13 +111,24 @@ def unpickled(state: dict[str, Any]) -> dict[str, Any]:
         from certmetric.estimators._migration import migrated
 
         state = migrated(state)
-    attributes = dict(state)
+    attributes = dict(_with_schema(state))
     header, proof = attributes.pop("_format"), attributes.pop("_proof", None)
     if header["version"] > VERSION:
         raise _too_new(header, f"format version {header['version']}")
     if proof is None:
         return attributes
     return dict.fromkeys(_NOT_STORED, KeptSolution(proof)) | attributes
+
+
+def _with_schema(fitted: dict[str, Any]) -> dict[str, Any]:
+    """Give a table model of format version 2 a schema, from its lifts. Its dates were in UTC."""
+    if "lifting_" not in fitted or "schema_" in fitted:
+        return fitted
+    schema = [{"kind": lift["kind"]} for lift in fitted["lifting_"]]
+    for field, lift in zip(schema, fitted["lifting_"], strict=True):
+        field |= {"categories": lift["categories"]} if lift["kind"] == TEXT else {}
+        field |= {"zone": "UTC"} if lift["kind"] == DATE else {}
+    return fitted | {"schema_": schema}
 
 
 def _format(model: LearnedDistance) -> dict[str, Any]:
@@ -148,8 +139,8 @@ def _format(model: LearnedDistance) -> dict[str, Any]:
 
 def method_name(model: LearnedDistance) -> str:
     """Return the name under which the model's class is stored."""
-    for name, cls in _STORED.items():
-        if type(model) is cls:
+    for name, spec in _METHODS.items():
+        if type(model) is getattr(certmetric, spec.estimator):
             return name
     raise ValueError(
         f"cannot save a {type(model).__name__}: a model file names one of certmetric's own "

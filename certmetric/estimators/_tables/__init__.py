@@ -4,4 +4,3 @@ from certmetric.estimators._tables.cells import as_frame
 from certmetric.estimators._tables.fitting import TableLearner
 from certmetric.estimators._tables.learners import TableMetric, TableMetricRegressor
 from certmetric.estimators._tables.lifting import width_of
-from certmetric.estimators._tables.version2 import upgraded

@@ -3,19 +3,18 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
-from certmetric._docstrings import document_estimator
 from certmetric._model import Composition
 from certmetric._numerics import Array, checks, require_memory, serial_blas
 from certmetric._operators import Floats, soft_votes, step_bytes
+from certmetric.estimators._base import estimator
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._tables.cases import Cases, draw_cases
 from certmetric.estimators._tables.cells import Cells, as_frame, learn_columns, lifted_kinds
@@ -48,21 +47,13 @@ _GUIDE_TOL = 3e-4
 _SHARPNESS = tuple(2 ** (power / 2) for power in range(7))
 _MOST_JUDGES = 1000
 
-_Estimator = TypeVar("_Estimator", bound=type)
 
-
-@dataclass_transform(kw_only_default=True, eq_default=False)
-def table_estimator(cls: _Estimator) -> _Estimator:
-    """Make the class's fields its keyword arguments, and document the shared ones."""
-    document_estimator(cls, SHARED_DOCS)
-    return dataclass(kw_only=True, eq=False, repr=False)(cls)  # type: ignore[return-value]
-
-
-@table_estimator
+@estimator
 class TableLearner(TableModel):
     """Lift the columns, weigh them, add a linear model's directions, and weigh again."""
 
     _builder: ClassVar[Callable[..., Composition]]
+    _shared_docs = SHARED_DOCS
 
     date_order: str | None = None
     decimal: str | None = None
@@ -120,15 +111,9 @@ class TableLearner(TableModel):
         """
         checks.positive("reg", self.reg)
         most = checks.count("max_rows", self.max_rows, minimum=2)
-        runner = Runner(
-            solver="auto",
-            tol=self.tol,
-            max_iter=None if self.max_iter is None else checks.count("max_iter", self.max_iter),
-            time_limit=self.time_limit,
-            verbose=self.verbose,
-            callback=callback,
-            client=None,
-        )
+        if self.max_iter is not None:
+            checks.count("max_iter", self.max_iter)
+        runner = Runner.of(self, callback)
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
         with self._replacing_fit(), serial_blas():

@@ -11,8 +11,9 @@ from certmetric import problems
 from certmetric._numerics import Array, Indices, checks
 from certmetric._operators import Floats, class_similarities, number_similarities
 from certmetric.estimators import _labels
+from certmetric.estimators._base import estimator
 from certmetric.estimators._labels import Labels
-from certmetric.estimators._tables.fitting import TableLearner, table_estimator
+from certmetric.estimators._tables.fitting import TableLearner
 from certmetric.estimators._tables.intervals import intervals
 from certmetric.estimators._tables.tails import tempered, without_wild
 
@@ -20,7 +21,7 @@ from certmetric.estimators._tables.tails import tempered, without_wild
 _PRIOR_ROWS = 4.0
 
 
-@table_estimator
+@estimator
 class TableMetric(ClassifierMixin, TableLearner):  # type: ignore[misc]
     """A metric and a classifier for a table with text, dates and missing cells.
 
@@ -68,7 +69,7 @@ class TableMetric(ClassifierMixin, TableLearner):  # type: ignore[misc]
         return np.asarray(self.classes_[best])
 
 
-@table_estimator
+@estimator
 class TableMetricRegressor(RegressorMixin, TableLearner):  # type: ignore[misc]
     """A metric and a regressor for a table with text, dates and missing cells.
 

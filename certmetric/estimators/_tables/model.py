@@ -15,7 +15,6 @@ from certmetric.estimators import _plots
 from certmetric.estimators._learned import LearnedDistance
 from certmetric.estimators._tables.cells import Cells, as_frame, coded
 from certmetric.estimators._tables.lifting import Lift, lifted, owners
-from certmetric.estimators._tables.version2 import upgraded
 from certmetric.files import Schema, check_drift, read_frame
 
 if TYPE_CHECKING:
@@ -43,9 +42,6 @@ class TableModel(LearnedDistance):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(upgraded(state))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "directions_")
