@@ -71,17 +71,23 @@ class Certificate:
         ‖A − A_best‖_F over the larger of their norms. An optimum need not be unique.
     """
 
+    problem: Problem
     status: Verdict
     message: str
+    coef: Array | None
+    values: dict[str, Any]
+    objective: float
+    lower_bound: float
+    absolute_gap: float
+    gap: float
+    step_gap: float | None
     given_objective: float
     violations: dict[str, float]
+    infeasibility: float
     best: Solution
+    history: tuple[Progress, ...]
     distance: float
     _judged: Solution
-
-    @property
-    def problem(self) -> Problem:
-        return self._judged.problem
 
     @property
     def matrix(self) -> Array:
@@ -90,42 +96,6 @@ class Certificate:
     @property
     def factor(self) -> Array:
         return self._judged.factor
-
-    @property
-    def coef(self) -> Array | None:
-        return self._judged.coef
-
-    @property
-    def values(self) -> dict[str, Any]:
-        return self._judged.values
-
-    @property
-    def objective(self) -> float:
-        return self._judged.objective
-
-    @property
-    def lower_bound(self) -> float:
-        return self._judged.lower_bound
-
-    @property
-    def absolute_gap(self) -> float:
-        return max(self._judged.absolute_gap, 0.0)
-
-    @property
-    def gap(self) -> float:
-        return max(self._judged.gap, 0.0)
-
-    @property
-    def step_gap(self) -> float | None:
-        return None if self._judged.step_gap is None else max(self._judged.step_gap, 0.0)
-
-    @property
-    def history(self) -> tuple[Progress, ...]:
-        return self.best.history
-
-    @property
-    def infeasibility(self) -> float:
-        return max(self.violations.values(), default=0.0)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a proof file for the judged point, for ``certmetric check``."""
@@ -215,14 +185,25 @@ def certify(
         message += f" As given it is {inspection.faults()}, so a feasible point nearby was judged."
     with np.errstate(all="ignore"):
         given_objective = problem.objective(inspection.given)
+    judged = ledger.solution("certify", Status.STALLED, n_iter=0)
     return Certificate(
+        problem=problem,
         status=status,
         message=message,
+        coef=judged.coef,
+        values=judged.values,
+        objective=judged.objective,
+        lower_bound=judged.lower_bound,
+        absolute_gap=max(judged.absolute_gap, 0.0),
+        gap=max(judged.gap, 0.0),
+        step_gap=None if judged.step_gap is None else max(judged.step_gap, 0.0),
         given_objective=given_objective,
         violations=inspection.violations,
+        infeasibility=max(inspection.violations.values(), default=0.0),
         best=best,
+        history=best.history,
         distance=feasibility.distance(ledger.point, best.point),
-        _judged=ledger.solution("certify", Status.STALLED, n_iter=0),
+        _judged=judged,
     )
 
 

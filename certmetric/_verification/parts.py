@@ -1,8 +1,5 @@
 """Tests that a loss's or a regulariser's methods all describe one convex function."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import cvxpy as cp
 import numpy as np
 
@@ -15,15 +12,7 @@ _TOL = 1e-7
 _TWIN_TOL = 1e-5
 _TWIN_EXAMPLES = 5
 
-
-class _Function(NamedTuple):
-    """A piece as a function of one array, with a way to draw arguments."""
-
-    draw: Callable[[], Array]
-    value: Callable[[Array], float]
-    prox: Callable[[Array, float], Array]
-    conjugate: Callable[[Array], float]
-    twin: Callable[[cp.Expression], tuple[cp.Expression, list[cp.Constraint]]]
+Piece = Loss | Regulariser
 
 
 def check_term(
@@ -50,22 +39,24 @@ def check_term(
     """
     if not isinstance(piece, Loss | Regulariser):
         raise TypeError(f"piece must be an instance of a Loss or a Regulariser, not {piece!r}")
-    f = _function(piece, checks.count("size", size), checks.generator(seed))
-    rng = checks.generator(seed)
+    size, rng = checks.count("size", size), checks.generator(seed)
     with np.errstate(all="ignore"):
         for number in range(checks.count("n_examples", n_examples)):
-            x, step = f.draw(), float(10 ** rng.uniform(-2, 2))
+            x, step = _draw(piece, size, rng), _scale(rng)
             # A proximal point lies inside the function's domain, wherever x does.
-            inside = f.prox(x, step)
-            for point in (x, inside) if np.isfinite(f.value(x)) else (inside,):
-                _check_value(piece, f, point)
-            _check_pair(piece, f, inside, (x - inside) / step, f"prox, with step {step:.3g},", x)
+            if isinstance(piece, Loss):
+                inside = piece.prox(x, np.full(size, step))
+            else:
+                inside = piece.prox(x, step)
+            for point in (x, inside) if np.isfinite(_value(piece, x)) else (inside,):
+                _check_value(piece, point, slope=piece.admit(_draw(piece, size, rng)))
+            _check_pair(piece, inside, (x - inside) / step, f"prox, with step {step:.3g},", x)
             if number < _TWIN_EXAMPLES:
-                _check_twin(piece, f, inside)
+                _check_twin(piece, inside)
 
 
-def _check_value(piece: Loss | Regulariser, f: _Function, x: Array) -> None:
-    value, at = f.value(x), f"at\n{x!r}"
+def _check_value(piece: Piece, x: Array, slope: Array) -> None:
+    value, at = _value(piece, x), f"at\n{x!r}"
     require(bool(np.isfinite(value)), f"{piece.name}'s prox gives a point of value {value}, {at}")
     # A regulariser's claim is for feasible matrices.
     is_claimed = isinstance(piece, Loss) or np.linalg.eigvalsh(x)[0] >= 0
@@ -73,9 +64,8 @@ def _check_value(piece: Loss | Regulariser, f: _Function, x: Array) -> None:
         value >= 0 or not (piece.nonnegative and is_claimed),
         f"{piece.name} is not nonnegative {at}",
     )
-    _check_pair(piece, f, x, piece.subgradient(x), "subgradient", x)
-    slope = piece.admit(f.draw())
-    cost, gain = f.conjugate(slope), float(np.vdot(slope, x))
+    _check_pair(piece, x, piece.subgradient(x), "subgradient", x)
+    cost, gain = float(np.sum(piece.conjugate(slope))), float(np.vdot(slope, x))
     require(
         bool(np.isfinite(cost)), f"{piece.name}'s conjugate is {cost} at the admitted\n{slope!r}"
     )
@@ -90,12 +80,10 @@ def _check_value(piece: Loss | Regulariser, f: _Function, x: Array) -> None:
         require(least <= value <= most, f"{piece.name}'s range does not hold its value {at}")
 
 
-def _check_pair(
-    piece: Loss | Regulariser, f: _Function, x: Array, slope: Array, source: str, given: Array
-) -> None:
+def _check_pair(piece: Piece, x: Array, slope: Array, source: str, given: Array) -> None:
     """Fenchel and Young: f(x) + f*(u) = ⟨u, x⟩ exactly when u is a slope of f at x."""
     admitted = piece.admit(slope)
-    terms = f.value(x), f.conjugate(admitted), -float(np.vdot(admitted, x))
+    terms = _value(piece, x), np.sum(piece.conjugate(admitted)), -float(np.vdot(admitted, x))
     size = sum(map(abs, terms)) + float(np.linalg.norm(slope) * np.linalg.norm(given)) + 1e-6
     is_kept = np.abs(admitted - slope).max() <= _TOL * (1 + np.abs(slope).max())
     other = "value and conjugate" if is_kept else "admit"
@@ -105,43 +93,38 @@ def _check_pair(
     )
 
 
-def _check_twin(piece: Loss | Regulariser, f: _Function, x: Array) -> None:
-    variable = cp.Variable(
-        x.shape, symmetric=isinstance(piece, Regulariser) and piece._is_symmetric
-    )
-    values, constraints = f.twin(variable)
-    # As in the reference, a loss's twin of one number counts once for each entry.
-    values = values + np.zeros(x.shape if isinstance(piece, Loss) else ())
+def _check_twin(piece: Piece, x: Array) -> None:
+    if isinstance(piece, Loss):
+        variable = cp.Variable(x.shape)
+        values, constraints = loss_twin(piece, variable)
+        # As in the reference, a twin of one number counts once for each entry.
+        values = values + np.zeros(x.shape)
+    else:
+        variable = cp.Variable(x.shape, symmetric=piece._is_symmetric)
+        values, constraints = regulariser_twin(piece, variable), []
     variable.value = x
     if constraints:
         program = cp.Problem(cp.Minimize(cp.sum(values)), [*constraints, variable == x])
         program.solve(solver="CLARABEL")
-    found, value = float(np.sum(values.value)), f.value(x)
+    found, value = float(np.sum(values.value)), _value(piece, x)
     require(
         abs(found - value) <= _TWIN_TOL * (1 + abs(value)),
         f"{piece.name}'s twin gives {found:.9g}, and its value {value:.9g}, at\n{x!r}",
     )
 
 
-def _function(piece: Loss | Regulariser, size: int, rng: np.random.Generator) -> _Function:
-    def scale() -> float:
-        return float(10 ** rng.uniform(-2, 2))
+def _value(piece: Piece, x: Array) -> float:
+    return float(np.sum(piece.value(x)))
 
+
+def _scale(rng: np.random.Generator) -> float:
+    return float(10 ** rng.uniform(-2, 2))
+
+
+def _draw(piece: Piece, size: int, rng: np.random.Generator) -> Array:
+    """Return a random argument: a vector for a loss, and for a regulariser a matrix."""
     if isinstance(piece, Loss):
-        return _Function(
-            lambda: scale() * rng.standard_normal(size),
-            lambda z: float(np.sum(piece.value(z))),
-            lambda z, step: piece.prox(z, np.full(size, step)),
-            lambda u: float(np.sum(piece.conjugate(u))),
-            lambda z: loss_twin(piece, z),
-        )
-    order = piece._order or size
-
-    def draw() -> Array:
-        root = rng.standard_normal((order, order))
-        matrix = scale() * (root @ root.T if rng.random() < 0.5 else root)
-        return symmetric(matrix) if piece._is_symmetric else matrix
-
-    return _Function(
-        draw, piece.value, piece.prox, piece.conjugate, lambda A: (regulariser_twin(piece, A), [])
-    )
+        return _scale(rng) * rng.standard_normal(size)
+    root = rng.standard_normal((piece._order or size,) * 2)
+    matrix = _scale(rng) * (root @ root.T if rng.random() < 0.5 else root)
+    return symmetric(matrix) if piece._is_symmetric else matrix

@@ -11,38 +11,25 @@ from certmetric._formats import convex_part, write_multipliers, write_statement
 from certmetric._model import HINGES
 from certmetric._operators import Multipliers, Slopes, softmax_odds
 from certmetric._verification.cases import Case, hostile_cases
-from certmetric._verification.precise import matrix_costs
 from certmetric._verification.precise.composition import Composition
-from certmetric._verification.precise.digits import (
-    NOISE,
-    Definition,
-    Number,
-    distances,
-    matrix_of,
-    mp,
-)
+from certmetric._verification.precise.digits import NOISE, Number, distances, matrix_of, mp, precise
+from certmetric._verification.precise.matrix_costs import DCA, LFDA, RCA, SSmetric
 from certmetric._verification.precise.papers import PAPERS
 from certmetric.problems import Solution
 
 
-class Stored(Definition):
+class Stored(Composition):
     """A composition as its proof file states it. The problem itself only proposes multipliers."""
 
     def __init__(self, case: Case) -> None:
-        super().__init__(case)
-        self.terms = Composition(write_statement(case.problem))
-
-    def value(self, point: Any) -> Number:
-        return self.terms.value(point)
-
-    def is_feasible(self, point: Any) -> bool:
-        return self.terms.is_feasible(point)
+        super().__init__(write_statement(case.problem))
+        self.problem = case.problem
 
     def dual(self, multipliers: Multipliers | None) -> Number:
         convex = convex_part(self.problem)
         assert convex is not None
         default = convex.bound.default
-        return self.terms.dual(_listed(convex, multipliers or default), _listed(convex, default))
+        return self.best_bound(_listed(convex, multipliers or default), _listed(convex, default))
 
 
 def _listed(problem: Any, multipliers: Multipliers) -> dict[str, Any]:
@@ -66,16 +53,10 @@ def _listed(problem: Any, multipliers: Multipliers) -> dict[str, Any]:
     return {"cone": multipliers.cone, "losses": losses, "slopes": slopes}
 
 
-_CLOSED_FORMS: dict[str, type[Definition]] = {
-    "rca": matrix_costs.RCA,
-    "ssmetric": matrix_costs.SSmetric,
-    "dca": matrix_costs.DCA,
-    "lfda": matrix_costs.LFDA,
-}
-
-
-def definition_of(case: Case) -> Definition:
-    return _CLOSED_FORMS.get(case.problem.method, Stored)(case)
+def definition_of(case: Case) -> Stored | RCA:
+    """Return the case's problem in 120 digits, with its `value`, `dual` and `is_feasible`."""
+    closed = {"rca": RCA, "ssmetric": SSmetric, "dca": DCA, "lfda": LFDA}.get(case.problem.method)
+    return closed(case) if closed else Stored(case)
 
 
 def broken_link(case: Case, solution: Solution) -> str:
@@ -97,7 +78,8 @@ def broken_link(case: Case, solution: Solution) -> str:
             return f"the {name}, {mp.nstr(low, 20)}, is above the {other}, {mp.nstr(high, 20)}"
     if case.method in PAPERS:
         A, value = matrix_of(solution.point), chain["exact value of the point"]
-        published = PAPERS[case.method](case, A, solution.coef, distances(definition.X, A))
+        d = distances(precise(case.X) - precise(case.X[0]), A)
+        published = PAPERS[case.method](case, A, solution.coef, d)
         # The terms' weights and offsets are the floats nearest to the paper's.
         if not abs(published - value) <= 1e-15 * (abs(value) + case.problem.natural_size):
             return f"the paper gives {mp.nstr(published, 20)}, and the terms {mp.nstr(value, 20)}"

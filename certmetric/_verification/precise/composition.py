@@ -62,7 +62,7 @@ class Composition:
             total += arrays["unlabeled_weight"] * tents
         return total + mp.fsum(block.penalty(A, coef) for block, A, coef in values)
 
-    def dual(self, given: Arrays, default: Arrays) -> Number:
+    def best_bound(self, given: Arrays, default: Arrays) -> Number:
         """Return the best that holds: 0 for terms that are never negative, or either dual point.
 
         Where `given` breaks the dual's constraints, it is mixed with `default` until it does not.
@@ -81,11 +81,8 @@ class Composition:
         """Return the dual's value, and each block's room. An equality can be met `exactly`."""
         terms = zip(self.losses, dual["losses"], strict=True)
         gains, runs = zip(*(loss.minorant(own) for loss, own in terms), strict=True)
-        links, total, rooms = (
-            [link for run in runs for link in run],
-            mp.fsum(gains),
-            list[Numbers](),
-        )
+        links = [link for run in runs for link in run]
+        total, rooms = mp.fsum(gains), list[Numbers]()
         for block, slopes in zip(self.blocks, dual["slopes"], strict=True):
             minorant, is_first = block.minorant(links, slopes), block is self.blocks[0]
             value, room = block.minimum(minorant, dual["cone"] if is_first else None)

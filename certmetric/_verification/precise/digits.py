@@ -1,6 +1,5 @@
-"""Arrays of 120-digit numbers, and what a definition must be able to say in them."""
+"""Linear algebra on arrays of 120-digit numbers."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
@@ -81,25 +80,3 @@ def scatter(X: Numbers, terms: Iterable[tuple[Number, int, int]]) -> Numbers:
             links[i, j] += weight
     links = links + links.T
     return product(X.T, product(np.diag(links.sum(axis=1)) - links, X))
-
-
-class Definition(ABC):
-    """A method's problem. It takes from the builder only what was drawn, mined or chosen."""
-
-    def __init__(self, case: Any) -> None:
-        self.problem: Any = case.problem
-        self.y, self.params = case.y, case.problem.params
-        self.X = precise(case.X) - precise(case.X[0])
-        self.identity = precise(np.eye(case.X.shape[1]))
-
-    @abstractmethod
-    def value(self, point: Any) -> Number:
-        """Return the objective at `point`."""
-
-    @abstractmethod
-    def dual(self, multipliers: Any) -> Number:
-        """Return the bound that weak duality gives; or the optimum, where it has a closed form."""
-
-    def is_feasible(self, point: Any) -> bool:
-        """Tell whether `point` meets the constraints. A factor is PSD by construction."""
-        return point.coef is None

@@ -47,8 +47,13 @@ def x_log_x(u: Number) -> Any:
     return u * mp.log(u) if u else mp.zero
 
 
-def _between(low: float, high: float) -> Callable[[], tuple[Number, Number]]:
-    return lambda: (mp.mpf(low), mp.mpf(high))
+def _entrywise(
+    value: Callable[[Number], Number], conjugate: Callable[[Number], Number], ends: tuple[Any, Any]
+) -> Function:
+    """A loss that is never negative, and admits the slopes between two `ends`."""
+    low, high = map(mp.mpf, ends)
+    limited = _each(lambda u: conjugate(u) if low <= u <= high else mp.inf)
+    return Function(_each(value), limited, slopes=lambda: (low, high))
 
 
 def _jointly(function: Callable[..., Number]) -> Callable[..., Numbers]:
@@ -74,43 +79,21 @@ def _on_simplex(u: Numbers, k: Any = (1,)) -> Numbers:
 
 
 LOSSES = {
-    "hinge": Function(
-        _each(lambda z: max(z, 0)),
-        _each(lambda u: 0 if 0 <= u <= 1 else mp.inf),
-        slopes=_between(0, 1),
+    "hinge": _entrywise(lambda z: max(z, 0), lambda u: 0, (0, 1)),
+    "squared_hinge": _entrywise(lambda z: max(z, 0) ** 2, lambda u: u * u / 4, (0, mp.inf)),
+    "squared": _entrywise(lambda z: z * z, lambda u: u * u / 4, (-mp.inf, mp.inf)),
+    "logistic": _entrywise(
+        lambda z: max(z, 0) + mp.log1p(mp.exp(-abs(z))),
+        lambda u: x_log_x(u) + x_log_x(1 - u),
+        (0, 1),
     ),
-    "squared_hinge": Function(
-        _each(lambda z: max(z, 0) ** 2),
-        _each(lambda u: u * u / 4 if u >= 0 else mp.inf),
-        slopes=_between(0, np.inf),
+    "exponential": _entrywise(mp.exp, lambda u: x_log_x(u) - u, (0, mp.inf)),
+    "absolute": _entrywise(abs, lambda u: 0, (-1, 1)),
+    "huber": _entrywise(
+        lambda z: z * z / 2 if abs(z) <= 1 else abs(z) - 0.5, lambda u: u * u / 2, (-1, 1)
     ),
-    "squared": Function(
-        _each(lambda z: z * z), _each(lambda u: u * u / 4), slopes=_between(-np.inf, np.inf)
-    ),
+    "constraint": _entrywise(lambda z: 0 if z <= NOISE else mp.inf, lambda u: 0, (0, mp.inf)),
     "linear": Function(_each(lambda z: z), _each(lambda u: 0 if u == 1 else mp.inf), False),
-    "logistic": Function(
-        _each(lambda z: max(z, 0) + mp.log1p(mp.exp(-abs(z)))),
-        _each(lambda u: x_log_x(u) + x_log_x(1 - u) if 0 <= u <= 1 else mp.inf),
-        slopes=_between(0, 1),
-    ),
-    "exponential": Function(
-        _each(mp.exp),
-        _each(lambda u: x_log_x(u) - u if u >= 0 else mp.inf),
-        slopes=_between(0, np.inf),
-    ),
-    "absolute": Function(
-        _each(abs), _each(lambda u: 0 if abs(u) <= 1 else mp.inf), slopes=_between(-1, 1)
-    ),
-    "huber": Function(
-        _each(lambda z: z * z / 2 if abs(z) <= 1 else abs(z) - 0.5),
-        _each(lambda u: u * u / 2 if abs(u) <= 1 else mp.inf),
-        slopes=_between(-1, 1),
-    ),
-    "constraint": Function(
-        _each(lambda z: 0 if z <= NOISE else mp.inf),
-        _each(lambda u: 0 if u >= 0 else mp.inf),
-        slopes=_between(0, np.inf),
-    ),
     "maximum": Function(_jointly(_top_k), lambda u: 0 * u, False, admitted=_on_simplex),
     "top_k": Function(_jointly(_top_k), lambda u, k: 0 * u, False, ("k",), admitted=_on_simplex),
     "log_sum_exp": Function(
@@ -120,7 +103,7 @@ LOSSES = {
         _each(lambda z: -_root(z) if z > -NOISE else mp.inf),
         _each(lambda u: -1 / (4 * u) if u < 0 else mp.inf),
         is_nonnegative=False,
-        slopes=_between(-np.inf, 0),
+        slopes=lambda: (-mp.inf, mp.zero),
     ),
     "root_hinge": Function(
         _of_halves(lambda p, u: max(_root(p) - _root(u), 0) ** 2 if u > -NOISE else mp.inf),

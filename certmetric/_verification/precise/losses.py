@@ -46,9 +46,8 @@ class Sum:
             precise(np.broadcast_to(own[name], len(self.offset)))
             for name in ("weight", *self.f.arguments)
         )
-        self.only_adds = own["name"] == "linear" and np.all(self.scale >= 0) & np.all(
-            self.offset >= 0
-        )
+        has_no_minus = np.all(self.scale >= 0) and np.all(self.offset >= 0)
+        self.only_adds = own["name"] == "linear" and has_no_minus
 
     def is_nonnegative(self, *, is_psd: bool) -> bool:
         return bool(self.f.is_nonnegative or (is_psd and self.only_adds))
@@ -89,10 +88,8 @@ def _mapped(own: Arrays, firsts: Mapping[str | None, int]) -> tuple[Numbers, Any
     links: list[list[Link]] = [[] for _ in own["offset"]]
     for part in parts(own, "part"):
         pairs = part["pairs"] if "pairs" in part else _of_rule(part["rule"], part["labels"])
-        first, shares = (
-            firsts[part.get("unknown")],
-            np.broadcast_to(part.get("weights", 1.0), len(pairs)),
-        )
+        first = firsts[part.get("unknown")]
+        shares = np.broadcast_to(part.get("weights", 1.0), len(pairs))
         for (entry, column), scale in zip(part["places"], precise(part["scale"]), strict=True):
             added = zip(shares, pairs, strict=True) if "weights" in part else [(1, pairs[column])]
             links[entry] += [(scale * mp.mpf(share), first + i, j) for share, (i, j) in added]

@@ -1,4 +1,7 @@
-"""The methods that have a closed form."""
+"""The methods that have a closed form, whose `dual` is the optimum itself.
+
+Each takes from the builder only what was drawn or chosen.
+"""
 
 from functools import cached_property
 from itertools import combinations
@@ -7,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from certmetric._verification.precise.digits import (
-    Definition,
     Number,
     Numbers,
     distances,
@@ -22,8 +24,13 @@ from certmetric._verification.precise.digits import (
 )
 
 
-class RCA(Definition):
+class RCA:
     """⟨C, A⟩ with logdet A ≥ 0. The ridge's size is as the builder estimated it."""
+
+    def __init__(self, case: Any) -> None:
+        self.problem, self.y, self.params = case.problem, case.y, case.problem.params
+        self.X = precise(case.X) - precise(case.X[0])
+        self.identity = precise(np.eye(case.X.shape[1]))
 
     @cached_property
     def groups(self) -> list[Numbers]:

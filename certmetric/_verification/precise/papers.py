@@ -49,11 +49,8 @@ def cdml(case: Any, A: Numbers, coef: Any, d: Numbers) -> Number:
 
 
 def lmnn(case: Any, A: Numbers, coef: Any, d: Numbers) -> Number:
-    mu, y, targets = (
-        mp.mpf(case.problem.params["push_weight"]),
-        case.y,
-        case.problem.whitening.pairs,
-    )
+    mu, y = mp.mpf(case.problem.params["push_weight"]), case.y
+    targets = case.problem.whitening.pairs
     pushes = (max(1 + d[i, j] - far, 0) for i, j in targets for far in d[i, y != y[i]])
     return (1 - mu) * mp.fsum(d[i, j] for i, j in targets) + mu * mp.fsum(pushes)
 
