@@ -11,6 +11,11 @@ _SPARE_CANDIDATES = 12
 _TIE_BITS = 30
 
 
+def pair_lengths(X: Array, pairs: Indices) -> Array:
+    """Return the Euclidean distance within each pair of rows."""
+    return np.asarray(np.linalg.norm(X[pairs[:, 0]] - X[pairs[:, 1]], axis=1))
+
+
 def nearest_rows(X: Array, count: int) -> Indices:
     """Return each row's `count` nearest other rows, shape (n, count), for count < n.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certmetric._numerics import Array, Indices, Mask, frozen
-from certmetric._supervision.graph import nearest_rows
+from certmetric._supervision.graph import nearest_rows, pair_lengths
 
 NEGATIVES_PER_POSITIVE = 10
 
@@ -48,13 +48,13 @@ def mine(
     # The shuffle is what breaks ties between neighbours by the seed.
     pool = rng.permutation(unlabeled[np.unique(X[unlabeled], axis=0, return_index=True)[1]])
     positives = pool[_mutual_neighbors(X[pool])]
-    positives = positives[_lengths(X, positives) > 0]
-    maxdist = float(_lengths(X, similar if len(similar) else positives).max(initial=0.0))
+    positives = positives[pair_lengths(X, positives) > 0]
+    maxdist = float(pair_lengths(X, similar if len(similar) else positives).max(initial=0.0))
     threshold = maxdist * (1 + negative_margin)
     negatives = pool[_far_pairs(X[pool], threshold, NEGATIVES_PER_POSITIVE * len(positives), rng)]
-    negatives = negatives[_lengths(X, negatives) > threshold]
+    negatives = negatives[pair_lengths(X, negatives) > threshold]
     pairs = np.vstack([np.unique(np.sort(kind, axis=1), axis=0) for kind in (positives, negatives)])
-    closeness = 1 / _lengths(X, pairs)
+    closeness = 1 / pair_lengths(X, pairs)
     return MinedPairs(
         pairs=frozen(pairs),
         labels=frozen(np.repeat([1, -1], [len(positives), len(negatives)])),
@@ -62,10 +62,6 @@ def mine(
         maxdist=maxdist,
         threshold=threshold,
     )
-
-
-def _lengths(X: Array, pairs: Indices) -> Array:
-    return np.asarray(np.linalg.norm(X[pairs[:, 0]] - X[pairs[:, 1]], axis=1))
 
 
 def _mutual_neighbors(points: Array) -> Indices:

@@ -189,7 +189,7 @@ class MetricLearner(FittedMetric):
         """
         coordinates, predicted = Coordinates(self), self.predict(X, n_neighbors=n_neighbors)
         solution = coordinates.solution
-        if solution.radius == np.inf or not coordinates.keeps_solution:
+        if solution.radius == np.inf or coordinates.is_cut or self.status_ == COLLAPSED:
             return np.zeros(len(predicted), dtype=bool)
         codes = settled_votes(
             solution, coordinates.voters(), self.neighbor_codes_, coordinates.rows(X), n_neighbors

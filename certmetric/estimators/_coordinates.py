@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from certmetric._numerics import Array, checks
 from certmetric.estimators import _inputs
-from certmetric.estimators._collapse import COLLAPSED
 from certmetric.estimators._scaling import Scaling
 
 
@@ -29,15 +28,7 @@ class Coordinates:
         self.model, self.solution = model, model.solution_
         self.scaling = Scaling(model.scale_offset_, model.scale_factor_)
         self.origin, self.axes = model._coordinates["origin"], model._coordinates["axes"]
-
-    @property
-    def is_cut(self) -> bool:
-        return bool((self.model.n_components or np.inf) < self.model.n_features_in_)
-
-    @property
-    def keeps_solution(self) -> bool:
-        """Whether the model's map is the solution itself."""
-        return not self.is_cut and self.model.status_ != COLLAPSED
+        self.is_cut = (model.n_components or np.inf) < model.n_features_in_
 
     def rows(self, X: ArrayLike) -> Array:
         """Return rows in the user's units as the problem would have them, shape (n, k)."""

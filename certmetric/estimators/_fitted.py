@@ -13,11 +13,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from certmetric._numerics import Array, Indices, Mask, checks, require_memory, symmetric
+from certmetric._supervision import pair_lengths
 from certmetric.estimators import _inputs, _labels, _plots
 from certmetric.estimators._components import clipped_share
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._learned import LearnedDistance
-from certmetric.estimators._path import distances
 from certmetric.estimators._threshold import best_threshold
 from certmetric.estimators._training import Training
 from certmetric.estimators._voting import DEFAULT_VOTERS, vote, vote_shares
@@ -202,7 +202,7 @@ class FittedMetric(LearnedDistance):
         if training.y is None:
             self.classes_ = self.pair_classes_
         if len(np.unique(training.pair_labels)) == 2:
-            found = distances(images, training.pairs)
+            found = pair_lengths(images, training.pairs)
             self.threshold_ = best_threshold(found, training.pair_labels, training.pair_weights)
 
     def _order(self, X: ArrayLike) -> Labels:
@@ -267,9 +267,8 @@ class FittedMetric(LearnedDistance):
         """Draw how far one standard deviation of each feature moves a row, and return the axes."""
         check_is_fitted(self)
         weights = np.linalg.norm(self.components_ * self.feature_spread_, axis=0)
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(weights))])
-        shown = checks.count("max_features", max_features)
-        return _plots.feature_weights(weights, list(names), shown, ax)
+        unit = "learned distance per standard deviation"
+        return _plots.feature_weights(weights, self._column_names, unit, max_features, ax)
 
 
 def _distance(

@@ -42,6 +42,11 @@ class LearnedDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     def _training_rows(self) -> Array:
         """Return the images of the rows of the `X` that `fit` was given, in their order."""
 
+    @property
+    def _column_names(self) -> list[str]:
+        numbered = [f"x{i}" for i in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", numbered))
+
     @contextmanager
     def _replacing_fit(self) -> Iterator[None]:
         """Forget the last fit, and bring it back if the new one fails or is interrupted."""

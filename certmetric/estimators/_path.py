@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import check_cv
 
 from certmetric._numerics import Array, Indices, checks
+from certmetric._supervision import pair_lengths
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._training import Training
 from certmetric.estimators._voting import DEFAULT_VOTERS, nearest, vote
@@ -143,17 +144,12 @@ def _accuracy(codes: Indices, seen: Indices, held: Indices, embedded: Array) -> 
     return float(np.mean(predicted == codes[held]))
 
 
-def distances(embedded: Array, pairs: Indices) -> Array:
-    """Return the Euclidean distance within each pair of rows."""
-    return np.asarray(np.linalg.norm(embedded[pairs[:, 0]] - embedded[pairs[:, 1]], axis=1))
-
-
 def _pair_auc(held: Training, embedded: Array) -> float:
     assert held.pairs is not None
-    scores = -distances(embedded, held.pairs)
+    scores = -pair_lengths(embedded, held.pairs)
     return float(roc_auc_score(held.pair_labels, scores, sample_weight=held.pair_weights))
 
 
 def _share_in_order(quadruplets: Indices, weights: Array | None, embedded: Array) -> float:
-    near, far = distances(embedded, quadruplets[:, :2]), distances(embedded, quadruplets[:, 2:])
+    near, far = (pair_lengths(embedded, pairs) for pairs in np.hsplit(quadruplets, 2))
     return float(np.average(near < far, weights=weights))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from certmetric._numerics import EPS, Array
+from certmetric._numerics import EPS, Array, checks
 from certmetric.estimators._labels import Labels
 from certmetric.problems import Solution
 
@@ -79,13 +79,15 @@ def embedding(points: Array, labels: Labels | None, ax: "Axes | None") -> "Axes"
     return ax
 
 
-def feature_weights(weights: Array, names: list[str], shown: int, ax: "Axes | None") -> "Axes":
-    """Draw the `shown` largest weights as bars, the largest on top."""
+def feature_weights(
+    weights: Array, names: list[str], unit: str, max_features: int, ax: "Axes | None"
+) -> "Axes":
+    """Draw the largest weights as bars, the largest on top."""
+    order = np.argsort(-weights, kind="stable")[: checks.count("max_features", max_features)][::-1]
     ax = _axes(ax)
-    order = np.argsort(-weights, kind="stable")[:shown][::-1]
     ax.barh(np.arange(len(order)), weights[order])
     ax.set_yticks(np.arange(len(order)), [names[i] for i in order], parse_math=False)
-    ax.set_xlabel("learned distance per standard deviation")
+    ax.set_xlabel(unit)
     if len(order) < len(weights):
         ax.set_title(f"the {len(order)} heaviest of {len(weights):,} features")
     return ax

@@ -5,6 +5,7 @@ ball if dₗ − dⱼ > r‖Mₗ − Mⱼ‖_F, where ‖Mₗ − Mⱼ‖² = �
 """
 
 import numpy as np
+from sklearn.metrics import euclidean_distances
 from sklearn.utils import gen_batches
 
 from certmetric._numerics import EPS, Array, Indices, Mask
@@ -33,8 +34,8 @@ class _Ball:
     def __init__(self, solution: Solution, known: Array, images: Array, queries: Array) -> None:
         self.known, self.queries, self.radius = known, queries, solution.radius
         factor = solution.factor
-        self.learned = _squared_distances(queries @ factor.T, images)
-        self.plain = _squared_distances(queries, known)
+        self.learned = euclidean_distances(queries @ factor.T, images, squared=True)
+        self.plain = euclidean_distances(queries, known, squared=True)
         # Every product here is off by at most γ times these sizes; a learned one, times ‖L‖²_F.
         self.gamma = 4 * (sum(factor.shape) + 16) * EPS
         lengths = np.linalg.norm(queries, axis=1)[:, None] + np.linalg.norm(known, axis=1)
@@ -68,11 +69,6 @@ class _Ball:
         square = self.plain**2 + self.plain[own] ** 2 - 2 * inner**2 + 4 * self.gamma * size**2
         reach = self.radius * np.sqrt(square) * (1 + self.gamma) + self.gamma * self.trace * size
         return np.asarray(~(self.learned - self.learned[own] > reach))
-
-
-def _squared_distances(first: Array, second: Array) -> Array:
-    lengths = np.sum(first**2, axis=1)[:, None] + np.sum(second**2, axis=1)
-    return np.asarray(lengths - 2 * first @ second.T)
 
 
 def _smallest(values: Array, count: int) -> Indices:

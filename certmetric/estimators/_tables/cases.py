@@ -45,10 +45,6 @@ class Cases(NamedTuple):
     def weights(self) -> Array:
         return self.masses[self.drawn]
 
-    @property
-    def is_sample(self) -> bool:
-        return len(self.drawn) < len(self.rows)
-
 
 def draw_cases(
     columns: Sequence[Cells], y: NDArray[Any], weights: Array, most: int, rng: np.random.Generator

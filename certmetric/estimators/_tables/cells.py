@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_array
 
-from certmetric.files import DATE, NUMBER, TEXT, Schema, read_frame
+from certmetric.files import TEXT, Schema, read_frame
 
 # Floats with NaN for a missing cell, dates as seconds since 1970. Text as integer codes: positions
 # among the schema's categories, of which "" is a missing cell, or -1 for a rare or unseen text.
@@ -53,11 +53,6 @@ def coded(schema: Schema, columns: list[NDArray[Any]]) -> list[Cells]:
         else np.asarray(cells, float)
         for field, cells in zip(schema, columns, strict=True)
     ]
-
-
-def lifted_kinds(schema: Schema) -> Schema:
-    """To the lifting, booleans, times and empty columns are numbers."""
-    return [field if field["kind"] in (TEXT, DATE) else {"kind": NUMBER} for field in schema]
 
 
 def title(column: pd.Series) -> str:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
@@ -17,7 +18,7 @@ from certmetric._operators import Floats, soft_votes, step_bytes
 from certmetric.estimators._base import estimator
 from certmetric.estimators._solving import Runner
 from certmetric.estimators._tables.cases import Cases, draw_cases
-from certmetric.estimators._tables.cells import Cells, as_frame, learn_columns, lifted_kinds
+from certmetric.estimators._tables.cells import Cells, as_frame, learn_columns
 from certmetric.estimators._tables.descent import VoteObjective, take_steps
 from certmetric.estimators._tables.directions import ridge_directions
 from certmetric.estimators._tables.docs import SHARED_DOCS
@@ -30,8 +31,9 @@ from certmetric.estimators._tables.lifting import (
     width_of,
 )
 from certmetric.estimators._tables.model import TableModel
+from certmetric.estimators._tables.tails import tempered
 from certmetric.files import IGNORED
-from certmetric.problems import Progress, Solution, Status
+from certmetric.problems import Progress, Status
 
 # The summed variance at which the lifted features start, and that of the directions.
 _FEATURES_SPREAD, _DIRECTIONS_SPREAD = 4.0, 6.0
@@ -53,6 +55,7 @@ class TableLearner(TableModel):
     """Lift the columns, weigh them, add a linear model's directions, and weigh again."""
 
     _builder: ClassVar[Callable[..., Composition]]
+    _similarities: ClassVar[Callable[..., Floats]]
     _shared_docs = SHARED_DOCS
 
     date_order: str | None = None
@@ -70,16 +73,9 @@ class TableLearner(TableModel):
     def _keep_targets(self, y: ArrayLike, n_rows: int) -> NDArray[Any]:
         """Check and keep the labels, and return them as numbers."""
 
-    def _tempered(self, targets: NDArray[Any]) -> NDArray[Any]:
-        """Return the cases' labels as the metric is learned from them."""
-        return targets
-
     @abstractmethod
     def _ballots(self, targets: NDArray[Any]) -> Any:
         """Return what each row votes for, as a sparse array of shape (n, m)."""
-
-    @abstractmethod
-    def _similarities(self, targets: NDArray[Any]) -> Floats: ...
 
     @abstractmethod
     def _errors(self, votes: Array, targets: NDArray[Any]) -> Array:
@@ -141,7 +137,8 @@ class TableLearner(TableModel):
         # Their sum is how many rows a vote counts for, so it must not depend on their unit.
         shares = self.neighbor_weights_ / self.neighbor_weights_.max()
         self.neighbor_weights_ = shares * (len(cases.rows) / shares.sum())
-        labels, own = self._tempered(targets[cases.rows]), [cells[cases.rows] for cells in columns]
+        labels = tempered(targets[cases.rows]) if is_regressor(self) else targets[cases.rows]
+        own = [cells[cases.rows] for cells in columns]
         ballots = self._ballots(labels)
         Z = lifted_with_effects(self.lifting_, self.schema_, own, ballots, cases.masses, rng)
         sample = Z[cases.drawn]
@@ -149,7 +146,7 @@ class TableLearner(TableModel):
         # The images are as large again.
         del Z
         self.neighbors_ = self._images(columns)
-        if cases.is_sample:
+        if len(cases.drawn) < len(cases.rows):
             self._sharpen(sample, labels, cases)
 
     def _lift(
@@ -160,7 +157,7 @@ class TableLearner(TableModel):
         draw = partial(draw_cases, y=targets, weights=self.neighbor_weights_, most=most, rng=rng)
         cases = draw(columns)
         distinct = [cells[cases.rows] for cells in columns]
-        self.lifting_ = fit_lifts(frame, lifted_kinds(schema), distinct)
+        self.lifting_ = fit_lifts(frame, schema, distinct)
         both = zip(schema, self.lifting_, strict=True)
         self.schema_ = [field if width_of(lift) else {"kind": IGNORED} for field, lift in both]
         used = [cells for cells, lift in zip(columns, self.lifting_, strict=True) if width_of(lift)]
@@ -186,7 +183,7 @@ class TableLearner(TableModel):
         rows, labels = Z[cases.drawn], targets[cases.drawn]
         objective = partial(
             VoteObjective,
-            similarities=self._similarities(labels),
+            similarities=type(self)._similarities(labels),
             row_weights=cases.weights,
             reg=self.reg,
         )
@@ -214,20 +211,16 @@ class TableLearner(TableModel):
             return type(self)._builder(X, **self._step_arguments)
 
         runner.say("weighing them again beside a linear model's scores, with proof")
-        weights, value, solution = take_steps(second, pose, runner)
+        weights, self.objective_, step = take_steps(second, pose, runner)
 
         self.lifted_weights_ = scale**2 * weights[: len(owner)]
         self.directions_ = directions * (stretch * np.sqrt(weights[len(owner) :]))
-        self._keep_certificate(value, solution)
-        self._keep_importances(rows, cases.weights)
-
-    def _keep_certificate(self, objective: float, step: Solution) -> None:
-        """No term of the objective is negative. That is all that is known of its optimum."""
-        self.objective_, self.lower_bound_, self.gap_ = objective, 0.0, 1.0
+        # No term of the objective is negative. That is all that is known of its optimum.
+        self.lower_bound_, self.gap_ = 0.0, 1.0
         self.problem_, self.solution_ = step.problem, step
-        self.step_gap_, self.n_iter_ = step.gap, step.n_iter
+        self.step_gap_, self.n_iter_, self.n_cases_ = step.gap, step.n_iter, len(rows)
         self.status_ = str(Status.STATIONARY if step.converged else step.status)
-        self.n_cases_ = len(step.problem.X)
+        self._keep_importances(rows, cases.weights)
 
     def _keep_importances(self, rows: Array, weights: Array) -> None:
         """Find how far a row moves, squared and on average, if one cell is another row's."""

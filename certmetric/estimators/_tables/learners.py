@@ -9,13 +9,13 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from certmetric import problems
 from certmetric._numerics import Array, Indices, checks
-from certmetric._operators import Floats, class_similarities, number_similarities
+from certmetric._operators import class_similarities, number_similarities
 from certmetric.estimators import _labels
 from certmetric.estimators._base import estimator
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._tables.fitting import TableLearner
 from certmetric.estimators._tables.intervals import intervals
-from certmetric.estimators._tables.tails import tempered, without_wild
+from certmetric.estimators._tables.tails import without_wild
 
 # The classes' frequencies count as this many rows in every vote, so that no probability is 0.
 _PRIOR_ROWS = 4.0
@@ -31,6 +31,7 @@ class TableMetric(ClassifierMixin, TableLearner):  # type: ignore[misc]
     """
 
     _builder = problems.tablemetric
+    _similarities = class_similarities
 
     def _keep_targets(self, y: ArrayLike, n_rows: int) -> Indices:
         self.classes_, self.neighbor_codes_ = _labels.encode(y, n_rows, semi_supervised=False)
@@ -38,9 +39,6 @@ class TableMetric(ClassifierMixin, TableLearner):  # type: ignore[misc]
 
     def _ballots(self, targets: NDArray[Any]) -> Any:
         return sparse.eye_array(len(self.classes_), format="csr")[targets]
-
-    def _similarities(self, targets: NDArray[Any]) -> Floats:
-        return class_similarities(targets)
 
     def _errors(self, votes: Array, targets: NDArray[Any]) -> Array:
         return np.asarray(-np.log(votes[np.arange(len(votes)), targets] + 1e-3))
@@ -78,6 +76,7 @@ class TableMetricRegressor(RegressorMixin, TableLearner):  # type: ignore[misc]
     """
 
     _builder = problems.tablemetricregressor
+    _similarities = number_similarities
 
     def _keep_targets(self, y: ArrayLike, n_rows: int) -> Array:
         if len(shape := np.shape(np.asarray(y, dtype=object))) == 2 and shape[1] > 1:
@@ -89,14 +88,8 @@ class TableMetricRegressor(RegressorMixin, TableLearner):  # type: ignore[misc]
         self.neighbor_weights_ = without_wild(self.neighbor_targets_, self.neighbor_weights_)
         return self.neighbor_targets_
 
-    def _tempered(self, targets: NDArray[Any]) -> Array:
-        return tempered(targets)
-
     def _ballots(self, targets: NDArray[Any]) -> Any:
         return sparse.csr_array(targets[:, None])
-
-    def _similarities(self, targets: NDArray[Any]) -> Floats:
-        return number_similarities(targets)
 
     def _errors(self, votes: Array, targets: NDArray[Any]) -> Array:
         return np.asarray((votes - self._ballots(targets).toarray())[:, 0] ** 2)

@@ -41,7 +41,9 @@ def fit_lifts(frame: pd.DataFrame, schema: Schema, columns: Sequence[Cells]) -> 
     n_ramps = min(_MOST_RAMPS, _RAMPS_IN_ALL // max(1, sum(f["kind"] != TEXT for f in schema)))
     lifts = []
     for (_, source), field, cells in zip(frame.items(), schema, columns, strict=True):
-        if (kind := field["kind"]) == TEXT:
+        # Here booleans, times and empty columns are numbers.
+        kind = field["kind"] if field["kind"] in (TEXT, DATE) else NUMBER
+        if kind == TEXT:
             categories = field["categories"][:_MOST_CATEGORIES] if np.ptp(cells) else []
             lifts.append({"kind": kind, "categories": categories})
             continue

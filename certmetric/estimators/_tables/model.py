@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from certmetric._numerics import Array, checks
+from certmetric._numerics import Array
 from certmetric._operators import soft_votes
 from certmetric.estimators import _plots
 from certmetric.estimators._learned import LearnedDistance
@@ -49,11 +49,6 @@ class TableModel(LearnedDistance):
     @property
     def _n_features_out(self) -> int:
         return sum(self.directions_.shape)
-
-    @property
-    def _column_names(self) -> list[str]:
-        numbered = [f"x{i}" for i in range(self.n_features_in_)]
-        return list(getattr(self, "feature_names_in_", numbered))
 
     @property
     def _reading(self) -> dict[str, Any]:
@@ -126,7 +121,5 @@ class TableModel(LearnedDistance):
     def plot_feature_weights(self, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw the columns' `feature_importances_`, on `ax` or on new axes, and return them."""
         check_is_fitted(self)
-        shown = checks.count("max_features", max_features)
-        ax = _plots.feature_weights(self.feature_importances_, self._column_names, shown, ax)
-        ax.set_xlabel("share of the squared distance")
-        return ax
+        weights, unit = self.feature_importances_, "share of the squared distance"
+        return _plots.feature_weights(weights, self._column_names, unit, max_features, ax)
