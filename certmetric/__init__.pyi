@@ -1,0 +1,29 @@
+from . import fast as fast
+from . import problems as problems
+from . import reference as reference
+from . import terms as terms
+from ._verification import certify as certify
+from .estimators import CDML as CDML
+from .estimators import DCA as DCA
+from .estimators import ITML as ITML
+from .estimators import LFDA as LFDA
+from .estimators import LMNN as LMNN
+from .estimators import LSML as LSML
+from .estimators import MCML as MCML
+from .estimators import MMC as MMC
+from .estimators import RCA as RCA
+from .estimators import RDML as RDML
+from .estimators import RLMM as RLMM
+from .estimators import SCDML as SCDML
+from .estimators import SCML as SCML
+from .estimators import SDML as SDML
+from .estimators import SRLMM as SRLMM
+from .estimators import CustomMetric as CustomMetric
+from .estimators import EmbeddingMetric as EmbeddingMetric
+from .estimators import LocalRLMM as LocalRLMM
+from .estimators import SSMetric as SSMetric
+from .estimators import TableMetric as TableMetric
+from .estimators import TableMetricRegressor as TableMetricRegressor
+from .estimators import load as load
+
+__version__: str
