@@ -153,16 +153,25 @@ def _is_stored(name: str) -> bool:
 
 
 def _parameters(model: LearnedDistance) -> dict[str, Any]:
+    """Return those that a file can hold. The others matter only to a new fit."""
     parameters: dict[str, Any] = model.get_params(deep=False)
     # A function is code, which no model file holds.
     parameters.pop("objective", None)
+    left_out = {}
+    for name, value in parameters.items():
+        try:
+            encode(value, name, {})
+        except ValueError:
+            left_out[name] = "is or contains a Python object"
     if not isinstance(parameters.get("cv", 0), Integral):
+        left_out["cv"] = "is a splitter or a list of splits"
+    for name, cause in left_out.items():
         warnings.warn(
-            "cv is a splitter or a list of splits, which a model file does not hold. The loaded "
-            "model is the same, but fitting it again will use the default folds.",
+            f"{name} {cause}, which a model file does not hold. The loaded model is the same, "
+            f"but fitting it again will use the default {name}.",
             stacklevel=4,
         )
-        del parameters["cv"]
+        del parameters[name]
     return parameters
 
 

@@ -87,6 +87,14 @@ def test_nothing_is_settled_without_a_radius_or_with_a_cut_map():
         assert not model.fit(ROWS, LABELS).settled(X).any()
 
 
+def test_nothing_is_settled_by_a_solution_of_rank_0():
+    with pytest.warns(UserWarning, match="maps all rows to one point"):
+        model = certmetric.RLMM().fit([[0.0], [1.0], [0.0], [1.0]], [0, 0, 1, 1])
+    assert model.solution_.radius < np.inf
+    assert model.solution_.factor.shape == (0, 1)
+    assert not model.settled([[0.2]]).any()
+
+
 def test_a_pickle_settles_what_the_model_did_and_a_model_file_says_why_not(tmp_path):
     model = certmetric.MCML().fit(ROWS, LABELS)
     assert np.array_equal(pickle.loads(pickle.dumps(model)).settled(X), model.settled(X))

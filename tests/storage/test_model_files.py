@@ -95,6 +95,28 @@ def test_a_splitter_is_left_out_with_a_warning(reloaded):
         assert reloaded(model).ridge_ == model.ridge_
 
 
+def weighted_lmnn(X, y, weight):
+    return certmetric.problems.lmnn(X, y, push_weight=weight(y))
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (certmetric.ITML(random_state=np.random.RandomState(1)), "random_state"),
+        (certmetric.LocalRLMM(random_state=np.random.default_rng(1)), "random_state"),
+        (certmetric.TableMetric(random_state=np.random.default_rng(1)), "random_state"),
+        (certmetric.CustomMetric(weighted_lmnn, params={"weight": lambda y: 0.3}), "params"),
+    ],
+)
+def test_a_parameter_that_no_file_holds_does_not_stop_the_save(reloaded, model, name):
+    model.fit(ROWS, CODES)
+    with pytest.warns(UserWarning, match=f"{name} is or contains a Python object") as warned:
+        loaded = reloaded(model)
+    assert warned[0].filename == __file__
+    assert getattr(loaded, name) == getattr(type(model)(), name)
+    np.testing.assert_array_equal(loaded.transform(ROWS), model.transform(ROWS))
+
+
 def test_what_cannot_be_saved_leaves_the_old_file(tmp_path):
     (tmp_path / "model").write_text("old")
     model = certmetric.RCA().fit(ROWS, [pd.Timestamp(2020 + code, 1, 1) for code in CODES])
