@@ -98,8 +98,12 @@ def drive(
     for iteration, proposal, limit in _due(steps, max_iter, deadline):
         before = ledger.objective
         _offer(ledger, proposal)
-        if is_rough and (limit is not None or (iteration >= wait and has_settled(ledger, before))):
+        if is_rough and limit is not None:
             ledger.restore(proposal.multipliers)
+        elif (
+            is_rough and iteration >= wait and ledger.gap >= (enough := _unsettled(ledger, before))
+        ):
+            ledger.restore(proposal.multipliers, enough)
             # Restoring costs several steps, so it is put off while it proves nothing at all.
             wait = 1.5 * iteration if ledger.gap > 1 else 0.0
         ledger.record(iteration)
@@ -111,9 +115,10 @@ def drive(
     return (Status.TIME_LIMIT if time.perf_counter() >= deadline else Status.STALLED), iteration
 
 
-def has_settled(ledger: Ledger, before: float) -> bool:
-    """Tell whether the objective, `before` the last offer, fell so little that restoring pays."""
-    return ledger.problem.gap(before, ledger.objective) <= max(10 * ledger.tol, ledger.gap / 100)
+def _unsettled(ledger: Ledger, before: float) -> float:
+    """Return the gap below which restoring cannot pay, as the objective fell from `before`."""
+    gain = ledger.problem.gap(before, ledger.objective)
+    return ledger.tol if gain <= 10 * ledger.tol else 100 * gain
 
 
 def solve_within(algorithm: Algorithm, problem: Problem, start: Start) -> Ledger:

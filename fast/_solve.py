@@ -83,7 +83,9 @@ def solve(
         steps = algorithm.iterate(problem, Start(ledger.point, multipliers, ledger.tol, deadline))
         limit, budget = (algorithm.max_iter, algorithm.budget) if has_own_limit else (limit, None)
         status, n_iter = drive(ledger, steps, limit, deadline, budget, is_rough=algorithm.is_rough)
-        ledger.restore(ledger.multipliers, _TELLING_GAP if algorithm.is_rough else math.inf)
+        ledger.restore(
+            ledger.multipliers, min(_TELLING_GAP, ledger.tol) if algorithm.is_rough else None
+        )
         if ledger.point is None:
             ledger.offer(problem.initial_point())
         ledger.offer_zero()

@@ -90,6 +90,11 @@ class Bound:
         """Whether the dual's domain has linear constraints."""
         return self._at_default.violation > -math.inf
 
+    @property
+    def has_interior_default(self) -> bool:
+        """Whether the default multipliers meet those constraints strictly."""
+        return self._at_default.violation < 0
+
     def _mixed(self, found: Minimum) -> float:
         """The violation is convex, so it is at most 0 at the share t = v₀/(v₀ − v) of the way."""
         if found.violation <= 0:

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from certmetric._model.composition import Composition
 from certmetric._model.conflicts import constraint_numbers, require_feasible
+from certmetric._numerics import Array
 from certmetric._operators import Metric
 from certmetric._parts import SquaredHinge
 
@@ -22,22 +24,49 @@ def find_interior(problem: Composition, search: Search) -> None:
     """Give a problem with constraints its `interior` point, or raise ValueError."""
     if not problem.limits or problem.interior:
         return
-
-    def is_inside(point: Metric) -> bool:
-        return bool(problem.excess(problem.in_domains(point)).max() < 0)
-
-    point = first = problem.initial_point()
+    first = problem.initial_point()
     # A prior can lie very far from the constraints, which are stated on the rows' own scale.
     centre = Metric.joined([block.domain.centre(block.rows) for block in problem.blocks])
-    point = problem.in_domains(centre) if is_inside(centre) and not is_inside(point) else point
+    guesses = [_scaled_inside(problem, point) for point in (first, problem.in_domains(centre))]
+    point = next((guess for guess in guesses if _is_inside(problem, guess)), first)
     sizes = [
-        np.abs(offset := term.entries.offset) + np.abs(term.entries.at(term.rows, point) - offset)
+        _entry_sizes(term.entries.at(term.rows, point), term.entries.offset)
         for term in problem.limits
     ]
-    sizes = [np.where(size > 0, size, 1.0) for size in sizes]
-    for margin in (
-        () if np.all(problem.excess(point) < -_MARGINS[0] * np.concatenate(sizes)) else _MARGINS
-    ):
+    if not np.all(problem.excess(point) < -_MARGINS[0] * np.concatenate(sizes)):
+        point = _searched(problem, point, sizes, search)
+    if not _is_inside(problem, point):
+        raise _failure(problem, point)
+    problem.interior.append(_drawn_towards(problem, point, first))
+
+
+def _is_inside(problem: Composition, point: Metric) -> bool:
+    return bool(problem.excess(problem.in_domains(point)).max() < 0)
+
+
+def _entry_sizes(z: Array, offset: Array) -> Array:
+    sizes = np.abs(offset) + np.abs(z - offset)
+    return np.where(sizes > 0, sizes, 1.0)
+
+
+def _scaled_inside(problem: Composition, point: Metric) -> Metric:
+    """Return a multiple of an infeasible point that meets the constraints, if there is one."""
+    offset = np.concatenate([term.entries.offset for term in problem.limits])
+    rate = problem.excess(point) - offset
+    with np.errstate(all="ignore"):
+        ends = -offset / rate
+    low, high = ends[rate < 0].max(initial=0.0), ends[rate > 0].min(initial=np.inf)
+    if low < 1 < high or not low < high:
+        return point
+    middle = np.sqrt(low * high) if low > 0 else 0.0
+    multiple = min(2 * low, middle) if low >= 1 else max(high / 2, middle)
+    return problem.in_domains(point.times(float(multiple)))
+
+
+def _searched(problem: Composition, point: Metric, sizes: list[Array], search: Search) -> Metric:
+    """Minimise the squared violations of tightened constraints, until a point is inside."""
+    further = tuple(replace(block, regularisers=()) for block in problem.further)
+    for margin in _MARGINS:
         violations = tuple(
             replace(
                 term,
@@ -47,27 +76,34 @@ def find_interior(problem: Composition, search: Search) -> None:
             )
             for term, size in zip(problem.limits, sizes, strict=True)
         )
-        further = tuple(replace(block, regularisers=()) for block in problem.further)
         relaxed = replace(problem, sums=violations, regularisers=(), further=further)
-        found = problem.in_domains(search(relaxed, point, is_inside) or point)
-        point = found if is_inside(found) or not is_inside(point) else point
-        if is_inside(point):
+        found = search(relaxed, point, partial(_is_inside, problem)) or point
+        if _is_inside(problem, found) or not _is_inside(problem, point):
+            point = problem.in_domains(found)
+        if _is_inside(problem, point):
             break
-    if not is_inside(point):
-        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
-            require_feasible(problem)
-        numbers = np.repeat(constraint_numbers(problem), [len(size) for size in sizes])
-        number = numbers[problem.excess(point).argmax()]
-        raise ValueError(
-            f"no point strictly inside all constraints was found; constraints[{number}] fails. "
-            "They may conflict. If they hold only with equality, as z <= 1 and z >= 1 do, "
-            "no float meets them: widen them by a small margin, or make one a loss, "
-            "such as absolute(z - 1, weight)"
-        )
-    # The search may overshoot to A near 0, where a root or a logarithm is a poor start.
+    return point
+
+
+def _drawn_towards(problem: Composition, point: Metric, first: Metric) -> Metric:
+    """The search may overshoot to A near 0, where a root or a logarithm is a poor start."""
     inside, outside = problem.excess(point), problem.excess(first)
-    if (is_over := outside > 0).any():
-        share = np.min(inside[is_over] / (inside - outside)[is_over])
-        nearer = problem.in_domains(point.toward(first, float(share) / 2))
-        point = nearer if is_inside(nearer) else point
-    problem.interior.append(point)
+    if not (is_over := outside > 0).any():
+        return point
+    share = np.min(inside[is_over] / (inside - outside)[is_over])
+    nearer = problem.in_domains(point.toward(first, float(share) / 2))
+    return nearer if _is_inside(problem, nearer) else point
+
+
+def _failure(problem: Composition, point: Metric) -> ValueError:
+    """Raise InfeasibleError if a conflict can be proven, and else name the worst constraint."""
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
+        require_feasible(problem)
+    numbers = np.repeat(constraint_numbers(problem), [term.size for term in problem.limits])
+    number = numbers[problem.excess(point).argmax()]
+    return ValueError(
+        f"no point strictly inside all constraints was found; constraints[{number}] fails. "
+        "They may conflict. If they hold only with equality, as z <= 1 and z >= 1 do, "
+        "no float meets them: widen them by a small margin, or make one a loss, "
+        "such as absolute(z - 1, weight)"
+    )

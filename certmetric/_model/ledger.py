@@ -68,9 +68,9 @@ class Ledger:
         if self.restores:
             self.restore(multipliers)
 
-    def restore(self, multipliers: Multipliers | None, enough: float = math.inf) -> None:
-        """Offer `multipliers` with feasibility restored, until the gap is tol and `enough`."""
-        enough = min(enough, self.tol)
+    def restore(self, multipliers: Multipliers | None, enough: float | None = None) -> None:
+        """Offer `multipliers` with feasibility restored, until the gap is `enough`, or else tol."""
+        enough = self.tol if enough is None else enough
         if multipliers is not None and self.point is not None and self.gap > enough:
             with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
                 for corrected in self.problem._restored(multipliers, self.point):

@@ -18,9 +18,18 @@ from scipy.optimize import brentq
 
 from certmetric._model import proximal
 from certmetric._model.bound import Bound
-from certmetric._model.summand import Listing
+from certmetric._model.summand import Listing, Summand
 from certmetric._numerics import Array, Indices, positive_factor
-from certmetric._operators import Dual, Frame, Metric, Multipliers, n_entries, pack, unpack
+from certmetric._operators import (
+    Dual,
+    Frame,
+    Metric,
+    Minorant,
+    Multipliers,
+    n_entries,
+    pack,
+    unpack,
+)
 from certmetric._parts import Bases, Regulariser
 
 # The most unknowns that a step changes, and the order of a matrix that has so many.
@@ -35,31 +44,55 @@ _MAX_TRIES = 2
 
 
 def restored(bound: Bound, multipliers: Multipliers, point: Metric) -> Iterator[Multipliers]:
-    """Yield feasible multipliers near the given ones. A step that fails is shortened."""
+    """Yield feasible multipliers near the given ones, the cheapest first.
+
+    A proximal step that fails is tried again, shorter.
+    """
+    if mixed := _mixed_into_domain(bound, multipliers):
+        yield mixed
     for shortening in range(_MAX_TRIES):
         step = _Step(bound, multipliers, point, shortening)
         if not step.is_worthwhile:
-            break
+            return
         found, is_solved = step.take()
-        yield _scaled_into_domain(bound, found) or found
+        yield _mixed_into_domain(bound, found) or found
         if is_solved:
             return
-    if scaled := _scaled_into_domain(bound, multipliers):
-        yield scaled
 
 
-def _scaled_into_domain(bound: Bound, multipliers: Multipliers) -> Multipliers | None:
-    """`Bound` only mixes values with the default's, which is worthless for a loss such as −√z."""
-    if bound.floor > -np.inf or not multipliers.is_portable or multipliers.cone is not None:
+def _mixed_into_domain(bound: Bound, given: Multipliers) -> Multipliers | None:
+    """Move listed multipliers towards strictly feasible ones, until they are feasible themselves.
+
+    `Bound` mixes only with the default's value. That proves nothing if the default is on the edge
+    of the dual's domain, as for group_l1(), or has a huge conjugate, as for −√z.
+    """
+    listed = all(isinstance(dual, np.ndarray | None) for dual in given.terms)
+    if not (bound.can_be_infeasible and listed) or bound.has_equality or given.cone is not None:
         return None
+    if bound.floor > -np.inf and bound.has_interior_default:
+        return None
+    inner = Multipliers(tuple(map(_inner_dual, bound.summands, given.terms)))
+    near, far = bound.minorant(inner), bound.minorant(given)
 
     def violation(share: float) -> float:
-        return bound.minimum(bound.minorant(multipliers.scaled(share))).violation
+        parts = [near.times(1 - share), far.times(share)]
+        return bound.minimum(Minorant.total(parts)).violation
 
-    if not (bound.can_be_infeasible and violation(0.0) < 0 < violation(1.0)):
+    if not violation(0.0) < 0 < violation(1.0):
         return None
-    share = brentq(violation, 0.0, 1.0, xtol=1e-300, rtol=1e-10, disp=False)
-    return multipliers.scaled(share * (1 - 1e-9))
+    share = brentq(violation, 0.0, 1.0, xtol=1e-300, rtol=1e-10, disp=False) * (1 - 1e-9)
+    pairs = zip(inner.terms, given.terms, strict=True)
+    return Multipliers(tuple(b if b is None else a + share * (b - a) for a, b in pairs))
+
+
+def _inner_dual(term: Summand, dual: Array | None) -> Array | None:
+    """Return multipliers whose slope in A is PSD: the given ones, a norm's at I, or else 0."""
+    if dual is None or not term.has_dual:
+        return dual
+    if term.dualised is not None:
+        return term.dualised.subgradient(np.eye(len(dual)))
+    values = np.linalg.eigvalsh(term.minorant(dual).scatter)
+    return dual if values[0] >= -1e-10 * values[-1] else 0 * dual
 
 
 class _Step:

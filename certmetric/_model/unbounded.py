@@ -185,14 +185,8 @@ def _growth(enclose: Callable[[Metric], Any], point: Metric) -> float:
     padded = np.vstack([factor, 1e-5 * np.abs(factor).max(initial=0.0) * np.eye(factor.shape[1])])
     is_psd = point.coef is None or point.coef.min() >= 0
     for at in (point, Metric(padded))[: 1 + is_psd]:
-        near, far = enclose(_times(_FAR, at)), enclose(_times(_FAR**2, at))
+        near, far = enclose(at.times(_FAR)), enclose(at.times(_FAR**2))
         rise = far.upper / _FAR**2
         if np.isfinite(rise) and rise <= near.upper / _FAR + 1e-9 * abs(rise):
             return float(rise + 1e3 * (far.upper - far.lower) / _FAR**2)
     return np.inf
-
-
-def _times(multiple: float, point: Metric) -> Metric:
-    if point.coef is None:
-        return Metric(np.sqrt(multiple) * point.vectors)
-    return Metric(point.vectors, multiple * point.coef)

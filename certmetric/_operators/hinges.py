@@ -54,15 +54,17 @@ class Hinges:
 
     @classmethod
     def join(cls, parts: Sequence["Hinges"]) -> "Hinges":
-        """Concatenate lists, of which only the last may have dense hinges."""
+        """Concatenate lists, with the dense hinges of all at the end."""
         if len(parts) <= 1:
             return parts[0] if parts else cls.of_triplets(np.empty((0, 3), dtype=np.int64), 0.0)
-        return cls(
-            np.concatenate([part.index for part in parts]),
-            np.concatenate([part.offset for part in parts]),
-            np.concatenate([part.weight for part in parts]),
-            parts[-1].dense,
-        )
+
+        def joined(name: str) -> Array:
+            runs = [np.split(getattr(part, name), [len(part.index)]) for part in parts]
+            return np.concatenate([run[side] for side in (0, 1) for run in runs])
+
+        dense = [part.dense for part in parts if len(part.dense)] or [parts[0].dense]
+        index = np.concatenate([part.index for part in parts])
+        return cls(index, joined("offset"), joined("weight"), np.concatenate(dense))
 
     def __len__(self) -> int:
         return len(self.offset)

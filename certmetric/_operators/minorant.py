@@ -43,6 +43,12 @@ class Minorant(NamedTuple):
             tuple(pair for part in parts for pair in part.further),
         )
 
+    def times(self, factor: float) -> "Minorant":
+        """Scale by a factor ≥ 0, for a search. The product's own rounding is not covered."""
+        further = tuple((block, own.times(factor)) for block, own in self.further)
+        sizes = factor * self.error, factor * self.noise
+        return Minorant(factor * self.offset, factor * self.scatter, *sizes, further)
+
     def on_block(self, block: int) -> "Minorant":
         """Read this minorant of one matrix as that of a block. Number 0 is the problem's own A."""
         if not block:

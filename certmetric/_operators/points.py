@@ -69,6 +69,13 @@ class Metric:
         parts = [self.vectors] if self.coef is None else [self.vectors, self.coef]
         return all(np.isfinite(x).all() for x in parts) and all(p.is_finite() for p in self.further)
 
+    def times(self, multiple: float) -> "Metric":
+        """Return a positive multiple of every block's value."""
+        further = tuple(part.times(multiple) for part in self.further)
+        if self.coef is None:
+            return Metric(np.sqrt(multiple) * self.vectors, further=further)
+        return Metric(self.vectors, multiple * self.coef, further)
+
     def toward(self, other: "Metric", share: float) -> "Metric":
         """Return (1 − share)·self + share·other, for two feasible points of one problem."""
         further = tuple(

@@ -29,6 +29,11 @@ class Piece(ABC):
     def is_equality(self) -> bool:
         return False
 
+    @property
+    def groups(self) -> Indices | None:
+        """Each entry's group, if the slopes within a group have a fixed sum."""
+        return None
+
     def at(self, x: Array) -> Array:
         return self.map.apply(x) + self.offset
 
@@ -112,7 +117,7 @@ class LossPiece(Piece):
         return self.weight * self.loss.subgradient(z)
 
     @cached_property
-    def _groups(self) -> Indices | None:
+    def groups(self) -> Indices | None:
         return self.loss._groups(len(self.offset))
 
     def hessian(self, state: Array, rho: float) -> Hessian:
@@ -122,11 +127,11 @@ class LossPiece(Piece):
             active = np.flatnonzero(factor.any(axis=1))
             weights = rho * self.relative_rho[active]
             return RowHessian(Combination([(mix.tocsr(), self.map)]), active, weights)
-        if self._groups is None and not self.loss.elementwise:
+        if self.groups is None and not self.loss.elementwise:
             return super().hessian(state, rho)
         weights = rho * self.relative_rho * self.loss.bend(state, self._step(rho))
         active = np.flatnonzero(weights > 0)
-        groups = None if self._groups is None else self._groups[active]
+        groups = None if self.groups is None else self.groups[active]
         return RowHessian(self.map, active, weights[active], groups)
 
 

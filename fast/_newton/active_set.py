@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from certmetric._numerics import Array, gram, positive_solver
-from certmetric._operators import Hinges, hinge_table, n_entries, pack, triangle, unpack
+from certmetric._operators import n_entries, pack, triangle, unpack
 from certmetric.fast._general import hinge_diagonal
 from certmetric.fast._newton.curvature import Curvature, RoughCurvature
 
@@ -42,18 +42,18 @@ class ActiveSetSystem:
     def __init__(self) -> None:
         self._budget, self._is_single_enough = Budget(), True
 
-    def solve(self, active: Hinges, coords: Array, weights: Array, D: Array, B: Array) -> Array:
-        if len(active) == 0:
+    def solve(self, active: Curvature, D: Array, B: Array) -> Array:
+        order, count, size, coords = len(D), len(active.weights), n_entries(len(D)), active.coords
+        if count == 0:
             return B / D
-        order, count, size = len(D), len(active), n_entries(len(D))
         smaller = min(count, size)
         # Both costs are in floating-point operations at the speed of a matrix product.
         factor_cost = smaller * count * size + smaller**3 / 2 + 200 * count * size
         product_cost = 2 * min(len(coords), 3 * count) * order**2 + 10 * count * order + 1e6
         can_factor = smaller <= _LARGEST_FACTOR and count * size <= _LARGEST_TABLE
         return self._budget.solve(
-            lambda budget: self._iterate(Curvature(active, coords, weights), D, B, budget),
-            lambda: _factorised(active, coords, weights, D, B),
+            lambda budget: self._iterate(active, D, B, budget),
+            lambda: _factorised(active, D, B),
             factor_cost / product_cost if can_factor else None,
         )
 
@@ -75,11 +75,11 @@ class ActiveSetSystem:
         return solve(exact)
 
 
-def _factorised(active: Hinges, coords: Array, weights: Array, D: Array, B: Array) -> Array:
+def _factorised(active: Curvature, D: Array, B: Array) -> Array:
     """Factor the smaller of the two Gram matrices of T = diag(weights)^½ · G · diag(D)^-½."""
     rows, columns, _ = triangle(len(D))
     scale = D[rows, columns] ** -0.5
-    table = hinge_table(active, coords)
+    table, weights = active.table(), active.weights
     table *= scale
     right = pack(B) * scale
     if len(table) >= len(right):

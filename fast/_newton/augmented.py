@@ -107,9 +107,10 @@ class _Loss:
                 share = rank * float(np.min(piece.relative_rho / most))
             envelope.centre_on(envelope.trial, scale * np.minimum(most, likely))
         else:
-            envelope.centre_on(
-                envelope.trial, scale * min(1.0, _HEADROOM * self.level / self.weight)
-            )
+            # A group's slopes have a fixed sum, which about one entry for each unknown shares.
+            most = 1.0 if piece.groups is None else max(2 * len(sizes) / len(self._least), 1.0)
+            share_of_weight = min(most, _HEADROOM * self.level / self.weight)
+            envelope.centre_on(envelope.trial, scale * share_of_weight)
         if isinstance(hessian := envelope.hessian(), RowHessian):
             weights[hessian.active] = hessian.weights
         return share * (piece.map.diagonal(weights, 2000) + scale * self.level * self._least)

@@ -4,23 +4,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certmetric._numerics import Array, Indices, compiled, product
-from certmetric._operators import Hinges
+from certmetric._operators import Hinges, hinge_table
+from certmetric.fast._general import spread
 
 Single = NDArray[np.float32]
 
 
 class Curvature:
-    """The map in double precision, from the rows' differences."""
+    """The map in double precision, from the rows' differences. The hinges' weights are the s.
 
-    def __init__(self, active: Hinges, coords: Array, weights: Array) -> None:
-        self.active, self.coords, self.weights = active, coords, weights
+    The Gₖ at the positions `group` are first centred on their weighted mean.
+    """
+
+    def __init__(self, active: Hinges, coords: Array, group: Indices) -> None:
+        self.active, self.coords, self.weights, self.group = active, coords, active.weight, group
+
+    def _centred(self, values: Array) -> Array:
+        if len(self.group):
+            shares = self.weights[self.group] / self.weights[self.group].sum()
+            values[self.group] -= shares @ values[self.group]
+        return values
 
     def __call__(self, X: Array) -> Array:
-        return self.active.adjoint(self.coords, self.weights * self.active.apply(self.coords, X))
+        z = self._centred(self.active.apply(self.coords, X))
+        return self.active.adjoint(self.coords, self.weights * z)
 
     def along(self, X: Array) -> float:
         """Return Σ sₖ⟨Gₖ, X⟩²."""
-        return float(self.weights @ self.active.apply(self.coords, X) ** 2)
+        return float(self.weights @ self._centred(self.active.apply(self.coords, X)) ** 2)
+
+    def table(self) -> Array:
+        """Return each Gₖ, packed, as a row."""
+        return self._centred(hinge_table(self.active, self.coords))
 
 
 class RoughCurvature:
@@ -40,6 +55,9 @@ class RoughCurvature:
         self._weights = (exact.weights[:n_listed] / largest).astype(np.float32)
         self._unit = 0.5 * largest * length**4
         self._dense = list(zip(exact.weights[n_listed:], active.dense, strict=True))
+        if total := exact.weights[exact.group].sum():
+            shares = spread(exact.weights[exact.group] / total, exact.group, len(active))
+            self._dense.append((-total, active.quick_adjoint(coords, shares)))
         self._halves = np.empty_like(self._rows)
         self._per_row = np.empty((2, len(self._rows)), np.float32)
 

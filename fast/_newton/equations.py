@@ -1,6 +1,7 @@
 """Newton's equations for the augmented Lagrangian: (diag q + Σ Hessians)·x = b."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -8,10 +9,13 @@ from certmetric._numerics import Array, positive_solver, product, symmetric
 from certmetric._operators import Hinges, pack, unpack
 from certmetric.fast._general import ConeHessian, Hessian, RowHessian
 from certmetric.fast._newton.active_set import ActiveSetSystem, Budget, conjugate_gradients
+from certmetric.fast._newton.curvature import Curvature
 
 _LARGEST_FACTOR = 3000
 # Up to this many unknowns, a factorisation costs no more than Python's own overhead.
 _ALWAYS_FACTORED = 20
+# So many rows of any map can join the active hinges, each as a whole matrix.
+_MOST_DENSE = 8
 
 
 class Equations:
@@ -24,11 +28,10 @@ class Equations:
     def solve(self, hessians: Sequence[Hessian], diagonal: Array, right: Array) -> Array:
         hessians = [hessian for hessian in hessians if hessian.n_rows]
         cones = [h for h in hessians if isinstance(h, ConeHessian) and h.map.span]
-        rows = [h for h in hessians if isinstance(h, RowHessian) and h.groups is None]
-        rows = [h for h in rows if h.map.as_hinges is not None]
-        is_plain = len(cones) == 1 and len(rows) == len(hessians) - 1
-        if is_plain and self._is_isotropic and cones[0].map.shape[0] == len(right):
-            return self._in_eigenbasis(cones[0], rows, diagonal[0], right)
+        if self._is_isotropic and [cone.map.shape[0] for cone in cones] == [len(right)]:
+            rows = [hessian for hessian in hessians if hessian is not cones[0]]
+            if _fit_active_set(rows):
+                return self._in_eigenbasis(cones[0], rows, diagonal[0], right)
         size, count = len(right), sum(hessian.n_rows for hessian in hessians)
 
         def iterate(budget: int) -> tuple[Array, int]:
@@ -52,28 +55,34 @@ class Equations:
         self, cone: ConeHessian, rows: Sequence[RowHessian], ridge: float, right: Array
     ) -> Array:
         Q = cone.vectors
-        hinges, weights, coords = _active_hinges(rows) if rows else (Hinges.join([]), right[:0], Q)
-        rotated = self._active_set.solve(
-            hinges.transformed(Q),
-            product(coords, Q),
-            weights,
-            ridge + cone.weights,
-            product(product(Q.T, unpack(right, len(Q))), Q),
-        )
+        B = product(product(Q.T, unpack(right, len(Q))), Q)
+        rotated = self._active_set.solve(_active_set(rows, Q), ridge + cone.weights, B)
         return pack(symmetric(product(product(Q, rotated), Q.T)))
 
 
-def _active_hinges(rows: Sequence[RowHessian]) -> tuple[Hinges, Array, Array]:
-    """Join the active rows of several pieces, with the dense ones last."""
-    maps = [hessian.map.as_hinges for hessian in rows if hessian.map.as_hinges]
-    lists = [hinges.subset(h.active) for (hinges, _), h in zip(maps, rows, strict=True)]
-    if len(lists) == 1:
-        return lists[0], rows[0].weights, maps[0][1]
-    parts = [np.split(h.weights, [len(own.index)]) for h, own in zip(rows, lists, strict=True)]
-    weights = np.concatenate([part[side] for side in (0, 1) for part in parts])
-    dense = [own.dense for own in lists if len(own.dense)] or [lists[0].dense]
-    index = np.concatenate([own.index for own in lists])
-    return Hinges(index, weights, weights, np.concatenate(dense)), weights, maps[0][1]
+def _fit_active_set(hessians: Sequence[Hessian]) -> TypeGuard[Sequence[RowHessian]]:
+    """Tell whether all rows are hinges' or are few, and form one group at most."""
+    rows = [h for h in hessians if isinstance(h, RowHessian)]
+    fitting = [h for h in rows if h.map.as_hinges is not None or h.n_rows <= _MOST_DENSE]
+    n_groups = sum(1 + np.ptp(h.groups) for h in rows if h.groups is not None)
+    return len(fitting) == len(hessians) and n_groups <= 1
+
+
+def _active_set(hessians: Sequence[RowHessian], Q: Array) -> Curvature:
+    """Join the active rows of several pieces in the basis Q, with the dense ones last."""
+    coords, lists = Q, [Hinges.join([])] * len(hessians)
+    for k, hessian in enumerate(hessians):
+        if hessian.map.as_hinges is None:
+            for row in hessian.map.rows(hessian.active):
+                lists[k] = lists[k].with_dense(unpack(row, len(Q)), 0.0, 0.0)
+        else:
+            hinges, coords = hessian.map.as_hinges
+            lists[k] = hinges.subset(hessian.active)
+        # An offset does not bend anything, so it can mark the group through the join.
+        marks = np.full(hessian.n_rows, float(hessian.groups is not None))
+        lists[k] = Hinges(lists[k].index, marks, hessian.weights, lists[k].dense)
+    active = Hinges.join(lists)
+    return Curvature(active.transformed(Q), product(coords, Q), np.flatnonzero(active.offset))
 
 
 def _preconditioner(

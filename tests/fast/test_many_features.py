@@ -1,12 +1,14 @@
 """The quick products that Newton's methods use where there are many features or bases."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 
 from certmetric import fast, problems
 from certmetric._numerics import gram, linear, product, running_on, symmetric
-from certmetric._operators import Hinges
+from certmetric._operators import Hinges, pack
 from certmetric.fast._large import sizes
 from certmetric.fast._newton import programs
 from certmetric.fast._newton.active_set import ActiveSetSystem
@@ -31,12 +33,26 @@ def relative_error(found, exact):
 
 @pytest.mark.parametrize("scale", [1e-20, 1.0, 1e20])
 @pytest.mark.parametrize("n_rows", [30, 900])
-def test_single_precision_gives_the_curvature_at_any_scale(scale, n_rows):
+@pytest.mark.parametrize("group", [np.arange(0), np.arange(40, 150)], ids=["plain", "group"])
+def test_single_precision_gives_the_curvature_at_any_scale(scale, n_rows, group):
     rng = np.random.default_rng(0)
     band, coords = mixed_hinges(rng, n_rows, 100, 9), scale * rng.standard_normal((n_rows, 9))
-    exact = Curvature(band, coords, scale * rng.random(len(band)))
+    exact = Curvature(replace(band, weight=scale * rng.random(len(band))), coords, group)
     X = symmetric(rng.standard_normal((9, 9))) / scale**3
     assert relative_error(RoughCurvature(exact)(X), exact(X)) < 1e-5
+
+
+def test_a_group_bends_as_its_weighted_covariance():
+    rng = np.random.default_rng(0)
+    hinges, coords = mixed_hinges(rng, 20, 10, 4), rng.standard_normal((20, 4))
+    weights, group = rng.random(len(hinges)), np.arange(3, 12)
+    curvature = Curvature(replace(hinges, weight=weights), coords, group)
+    X = symmetric(rng.standard_normal((4, 4)))
+    z, own = hinges.apply(coords, X), weights[group]
+    expected = weights @ z**2 - (own @ z[group]) ** 2 / own.sum()
+    assert curvature.along(X) == pytest.approx(expected)
+    assert np.vdot(X, curvature(X)) == pytest.approx(expected)
+    assert weights @ (curvature.table() @ pack(X)) ** 2 == pytest.approx(expected)
 
 
 def test_the_quick_adjoint_is_the_adjoint():
@@ -51,10 +67,10 @@ def test_the_quick_adjoint_is_the_adjoint():
 def test_newtons_equations_are_solved_for_a_cluster_far_from_zero(distance_from_zero):
     rng = np.random.default_rng(0)
     band = Hinges.of_triplets(rng.integers(200, size=(6000, 3)), 1.0)
-    coords, stiffness = distance_from_zero + rng.standard_normal((200, 110)), np.ones(6000)
+    curvature = Curvature(band, distance_from_zero + rng.standard_normal((200, 110)), np.arange(0))
     D, B = np.full((110, 110), 1e3), symmetric(rng.standard_normal((110, 110)))
-    X = ActiveSetSystem().solve(band, coords, stiffness, D, B)
-    assert relative_error(D * X + Curvature(band, coords, stiffness)(X), B) < 0.4
+    X = ActiveSetSystem().solve(curvature, D, B)
+    assert relative_error(D * X + curvature(X), B) < 0.4
 
 
 def test_large_products_give_the_same_bits_on_any_number_of_threads(monkeypatch):

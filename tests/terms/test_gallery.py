@@ -158,6 +158,14 @@ def test_constraints_with_huge_multipliers_close():
     assert (found.status, found.objective) == ("optimal", pytest.approx(1109.0175, rel=1e-6))
 
 
+@pytest.mark.parametrize("name", ["sparse_metric", "constrained_mmc", "dml_eig", "worst_tenth"])
+def test_fifty_features_close_in_few_rounds(name):
+    rng, y = np.random.default_rng(0), np.arange(90) % 6
+    rows = 0.5 * rng.normal(size=(6, 50))[y] + rng.normal(size=(90, 50))
+    problem = objectives()[name](Scaling.fit(rows, "global").apply(rows), y)
+    assert fast.solve(problem, max_iter=25).status == "optimal"
+
+
 def test_the_slopes_of_a_maximum_of_many_entries_sum_to_one():
     slopes = np.random.default_rng(0).normal(size=20_000) * 1e-13 + np.r_[[0.125] * 8, [0] * 19_992]
     assert math.fsum(t.maximum(t.distance([[0, 1]])).loss.admit(slopes)) == pytest.approx(
