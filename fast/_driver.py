@@ -47,6 +47,15 @@ Step = Proposal | Callable[[], Proposal]
 Solver = Callable[[Any, Start], Iterator[Step]]
 
 
+def evaluated(step: Step) -> Proposal:
+    return step if isinstance(step, Proposal) else step()
+
+
+def translated(translate: Callable[[Proposal], Proposal], step: Step) -> Step:
+    """Apply `translate` to a step's proposal, without evaluating one that was put off."""
+    return translate(step) if isinstance(step, Proposal) else lambda: translate(step())
+
+
 class Throttle:
     """Skips evaluations that cannot close the gap, as on a small problem they rival a step."""
 
@@ -98,11 +107,8 @@ def drive(
     for iteration, proposal, limit in _due(steps, max_iter, deadline):
         before = ledger.objective
         _offer(ledger, proposal)
-        if is_rough and limit is not None:
-            ledger.restore(proposal.multipliers)
-        elif (
-            is_rough and iteration >= wait and ledger.gap >= (enough := _unsettled(ledger, before))
-        ):
+        enough = ledger.tol if limit is not None or not is_rough else _unsettled(ledger, before)
+        if is_rough and (limit is not None or iteration >= wait) and ledger.gap >= enough:
             ledger.restore(proposal.multipliers, enough)
             # Restoring costs several steps, so it is put off while it proves nothing at all.
             wait = 1.5 * iteration if ledger.gap > 1 else 0.0
@@ -173,8 +179,8 @@ def _due(
                     limit = Status.MAX_ITER
                 elif time.perf_counter() >= deadline:
                     limit = Status.TIME_LIMIT
-                if limit is not None and not isinstance(step, Proposal):
-                    step = step()
+                if limit is not None:
+                    step = evaluated(step)
         except (StopIteration, np.linalg.LinAlgError):
             return
         if isinstance(step, Proposal):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from certmetric._model import Composition, MappedSum, Summand
+from certmetric._model import Composition, Summand
 
 # Returns None if the need is met, and else words that follow "it needs".
 Need = Callable[[Composition], str | None]
@@ -30,7 +30,7 @@ def _hinges_alone(problem: Composition) -> str | None:
 
 ONE_MATRIX = need(
     "plain distances under one matrix, whose trace is not fixed",
-    lambda p: not (p.further or p.domain.trace or any(isinstance(s, MappedSum) for s in p.sums)),
+    lambda p: not (p.further or p.domain.trace or any(s.is_mapped for s in p.sums)),
 )
 HINGES_ALONE: Need = _hinges_alone
 MATRIX = need("the domain psd()", lambda p: not (p.domain.has_coefficients or p.domain.is_diagonal))

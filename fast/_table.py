@@ -23,6 +23,7 @@ from certmetric.fast._papers import (
     BREGMAN,
     EIGEN,
     ONLINE,
+    SEMI_SUPERVISED_SUBGRADIENT,
     SMOOTHED,
     SUBGRADIENT,
 )
@@ -60,7 +61,7 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
 _ALTERNATING: dict[str, tuple[Algorithm, ...]] = {
     "newton": (alternating(NEWTON, streamed_signs),),
     "admm": (alternating(_general(GENERAL_ADMM)),),
-    "subgradient": (SUBGRADIENT._replace(needs=()),),
+    "subgradient": (SEMI_SUPERVISED_SUBGRADIENT,),
 }
 _CLOSED_FORM: dict[str, tuple[Algorithm, ...]] = {"eigen": (EIGEN,)}
 

@@ -18,7 +18,6 @@ from certmetric._numerics import Array, frozen
 from certmetric._operators import LIST_LIMIT, Family, Hinges, Listed, Rows, Subspace, split_span
 from certmetric._parts import (
     UNIT_ROWS,
-    Box,
     CrossEntropy,
     Distances,
     Domain,
@@ -95,7 +94,7 @@ def _further_blocks(
             )
         own, domain = tuple(piece for piece in pieces if piece._unknown is unknown), unknown.domain
         coords = rows.in_span() if lives_in_span(own, domain) else rows
-        coords = Rows.of(UNIT_ROWS) if isinstance(domain, Box) else coords
+        coords = Rows.of(UNIT_ROWS) if domain.limits else coords
         blocks[unknown] = Block(coords, own, domain, len(blocks) + 1, unknown.name)
     return blocks
 

@@ -134,7 +134,7 @@ class Bound:
     def default(self) -> Multipliers:
         """The projection of 0 on each dom f*. A cone's multiplier cancels any PSD linear term."""
         rows, domain, G = self.block.rows, self.block.domain, self._default_minorant.scatter
-        if isinstance(domain, Bases) and domain.cone == "psd" and G.any():
+        if domain.cone_constraint is not None and G.any():
             return Multipliers(cone=rows.lift(positive_factor(G)).vectors)
         return Multipliers()
 

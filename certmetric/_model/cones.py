@@ -18,7 +18,7 @@ from certmetric._model.mapped import MappedSum
 from certmetric._model.sums import Sum
 from certmetric._numerics import Array, Exact, Indices, independent, onto_null_space
 from certmetric._operators import Metric
-from certmetric._parts import Box, Distances, barrier_root, listed
+from certmetric._parts import Distances, barrier_root, listed
 
 # No certificate is sought beyond so many features, or distances × features².
 MOST_FEATURES, MOST_WORK = 100, 2e7
@@ -58,7 +58,7 @@ class Cone:
         if domain.has_coefficients and not is_full:
             frame = getattr(domain, "vectors", np.ones((1, 1)))
         maps = sparse.block_diag(inner, format="csr"), sparse.hstack(outer, format="csr")
-        is_signed = isinstance(domain, Box) or not domain.is_psd
+        is_signed = domain.limits is not None or not domain.is_psd
         return cls(block.rows.X, np.vstack(pairs), *maps, Exact.of(frame), is_full, is_signed)
 
     def subset(self, chosen: Indices) -> "Cone":

@@ -17,7 +17,7 @@ from certmetric._model.block import Block
 from certmetric._model.composition import Composition
 from certmetric._model.cones import MOST_FEATURES, MOST_WORK, Cone, descend, work
 from certmetric._numerics import Array, Exact, Indices, Mask, onto_null_space
-from certmetric._parts import Box, Distances, Mapped, Nonpositive, Term, Unknown
+from certmetric._parts import Distances, Mapped, Nonpositive, Term, Unknown
 
 # These keep Kᵀu inside the cone, clear of rounding. With 0, it is made exactly 0 instead.
 _MARGINS = (1e-3, 1e-6, 0.0)
@@ -79,7 +79,7 @@ def require_feasible(problem: Composition) -> None:
     if found := system.pruned():
         given = found.used[found.used < len(names)]
         both = zip(system.cones, problem.blocks, strict=True)
-        pairs = [cone.subset(given).pairs for cone, b in both if not isinstance(b.domain, Box)]
+        pairs = [cone.subset(given).pairs for cone, b in both if not b.domain.limits]
         weights = found.u.integers[: len(given)] * found.u.unit
         raise _error([names[k] for k in given], weights, np.unique(np.vstack(pairs), axis=0))
 
@@ -225,9 +225,9 @@ def _limits(block: Block) -> list[Distances]:
     pairs = np.c_[np.full(len(axes), n), n + 1 + axes]
     total = Mapped(Unknown(block.name, domain), pairs, sparse.csr_array([[1.0]]), np.array(1.0))
     size = Distances((), np.array(0.0), (total,))
-    if isinstance(domain, Box):
-        return [size - domain.high, domain.low - size]
-    fixed = None if getattr(domain, "cone", None) == "psd" else domain.trace or domain.total
+    if domain.limits:
+        return [size - domain.limits[1], domain.limits[0] - size]
+    fixed = None if domain.cone_constraint else domain.trace or domain.total
     if fixed:
         return [size - fixed, fixed - size]
     return [size - domain.max_trace] if domain.max_trace else []

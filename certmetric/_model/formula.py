@@ -16,7 +16,6 @@ from certmetric._operators import (
     PairRule,
 )
 from certmetric._parts import (
-    Box,
     Distances,
     Domain,
     Mapped,
@@ -147,10 +146,9 @@ def _named(formula: str, name: str) -> str:
 
 
 def of_domain(domain: Domain, name: str = "A") -> Line:
-    if isinstance(domain, Box):
-        return Line(
-            f"{domain.low:g} ≤ {name} ≤ {domain.high:g}".replace("-", "−").replace("e−", "e-")
-        )
+    if domain.limits:
+        low, high = domain.limits
+        return Line(f"{low:g} ≤ {name} ≤ {high:g}".replace("-", "−").replace("e−", "e-"))
     formula, size = _of_matrices(domain)
     return Line(
         _named(formula + ("" if domain.trace is None else f", tr A = {domain.trace:g}"), name), size
@@ -215,7 +213,7 @@ def _argument(z: Distances) -> str:
 def _mapped(part: Mapped) -> str:
     unknown, matrix = part.unknown, part.matrix
     text = "d(i, j)" if unknown is None else f"d[{unknown.name}](i, j)"
-    if unknown is not None and isinstance(unknown.domain, Box):
+    if unknown is not None and unknown.domain.limits:
         text = unknown.name
     if np.any(np.diff(matrix.indptr) > 1):
         return f"W·{text}"

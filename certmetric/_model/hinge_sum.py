@@ -9,7 +9,7 @@ import numpy as np
 
 from certmetric._model import formula
 from certmetric._model.summand import Listing
-from certmetric._model.sums import ListedSum, Sum
+from certmetric._model.sums import Affine, ListedSum, Sum
 from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, require_memory
 from certmetric._operators import (
     LIST_LIMIT,
@@ -73,6 +73,10 @@ class HingeSum(Sum):
     @property
     def term(self) -> Term:
         return Term(self.loss, Distances.of(Entries.of_hinges(self.listed)), self.listed.weight)
+
+    def affine(self) -> Affine:
+        hinges = self.listed
+        return Affine([(0, None, hinges)], hinges.offset, hinges.weight, hinges.weight)
 
     def lines(self) -> list[formula.Line]:
         return [line for family in self.families for line in formula.of_family(family)]

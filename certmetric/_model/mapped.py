@@ -10,7 +10,7 @@ from scipy import sparse
 
 from certmetric._model.sums import EntrySum, Sum
 from certmetric._numerics import EPS, TINY, Array
-from certmetric._operators import Entries, Metric, Minorant, Rows
+from certmetric._operators import Entries, Hinges, Metric, Minorant, Rows
 from certmetric._parts import Distances, Domain, Mapped, Term
 
 
@@ -23,6 +23,9 @@ class Total:
     @cached_property
     def slope(self) -> Minorant:
         return self.linear.minorant(None)
+
+    def factored(self) -> tuple[None, Hinges]:
+        return None, Hinges.join([]).with_dense(self.slope.scatter, 0.0, 1.0)
 
     def at(self, rows: Rows, point: Metric) -> Array:
         return np.array([np.vdot(self.slope.scatter, rows.restrict(point))])
@@ -89,6 +92,12 @@ class MappedEntries:
 @dataclass(frozen=True, eq=False)
 class MappedSum(EntrySum):
     entries: MappedEntries
+
+    is_mapped = True
+
+    def _parts(self) -> list[tuple[int, sparse.csr_array | None, Hinges]]:
+        parts = ((block, W, *source.factored()) for block, _, W, source in self.entries.operands)
+        return [(block, W if V is None else W @ V, hinges) for block, W, V, hinges in parts]
 
     @property
     def term(self) -> Term:

@@ -18,25 +18,13 @@ from certmetric._operators import (
     Subspace,
     split_span,
 )
-from certmetric._parts import L1, Bases, Domain, Frobenius, Linear, Psd, Regulariser, Term, Trace
+from certmetric._parts import Domain, Linear, Regulariser, Term
 
 
 def lives_in_span(regularisers: Sequence[Regulariser], domain: Domain) -> bool:
-    """Tell whether only A's part in the span of the rows matters.
-
-    That needs regularisers that no rotation changes and that a projection cannot raise. It is false
-    for entrywise L1, for a diagonal, for a prior, and for a determinant.
-    """
-    if isinstance(domain, Bases):
-        return all(isinstance(piece, L1) for piece in regularisers)
-    return (
-        isinstance(domain, Psd)
-        and domain.trace is None
-        and all(
-            isinstance(piece, Trace) or (isinstance(piece, Frobenius) and piece.prior is None)
-            for piece in regularisers
-        )
-    )
+    """Tell whether only A's part in the span of the rows matters. On a diagonal, more does."""
+    is_free = not domain.is_diagonal and domain.trace is None
+    return is_free and all(piece._lives_in_span(domain) for piece in regularisers)
 
 
 def whitened_by_all(

@@ -222,7 +222,7 @@ class _Step:
     def _add_cone(self, lagrangian: proximal.Lagrangian) -> Callable[[], Array] | None:
         """On bases, A ⪰ 0 is a term of its own. Return what reads its multiplier's factor."""
         order, R = self.rows.dim, self.given.cone
-        if not (isinstance(self.domain, Bases) and self.domain.cone == "psd"):
+        if self.domain.cone_constraint is None:
             return None
         if self.rows.basis is not None or not self._fits(n_entries(order)):
             return None

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import entr, logsumexp, xlog1py
 
 from certmetric._model.summand import Listing, Room
-from certmetric._model.sums import ListedSum, Sum
+from certmetric._model.sums import Affine, ListedSum, Sum
 from certmetric._numerics import EPS, Array, Enclosure, symmetric
 from certmetric._operators import (
     LIST_LIMIT,
@@ -30,6 +30,8 @@ from certmetric._parts import CrossEntropy, Term, softmax_of
 # A small sum is listed where a sweep leaves it less exact than this, or so little entropy.
 _TIGHT = 1e-10
 _NEARLY_SURE = 0.01
+# Solvers list a softmax of up to this many anchors and candidates.
+_LISTED_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,17 @@ class SoftmaxSum(Sum):
     @cached_property
     def entries(self) -> Entries:
         return self.term.z.listed()
+
+    @property
+    def is_swept(self) -> bool:
+        return self.size > _LISTED_ROWS**2
+
+    def affine(self) -> Affine:
+        """An anchor's entries share its weight."""
+        counts = self.choices.counted.sum(axis=1)
+        share = np.repeat(self.choices.weights / counts, counts)
+        parts = [(0, *self.entries.factored())]
+        return Affine(parts, self.entries.offset, np.ones(self.size), share)
 
     @cached_property
     def linear_term(self) -> Array:
@@ -182,14 +195,11 @@ class SoftmaxSum(Sum):
             gain * (1 - 8 * rounding), linear.scatter, linear.error + 4 * rounding * mass
         )
 
-    def draw(self, n_rows: int, rng: np.random.Generator) -> "SoftmaxSum":
-        """Return a softmax on so many anchors and candidates, with about this one's curvature.
-
-        Its targets are arbitrary, since they only add a linear term.
-        """
+    def draw(self, count: int, rng: np.random.Generator) -> "SoftmaxSum":
+        """Take as many rows as are listed. Targets only add a linear term, so any will do."""
         choices = self.choices
         kept, among = (
-            np.sort(rng.permutation(len(rows))[:n_rows])
+            np.sort(rng.permutation(len(rows))[:_LISTED_ROWS])
             for rows in (choices.anchors, choices.candidates)
         )
         anchors, candidates = choices.anchors[kept], choices.candidates[among]

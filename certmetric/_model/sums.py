@@ -2,11 +2,12 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from certmetric._model import formula
 from certmetric._model.summand import Listing, Room, Summand
@@ -27,6 +28,20 @@ from certmetric._parts import Distances, Domain, Loss, Nonpositive, Term
 
 # Less room than this might be only the rounding of a slope.
 _LEAST_ROOM = 1e-9
+# Of a thinned sample, this share is spread evenly, and the rest goes where the loss is curved.
+_EVEN_SHARE = 0.2
+
+
+class Affine(NamedTuple):
+    """A sum's entries z = `offset` + Σ W·⟨G, A⟩, over the `parts` (block, W, hinges with those G).
+
+    Each entry has a `weight`, and a `share` of it that sets the scale of its multiplier.
+    """
+
+    parts: list[tuple[int, sparse.csr_array | None, Hinges]]
+    offset: Array
+    weight: Array
+    share: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +55,30 @@ class Sum(Summand):
     loss: Loss
 
     has_single_precision: ClassVar[bool] = False
+    # Whether its entries are more than plain distances under A.
+    is_mapped: ClassVar[bool] = False
 
     @property
     @abstractmethod
     def term(self) -> Term:
         """The term that this sum stands for."""
+
+    @abstractmethod
+    def affine(self) -> Affine:
+        """List the entries, for a solver that keeps state for each."""
+
+    @property
+    def is_swept(self) -> bool:
+        """Whether such a solver should get samples in its place."""
+        return False
+
+    def draw(self, count: int, rng: np.random.Generator) -> "Sum":
+        """Return about `count` entries that are curved like this sum: by default, itself."""
+        return self
+
+    def thinned(self, count: int, slopes: Slopes, reach: float, rng: np.random.Generator) -> "Sum":
+        """Keep about `count` entries, mostly those whose slope changes as z moves by `reach`."""
+        return self
 
     @abstractmethod
     def explicit(self, dual: Dual | None) -> Array:
@@ -142,6 +176,14 @@ class EntrySum(Sum):
         is_joint = self.loss._groups(self.size) is not None
         return 0.0 if self.is_constraint else float(sizes.mean() if is_joint else sizes.sum())
 
+    def affine(self) -> Affine:
+        is_joint = self.is_constraint or self.loss._groups(self.size) is not None
+        share = self.weight / self.size if is_joint else self.weight
+        return Affine(self._parts(), self.entries.offset, np.array(self.weight), share)
+
+    def _parts(self) -> list[tuple[int, sparse.csr_array | None, Hinges]]:
+        return [(0, *self.entries.factored())]
+
     def enclose(self, point: Metric, beside: float = 0.0) -> Enclosure:
         return weighted_sum(self.weight, *self.loss.range(*self.entries.enclose(self.rows, point)))
 
@@ -208,3 +250,11 @@ class ListedSum(EntrySum):
 
     def listing(self, dual: Dual | None, point: Metric | None = None) -> Listing | None:
         return Listing(self.loss, self.entries, self.weight, self.admitted(dual), np.asarray)
+
+    def thinned(self, count: int, slopes: Slopes, reach: float, rng: np.random.Generator) -> Sum:
+        z = self.entries.at(self.rows, slopes.anchor)
+        above, below = (slopes_at(self.loss, z + move, slopes.width) for move in (reach, -reach))
+        change = (above - below) / ((above - below).sum() or 1.0)
+        chance = np.minimum(count * (_EVEN_SHARE / len(z) + (1 - _EVEN_SHARE) * change), 1.0)
+        kept = np.flatnonzero(rng.random(len(z)) < chance)
+        return replace(self, entries=self.entries.subset(kept), weight=(self.weight / chance)[kept])

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from certmetric._model.sums import ListedSum, Sum, intercept, slopes_at
+from certmetric._model.sums import Affine, ListedSum, Sum, intercept, slopes_at
 from certmetric._numerics import EPS, Array, Enclosure, symmetric
 from certmetric._operators import (
     KERNEL_ACCURACY,
@@ -48,6 +48,13 @@ class SweptSum(Sum):
     def term(self) -> Term:
         z = Distances(((self.rule, np.array(self.scale)),), np.array(self.offset))
         return Term(self.loss, z, np.array(self.weight))
+
+    @property
+    def is_swept(self) -> bool:
+        return True
+
+    def affine(self) -> Affine:
+        return self._listed().affine()
 
     def draw(self, count: int, rng: np.random.Generator) -> ListedSum:
         """Return a uniform sample whose expected value is this sum."""

@@ -15,7 +15,7 @@ from certmetric._model.composition import Composition
 from certmetric._model.cones import MOST_FEATURES, MOST_WORK, Cone, descend, work
 from certmetric._numerics import Array, Exact, onto_null_space
 from certmetric._operators import Metric
-from certmetric._parts import Bases, Box, LogSumExp, Loss, TopK
+from certmetric._parts import Bases, Loss
 
 # A function's growth is read at this argument and at its square.
 _FAR = 1e50
@@ -71,7 +71,7 @@ def _maxima(problem: Composition) -> list[tuple[slice, float]]:
     return [
         (slice(end - part.size, end), float(np.max(part.term.weight)))
         for part, end in zip(problem.sums, ends, strict=True)
-        if isinstance(part.loss, TopK | LogSumExp)
+        if part.loss._is_maximum
     ]
 
 
@@ -84,7 +84,7 @@ def _sinks(loss: Loss, size: int) -> list[Any]:
 def _directions(problem: Composition, block: Block) -> Cone | None:
     """Return a cone of directions that stay in the block's domain, if there are any."""
     rows, domain = block.rows, block.domain
-    if isinstance(domain, Box) or domain.max_trace or domain.trace:
+    if domain.limits or domain.max_trace or domain.trace:
         return None
     cone = Cone.of(block, [part.term.z for part in problem.sums])
     if isinstance(domain, Bases):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from certmetric._numerics import EPS, Array, Indices, frozen
 from certmetric._operators.families import summed_mass
@@ -66,6 +67,13 @@ class Entries:
                     index = np.column_stack([self.pairs[near], self.pairs[far, :, 1]])
                     return Hinges(index, self.offset, weight)
         return None
+
+    def factored(self) -> tuple[sparse.csr_array | None, Hinges]:
+        """Return W and hinges with z − a = W·(their ⟨G, A⟩). None stands for the identity."""
+        if (hinges := self.as_hinges(np.ones(len(self)))) is not None:
+            return None, hinges
+        scales = [sparse.diags_array(scale) for scale in self.scale]
+        return sparse.hstack(scales, format="csr"), self.distances
 
     def at(self, rows: Rows, point: Metric) -> Array:
         """Return z, shape (N,)."""

@@ -50,6 +50,10 @@ class Bases(Domain):
     def psd_cone(self) -> BasesCone:
         return BasesCone(self.vectors)
 
+    @property
+    def cone_constraint(self) -> BasesCone | None:
+        return self.psd_cone if self.cone == "psd" else None
+
     @cached_property
     def independence(self) -> float:
         """A σ ≥ 0 with ‖Σ cᵢuᵢuᵢᵀ‖_F ≥ σ‖c‖ for every c, from the Gram matrix of the uᵢuᵢᵀ."""
@@ -60,7 +64,6 @@ class Bases(Domain):
         return math.sqrt(max(np.linalg.eigvalsh(gram)[0] - error, 0.0))
 
     def directions(self, rows: Rows) -> Array:
-        """Return the bases in the rows' coordinates, shape (B, k)."""
         return self.vectors if rows.basis is None else frozen(self.vectors @ rows.basis)
 
     def checked(self, values: ArrayLike, n_features: int) -> Array:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from certmetric._numerics import EPS, Array, checks, frozen, positive_factor, project_on_simplex
 from certmetric._operators import (
+    BasesCone,
     Metric,
     Minorant,
     Rows,
@@ -66,6 +67,29 @@ class Domain(ABC):
     def is_signed(self) -> bool:
         """Whether a point has coefficients that may be negative."""
         return False
+
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The least and the most that a point can be, if it is one number."""
+        return None
+
+    @property
+    def cone_constraint(self) -> BasesCone | None:
+        """A ⪰ 0, where that constrains coefficients of either sign."""
+        return None
+
+    def directions(self, rows: Rows) -> Array:
+        """Return the uᵢ of A = Σ cᵢuᵢuᵢᵀ in the rows' coordinates, shape (B, k), or the axes."""
+        return np.eye(rows.dim)
+
+    def project(self, values: Array) -> Array:
+        """Project eigenvalues, weights or coefficients on their signs, limits and sum."""
+        if self.trace is not None:
+            return project_on_simplex(values, self.trace)
+        values = np.maximum(values, 0.0)
+        if self.max_trace is None or values.sum() <= self.max_trace:
+            return values
+        return project_on_simplex(values, self.max_trace)
 
     def n_unknowns(self, order: int) -> int:
         """Count the numbers that name a point, for rows with `order` coordinates."""
@@ -144,15 +168,6 @@ class Psd(Domain):
         point = point if point.coef is None else Metric(point.factor)
         point = point if self.subspace is None else self.subspace.repair(point)
         return self._with_trace(point)
-
-    def project(self, values: Array) -> Array:
-        """Project a matrix's eigenvalues, which projects the matrix."""
-        if self.trace is not None:
-            return project_on_simplex(values, self.trace)
-        values = np.maximum(values, 0.0)
-        if self.max_trace is None or values.sum() <= self.max_trace:
-            return values
-        return project_on_simplex(values, self.max_trace)
 
     def minimum(
         self, rows: Rows, linear: Minorant, absorbed: Absorbed, cone: Array | None

@@ -34,6 +34,8 @@ class Loss(ABC):
     elementwise: ClassVar[bool] = True
     _is_linear: ClassVar[bool] = False
     _is_opaque: ClassVar[bool] = False
+    # Whether f lies within a constant of the largest entry, or below it.
+    _is_maximum: ClassVar[bool] = False
     # If f(z) = max(low·z, high·z), those two slopes.
     _kink: ClassVar[tuple[float, float] | None] = None
     # A group's Hessian is bbᵀ, where b is the root of its entries' `curvature` with these signs.
@@ -113,6 +115,10 @@ class Loss(ABC):
         h = 1e-3 * np.minimum(step, 1.0) + 1e-9 * np.abs(z)
         moved = self.prox(z + h, step) - self.prox(z - h, step)
         return np.clip(1 - moved / (2 * h), 0.0, 1.0)
+
+    def _bend_factor(self, z: Array, step: Array) -> Array | None:
+        """If f joins M entries at a time, return B, shape (M, M, N/M), with 1 − ∂prox/∂z = BᵀB."""
+        return None
 
     def _slope_error(self, slope: Array) -> float:
         """Bound how far each admitted slope lies from one in the conjugate's exact domain."""

@@ -95,6 +95,13 @@ class Regulariser(ABC):
         """What it adds to the size that is typical of an objective."""
         return 0.0
 
+    def _lives_in_span(self, domain: "Domain") -> bool:
+        """Tell whether only A's part in the span of the rows matters beside R.
+
+        It does if no rotation changes R and no projection raises it, or if R takes coefficients.
+        """
+        return False
+
     def _is_nonnegative(self, domain: "Domain", *, exactly: bool = True) -> bool:
         """Tell whether R is never below 0 on the domain; unless `exactly`, but for rounding."""
         return self.nonnegative
@@ -164,6 +171,9 @@ class Frobenius(Regulariser):
     def _natural_size(self) -> float:
         return 0.0 if self.prior is None else self.weight * float(np.sum(self.prior**2))
 
+    def _lives_in_span(self, domain: "Domain") -> bool:
+        return self.prior is None and not domain.has_coefficients
+
     def _split(self, domain: "Domain", rows: Rows) -> Split:
         if domain.has_coefficients:
             return Split(dualised=self)
@@ -205,6 +215,9 @@ class Trace(_Linear):
 
     def _is_nonnegative(self, domain: "Domain", *, exactly: bool = True) -> bool:
         return domain.is_psd
+
+    def _lives_in_span(self, domain: "Domain") -> bool:
+        return not domain.has_coefficients
 
     def _split(self, domain: "Domain", rows: Rows) -> Split:
         return Split(linear=Minorant.of_matrix(self.weight * np.eye(rows.dim)))
@@ -275,6 +288,9 @@ class L1(Regulariser):
 
     def conjugate(self, slope: Array) -> float:
         return 0.0
+
+    def _lives_in_span(self, domain: "Domain") -> bool:
+        return domain.has_coefficients
 
     def _split(self, domain: "Domain", rows: Rows) -> Split:
         """A PSD matrix has no negative entry on its diagonal, so the norm is linear there."""

@@ -116,11 +116,8 @@ class RootHinge(Loss):
             [np.where(is_on, near, p), np.where(is_on, near / (1 + m) ** 2, np.maximum(u, 0.0))]
         )
 
-    def bend_factor(self, z: Array, step: Array) -> Array:
-        """Return B, shape (2, 2, groups), with 1 − ∂prox/∂z = BᵀB in each group.
-
-        Its second row is 0, except where the proximal point stays at the corner (0, 0).
-        """
+    def _bend_factor(self, z: Array, step: Array) -> Array:
+        """B's second row is 0, except where the proximal point stays at the corner (0, 0)."""
         (p, u), (near, far) = _halves(z), _halves(self.prox(z, step))
         is_on, unit = p > np.maximum(u, 0.0), _halves(step)[0]
         ratio = np.divide(far, near, out=np.zeros_like(p), where=is_on & (near > 0))

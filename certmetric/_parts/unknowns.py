@@ -26,6 +26,10 @@ class Box(Domain):
     def is_psd(self) -> bool:
         return self.low >= 0
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.low, self.high
+
     def checked(self, values: ArrayLike, n_features: int) -> Array:
         return checks.finite_array("a scalar's value", values, ndim=0).reshape(1)
 

@@ -16,7 +16,7 @@ _MAX_NEWTON_STEPS = 60
 class _Joint(Loss):
     """f rises with every entry, and f(z + c) = f(z) + c. The first entry bears the whole value."""
 
-    elementwise = False
+    elementwise, _is_maximum = False, True
 
     @abstractmethod
     def _whole(self, z: Array) -> tuple[float, float]:

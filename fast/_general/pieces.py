@@ -9,7 +9,7 @@ from scipy import sparse
 
 from certmetric._numerics import Array, Indices, eigh
 from certmetric._operators import pack, triangle, unpack
-from certmetric._parts import Loss, Regulariser, RootHinge, barrier_root
+from certmetric._parts import Loss, Regulariser, barrier_root
 from certmetric.fast._general.hessians import ConeHessian, DifferenceHessian, Hessian, RowHessian
 from certmetric.fast._general.maps import Combination, Map
 
@@ -121,8 +121,7 @@ class LossPiece(Piece):
         return self.loss._groups(len(self.offset))
 
     def hessian(self, state: Array, rho: float) -> Hessian:
-        if isinstance(self.loss, RootHinge):
-            factor = self.loss.bend_factor(state, self._step(rho))
+        if (factor := self.loss._bend_factor(state, self._step(rho))) is not None:
             mix = sparse.block_array([list(map(sparse.diags_array, row)) for row in factor])
             active = np.flatnonzero(factor.any(axis=1))
             weights = rho * self.relative_rho[active]

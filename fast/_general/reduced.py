@@ -7,7 +7,7 @@ import numpy as np
 
 from certmetric._model import Composition
 from certmetric._operators import Multipliers, Slopes
-from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step, translated
 
 
 def on_core(algorithm: Algorithm) -> Algorithm:
@@ -15,8 +15,8 @@ def on_core(algorithm: Algorithm) -> Algorithm:
 
 
 def _steps(algorithm: Algorithm, problem: Composition, start: Start) -> Iterator[Step]:
-    def completed(step: Step) -> Proposal:
-        point, multipliers, _ = step if isinstance(step, Proposal) else step()
+    def completed(proposal: Proposal) -> Proposal:
+        point, multipliers, _ = proposal
         return Proposal(point and problem.complete(point), multipliers)
 
     core = problem.core
@@ -30,4 +30,4 @@ def _steps(algorithm: Algorithm, problem: Composition, start: Start) -> Iterator
         yield from algorithm.iterate(problem, start)
     else:
         for step in algorithm.iterate(core, start._replace(point=None)):
-            yield completed(step) if isinstance(step, Proposal) else partial(completed, step)
+            yield translated(completed, step)

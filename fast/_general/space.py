@@ -3,12 +3,10 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy import sparse
 
 from certmetric._model import Block, Composition
-from certmetric._numerics import Array, positive_factor, project_on_simplex, symmetric
+from certmetric._numerics import Array, positive_factor, symmetric
 from certmetric._operators import (
-    Entries,
     Hinges,
     Metric,
     n_entries,
@@ -16,8 +14,8 @@ from certmetric._operators import (
     triangle,
     unpack,
 )
-from certmetric._parts import L1, Bases, Box, Diagonal, Psd
-from certmetric.fast._general.maps import Combination, Congruence, HingeMap, Identity, Map, Outer
+from certmetric._parts import L1, Diagonal
+from certmetric.fast._general.maps import Congruence, HingeMap, Identity, Map, Outer
 
 # Up to this many unknowns, their normal equations are factorised.
 MOST_FACTORED = 3000
@@ -65,21 +63,12 @@ class Space(ABC):
         """Return the map from x to the one number ⟨G, A⟩."""
         return self.of_hinges(Hinges.join([]).with_dense(G, 0.0, 1.0))
 
-    def of_entries(self, entries: Entries) -> Map:
-        hinges = entries.as_hinges(np.ones(len(entries)))
-        if hinges is not None:
-            return self.of_hinges(hinges)
-        scales = sparse.hstack([sparse.diags_array(s) for s in entries.scale], format="csr")
-        return Combination([(scales, self.of_hinges(entries.distances))]).fastest()
-
 
 class MatrixSpace(Space):
     """x packs B, with A = TBTᵀ. T's columns are orthogonal, and `inverse` is T⁻¹.
 
     Unless it is to `whiten`, T = I, which keeps ‖A‖² diagonal in every basis.
     """
-
-    domain: Psd
 
     def __init__(self, problem: Composition, block: Block, *, whiten: bool) -> None:
         super().__init__(block)
@@ -128,11 +117,9 @@ class VectorSpace(Space):
 
     def __init__(self, problem: Composition, block: Block) -> None:
         super().__init__(block)
-        if isinstance(self.domain, Bases):
+        if self.domain.has_coefficients:
             self.directions = self.domain.directions(self.rows)
             self.units = np.ones(len(self.directions))
-        elif self.domain.has_coefficients:
-            self.directions, self.units = np.ones((1, 1)), np.ones(1)
         else:
             guess = _inverse_guess(problem, block).diagonal()
             # Only equal units keep the projection on a fixed sum simple.
@@ -153,10 +140,7 @@ class VectorSpace(Space):
         return Diagonal.of_weights(x * self.units)
 
     def project(self, x: Array) -> Array:
-        if isinstance(self.domain, Bases | Box):
-            return self.domain.project(x)
-        total = self.domain.trace
-        return np.maximum(x, 0.0) if total is None else project_on_simplex(x, total / self.units[0])
+        return self.domain.project(x * self.units) / self.units
 
     def of_hinges(self, hinges: Hinges) -> Map:
         return HingeMap(hinges, self.rows.coords, self.directions).fastest()

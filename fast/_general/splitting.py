@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import count, pairwise
-from typing import Any
 
 import numpy as np
 
-from certmetric._model import Block, Composition, EntrySum, HingeSum, SoftmaxSum, Sum, Total
+from certmetric._model import Block, Composition, Sum
 from certmetric._numerics import Array, positive_factor, symmetric
-from certmetric._operators import Entries, Metric, Multipliers, pack, unpack
-from certmetric._parts import L1, Bases, Box, LogDet, Regulariser
+from certmetric._operators import Metric, Multipliers, pack, unpack
+from certmetric._parts import L1, LogDet, Regulariser
 from certmetric.fast._driver import Proposal, Start
 from certmetric.fast._general.maps import Combination, Dense, Identity, Map, Outer, Restricted
 from certmetric.fast._general.pieces import ConePiece, KinkPiece, LossPiece, Piece, RegulariserPiece
@@ -67,39 +66,17 @@ class Splitting:
     def _of_part(self, own: Map, block: int) -> Map:
         return Restricted(own, self.parts[block], self.size) if self.problem.further else own
 
-    def _to_entries(self, entries: Any) -> Map:
-        if isinstance(entries, Entries):
-            return self._of_part(self.spaces[0].of_entries(entries), 0)
-        parts = []
-        for block, _, W, source in entries.operands:
-            space, is_total = self.spaces[block], isinstance(source, Total)
-            own = space.of_matrix(source.slope.scatter) if is_total else space.of_entries(source)
-            parts.append((W, self._of_part(own, block)))
-        return Combination(parts).fastest()
-
     def _loss_piece(self, term: Sum) -> Piece:
-        if isinstance(term, HingeSum):
-            to_entries = self._of_part(self.spaces[0].of_hinges(term.listed), 0)
-            offset, weight = term.listed.offset, term.listed.weight
-        else:
-            assert isinstance(term, EntrySum | SoftmaxSum)
-            to_entries, offset = self._to_entries(term.entries), term.entries.offset
-            weight = np.broadcast_to(term.term.weight, len(offset)).copy()
-        relative_rho = weight
-        if isinstance(term, SoftmaxSum):
-            # An anchor's entries share its weight.
-            counts = term.choices.counted.sum(axis=1)
-            relative_rho = np.repeat(term.choices.weights / counts, counts)
-        elif term.is_constraint or term.loss._groups(len(offset)) is not None:
-            # The entries share the objective's size, or their term's.
-            relative_rho = (
-                weight
-                * ((self.problem.natural_size or 1.0) if term.is_constraint else 1.0)
-                / len(offset)
-            )
+        parts, offset, weight, share = term.affine()
+        maps = [(W, self._of_part(self.spaces[k].of_hinges(own), k)) for k, W, own in parts]
+        mixed = [(W, inner) for W, inner in maps if W is not None]
+        to_entries = Combination(mixed).fastest() if mixed else maps[0][1]
+        if term.is_constraint:
+            # Its multipliers are on the scale of the objective.
+            share = share * (self.problem.natural_size or 1.0)
         if term.loss._kink is not None:
-            return KinkPiece(to_entries, offset, relative_rho, weight, *term.loss._kink)
-        return LossPiece(to_entries, offset, relative_rho, weight, term.loss)
+            return KinkPiece(to_entries, offset, share, weight, *term.loss._kink)
+        return LossPiece(to_entries, offset, share, weight, term.loss)
 
     def _add_regulariser(self, block: Block, regulariser: Regulariser) -> _Reader:
         if isinstance(regulariser, LogDet):
@@ -138,10 +115,10 @@ class Splitting:
 
     def _add_domain(self, block: Block) -> None:
         space, domain = self.spaces[block.number], block.domain
-        if isinstance(domain, Box):
-            ends = Dense(np.array([[-1.0], [1.0]]))
-            self._add(_signs(ends, 0.0, np.inf, np.array([domain.low, -domain.high])), block)
-        elif not isinstance(space, MatrixSpace):
+        if domain.limits is not None:
+            signs = np.array([-1.0, 1.0])
+            self._add(_signs(Dense(signs[:, None]), 0.0, np.inf, -signs * domain.limits), block)
+        elif domain.has_coefficients or domain.is_diagonal:
             self._add_coefficients(block)
         elif not block.logdets:
             self.owns[block.number] = len(self.pieces)
@@ -154,15 +131,14 @@ class Splitting:
         """λ‖c‖₁ = λΣc + 2λΣ[−c]₊, of which the first part is constant if there is a total."""
         domain, size = block.domain, self.spaces[block.number].size
         price, self.owns[block.number] = _PRICE_SHARE * block.absorbed.price, len(self.pieces)
-        is_signed = isinstance(domain, Bases) and domain.is_signed
-        self._add(_signs(Identity(size), -2 * price if is_signed else -np.inf, 0.0), block)
+        self._add(_signs(Identity(size), -2 * price if domain.is_signed else -np.inf, 0.0), block)
         if domain.total is None:
             self.slope[self.parts[block.number]] += price
         else:
             self._add(_signs(Dense(np.ones((1, size))), -np.inf, np.inf, -domain.total), block)
-        if isinstance(domain, Bases) and domain.cone == "psd":
-            whitener = domain.psd_cone.whitener
-            read = self._add(ConePiece(Outer(domain.vectors @ whitener).fastest()), block)
+        if (cone := domain.cone_constraint) is not None:
+            whitener = cone.whitener
+            read = self._add(ConePiece(Outer(cone.bases @ whitener).fastest()), block)
             order = whitener.shape[1]
             self._cone = lambda ys: positive_factor(-unpack(read(ys), order)) @ whitener.T
 

@@ -1,13 +1,12 @@
 """Solves a problem whose rows repeat, with one weighted hinge for each set of copies."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from certmetric._model import HINGES, Composition
 from certmetric._operators import Slopes
-from certmetric.fast._driver import Proposal, Solver, Start, Step
+from certmetric.fast._driver import Proposal, Solver, Start, Step, translated
 from certmetric.fast._large.sizes import Sizes
 
 
@@ -18,8 +17,8 @@ def merging(iterate: Solver, problem: Composition, start: Start) -> Iterator[Ste
         return iterate(problem, start)
     merged = problem.with_hinges(loss.merged)
 
-    def for_all_hinges(step: Step) -> Proposal:
-        point, multipliers, _ = step if isinstance(step, Proposal) else step()
+    def for_all_hinges(proposal: Proposal) -> Proposal:
+        point, multipliers, _ = proposal
         if multipliers is None:
             return Proposal(point)
         alpha = merged.hinges.explicit(multipliers.of(HINGES))
@@ -27,7 +26,5 @@ def merging(iterate: Solver, problem: Composition, start: Start) -> Iterator[Ste
         rule = Slopes(problem.initial_point(), 0.0, np.inf, *named, is_merged=True)
         return Proposal(point, multipliers.replaced({HINGES: rule}))
 
-    return (
-        for_all_hinges(step) if isinstance(step, Proposal) else partial(for_all_hinges, step)
-        for step in iterate(merged, start._replace(multipliers=None))
-    )
+    steps = iterate(merged, start._replace(multipliers=None))
+    return (translated(for_all_hinges, step) for step in steps)

@@ -12,17 +12,7 @@ from itertools import islice
 
 import numpy as np
 
-from certmetric._model import (
-    HINGES,
-    Composition,
-    HingeSum,
-    Ledger,
-    ListedSum,
-    SoftmaxSum,
-    Sum,
-    SweptSum,
-    slopes_at,
-)
+from certmetric._model import HINGES, Composition, Ledger, Sum, slopes_at
 from certmetric._numerics import Array
 from certmetric._operators import LIST_LIMIT, Metric, Multipliers, Slopes
 from certmetric._parts import Inner, Loss
@@ -33,22 +23,12 @@ _MAX_FAILURES = 5
 _MAX_BACKTRACKS = 8
 _MAX_MODEL_PROPOSALS = 40
 _NARROWEST = 1e-6
-# A softmax is listed for up to this many anchors and candidates.
-_SOFTMAX_ROWS = 200
 _MOST_DRAWN = 1_500_000
-
-# Of a sample, this share is spread evenly, and the rest goes where the loss is curved.
-_EVEN_SHARE = 0.2
-
-
-def _is_swept(term: Sum) -> bool:
-    is_large = isinstance(term, SoftmaxSum) and term.size > _SOFTMAX_ROWS**2
-    return is_large or isinstance(term, SweptSum)
 
 
 def sampled_losses(algorithm: Algorithm, problem: Composition, start: Start) -> Iterator[Step]:
     """Run `algorithm` on the problem itself if its losses are listed, and else on models of it."""
-    if not any(map(_is_swept, problem.sums)):
+    if not any(term.is_swept for term in problem.sums):
         yield from algorithm.iterate(problem, start)
         return
     rounds = _Rounds(algorithm, problem, start)
@@ -91,7 +71,7 @@ class _Rounds:
 
     def __init__(self, algorithm: Algorithm, problem: Composition, start: Start) -> None:
         self.algorithm, self.problem, self.start = algorithm, problem, start
-        self.swept = {k: term for k, term in enumerate(problem.sums) if _is_swept(term)}
+        self.swept = {k: term for k, term in enumerate(problem.sums) if term.is_swept}
         if problem.hinges.size > LIST_LIMIT:
             self.swept[HINGES] = problem.hinges
         self.rng, self.size = np.random.default_rng(0), 2000 + 60 * problem.block.n_unknowns
@@ -107,7 +87,7 @@ class _Rounds:
         if sum(term.size for term in self.swept.values()) < 100 * count:
             return
         for number, term in self.swept.items():
-            if not (isinstance(term, SweptSum) and term.loss.smooth and term.is_finite_inside):
+            if not (term.loss.elementwise and term.loss.smooth and term.is_finite_inside):
                 return
             sums[number] = term.draw(count, self.rng)
         sample = replace(self.problem, sums=tuple(sums))
@@ -166,28 +146,20 @@ class _Rounds:
         missing_slope = np.zeros((problem.rows.dim,) * 2)
         for number, term in self.swept.items():
             slopes = self.slopes[number]
-            sample = self._sample(term, slopes.width)
+            sample = self._sample(term, slopes)
             missing_slope += term.minorant(slopes).scatter - sample.minorant(slopes).scatter
             smoothed = _Smoothed(term.loss, slopes.width) if slopes.width else sample.loss
             sums[number] = replace(sample, loss=smoothed)
         correction = Inner(problem.rows.extend(missing_slope))
         return replace(problem, sums=tuple(sums), regularisers=(*problem.regularisers, correction))
 
-    def _sample(self, term: Sum, width: float) -> Sum:
+    def _sample(self, term: Sum, slopes: Slopes) -> Sum:
         """Draw many pairs, and keep mostly those whose slope the next step may change."""
-        if isinstance(term, SoftmaxSum):
-            return term.draw(_SOFTMAX_ROWS, self.rng)
-        assert isinstance(term, SweptSum | HingeSum)
         if not term.has_dual:
             return term.draw(1, self.rng)
-        reach = max(width, min(self.stride, 1.0), 1e-3)
+        reach = max(slopes.width, min(self.stride, 1.0), 1e-3)
         pool = term.draw(int(min(self.size * max(10, 3 / reach), _MOST_DRAWN)), self.rng)
-        z = pool.entries.at(term.rows, self.point)
-        change = slopes_at(term.loss, z + reach, width) - slopes_at(term.loss, z - reach, width)
-        shares = _EVEN_SHARE / len(z) + (1 - _EVEN_SHARE) * change / (change.sum() or 1.0)
-        chance = np.minimum(self.size * shares, 1.0)
-        kept = np.flatnonzero(self.rng.random(len(z)) < chance)
-        return replace(pool, entries=pool.entries.subset(kept), weight=(pool.weight / chance)[kept])
+        return pool.thinned(self.size, slopes, reach, self.rng)
 
     def _solve(self, model: Composition, enough: float, unsolved: float) -> tuple[Metric, float]:
         """Return the model's solution, and what it gains there.
@@ -198,7 +170,7 @@ class _Rounds:
         ledger, point = Ledger(model, tol=0.0, restores=True), self.point
         ledger.offer(point)
         before = ledger.objective
-        warm = {k: _listed_slopes(model.sums[k], point) for k in self.swept}
+        warm = {k: model.sums[k].explicit(Slopes(point)) for k in self.swept}
         start = self.start._replace(
             point=point, multipliers=self.multipliers.replaced(warm), stride=self.stride
         )
@@ -219,10 +191,3 @@ class _Rounds:
                 if ledger.objective - bound <= max(0.01 * unsolved, 0.1 * enough):
                     break
         return point, before - ledger.objective
-
-
-def _listed_slopes(sample: Sum, point: Metric) -> Array:
-    if isinstance(sample, SoftmaxSum):
-        return sample.loss.subgradient(sample.entries.at(sample.rows, point))
-    assert isinstance(sample, ListedSum)
-    return sample.weight * sample.admitted(Slopes(point))

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from certmetric._model import Composition
 from certmetric._operators import n_entries
-from certmetric._parts import Bases
 
 _MOST_HINGES = 1_300_000
 _MOST_WHOLE = 4_000_000
@@ -23,9 +22,9 @@ class Sizes(NamedTuple):
     @classmethod
     def of(cls, problem: Composition) -> "Sizes":
         unknowns, largest = n_entries(problem.rows.dim), _MOST_HINGES
-        if isinstance(problem.domain, Bases):
-            unknowns = min(unknowns, len(problem.domain.vectors))
-            largest = min(largest, _MOST_TABLE_ENTRIES // len(problem.domain.vectors))
+        if problem.domain.has_coefficients:
+            unknowns = min(unknowns, problem.block.n_unknowns)
+            largest = min(largest, _MOST_TABLE_ENTRIES // problem.block.n_unknowns)
         # Nearly all of LMNN's hinges are off, so leaving them out pays early.
         whole = (20_000 if problem.whitening else 80_000) + unknowns**2 // 3
         most_whole = largest

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from certmetric._model import Composition, SweptSum
+from certmetric._model import Composition
 from certmetric._operators import LIST_LIMIT, Floats
 from certmetric.fast._driver import Algorithm, Start, Step
 from certmetric.fast._lbfgs.descent import Position, descend
@@ -90,14 +90,10 @@ def _suits(problem: Composition) -> bool:
     A light LogDet divergence is too little for that, except on a diagonal.
     """
     is_curved = problem.domain.is_diagonal if problem.logdets else problem.absorbed.quadratic > 0
-    is_large = any(
-        term.size * problem.block.n_unknowns**2 > _SMALL_HESSIAN
-        or term.size > LIST_LIMIT
-        or not term.loss.elementwise
-        for term in problem.sums
-        if term.has_dual
-    )
-    swept = sum(term.size for term in problem.sums if term.has_dual and isinstance(term, SweptSum))
+    losses = [term for term in problem.sums if term.has_dual]
+    most = min(_SMALL_HESSIAN / max(problem.block.n_unknowns, 1) ** 2, LIST_LIMIT)
+    is_large = any(term.size > most or not term.loss.elementwise for term in losses)
+    swept = sum(term.size for term in losses if term.is_swept and term.loss.elementwise)
     return is_curved and is_large and swept < _MANY_PAIRS * max(problem.block.n_unknowns, 100)
 
 

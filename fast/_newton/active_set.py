@@ -8,34 +8,10 @@ from certmetric._numerics import Array, gram, positive_solver
 from certmetric._operators import n_entries, pack, triangle, unpack
 from certmetric.fast._general import hinge_diagonal
 from certmetric.fast._newton.curvature import Curvature, RoughCurvature
+from certmetric.fast._newton.krylov import Budget, conjugate_gradients
 
 _LARGEST_FACTOR = 5000
 _LARGEST_TABLE = 4e7
-_MAX_PRODUCTS = 300
-# Closer solutions save fewer Newton steps than they cost in products.
-_ACCURACY = 0.25
-
-
-class Budget:
-    """Takes conjugate gradients while they are cheaper than a factorisation."""
-
-    def __init__(self) -> None:
-        self._last_needed = 0
-
-    def solve(
-        self,
-        iterate: Callable[[int], tuple[Array, int]],
-        factorise: Callable[[], Array],
-        products: float | None,
-    ) -> Array:
-        """A factorisation costs as much as so many `products`; None if there can be none."""
-        budget = _MAX_PRODUCTS if products is None else int(products)
-        if products is None or budget > max(self._last_needed, 20):
-            x, used = iterate(budget)
-            self._last_needed = used if used < budget else 2 * budget
-            if used < budget or products is None:
-                return x
-        return factorise()
 
 
 class ActiveSetSystem:
@@ -92,23 +68,3 @@ def _factorised(active: Curvature, D: Array, B: Array) -> Array:
     x = right - invert(table @ right) @ table
     error = right - x - (weights * (table @ x)) @ table
     return unpack(scale * (x + error - invert(table @ error) @ table), len(D))
-
-
-def conjugate_gradients(
-    times: Callable[[Array], Array], precondition: Callable[[Array], Array], B: Array, budget: int
-) -> tuple[Array, int]:
-    """Return a rough solution of times(X) = B, and the number of products used."""
-    X, residual = np.zeros_like(B), B.copy()
-    direction = precondition(residual)
-    size = first_size = float(np.vdot(residual, direction))
-    for used in range(1, budget + 1):
-        image = times(direction)
-        length = size / np.vdot(direction, image)
-        X += length * direction
-        residual -= length * image
-        scaled = precondition(residual)
-        size, last_size = float(np.vdot(residual, scaled)), size
-        if size <= _ACCURACY**2 * first_size:
-            return X, used
-        direction = scaled + (size / last_size) * direction
-    return X, budget

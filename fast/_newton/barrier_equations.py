@@ -5,10 +5,14 @@
 with U and V of shape (R, N, k), and D of shape (k, k), or None for all ones.
 """
 
+import math
+from functools import partial
+
 import numpy as np
 
 from certmetric._numerics import Array, positive_solver, symmetric
 from certmetric._operators import n_entries, pack, triangle, unpack
+from certmetric.fast._newton.krylov import Budget, conjugate_gradients
 
 # The equations are factorised up to this order, where conjugate gradients would cost more.
 _LARGEST_FACTORED = 4000
@@ -18,24 +22,31 @@ _LARGEST_RESIDUAL = 0.3
 
 
 class Equations:
-    """Solves by conjugate gradients, until they once cost more than a factorisation."""
-
     def __init__(self) -> None:
-        self._iterates = True
+        self._budget = Budget(_MAX_CG_STEPS)
 
     def solve(self, U: Array, V: Array, D: Array | None, gradient: Array) -> Array:
         (rank, count, dim), unknowns = U.shape, n_entries(len(gradient))
         order = min(count, unknowns)
         width = max(count, unknowns) if count > order or D is not None else dim + 100
         is_large = order > _LARGEST_FACTORED or order * min(width, unknowns) > _LARGEST_FACTORED**2
-        if is_large or count == 0:
-            return _conjugate_gradients(U, V, D, gradient, _MAX_CG_STEPS)[0]
-        budget = int((order**3 / 3 + order**2 * width) / (4 * rank * count * dim**2 + 1e6))
-        if self._iterates and budget >= 20:
-            change, self._iterates = _conjugate_gradients(U, V, D, gradient, budget)
-            if self._iterates:
-                return change
-        return _factorised(U, V, D, gradient)
+        products = (order**3 / 3 + order**2 * width) / (4 * rank * count * dim**2 + 1e6)
+        scale = 1.0 if D is None else D
+
+        def times(X: Array) -> Array:
+            return scale * X + _adjoint(U, V, _apply(U, V, X))
+
+        change = self._budget.solve(
+            partial(conjugate_gradients, times, lambda r: r / scale, -gradient, goal=_goal),
+            lambda: _factorised(U, V, D, gradient),
+            None if is_large or count == 0 else products,
+        )
+        return symmetric(change)
+
+
+def _goal(first: float) -> float:
+    """Return a squared residual that is small enough for a quadratic rate."""
+    return min(min(0.01, math.sqrt(max(first, 0.0))) * first, _LARGEST_RESIDUAL**2)
 
 
 def _apply(U: Array, V: Array, matrix: Array) -> Array:
@@ -80,23 +91,3 @@ def _factorised(U: Array, V: Array, D: Array | None, gradient: Array) -> Array:
     scale = 1.0 if D is None else D
     shares = positive_solver(inner)(_apply(U, V, gradient / scale))
     return (_adjoint(U, V, shares) - gradient) / scale
-
-
-def _conjugate_gradients(
-    U: Array, V: Array, D: Array | None, gradient: Array, budget: int
-) -> tuple[Array, bool]:
-    """Precondition by D. Also tell whether the residual is small enough for a quadratic rate."""
-    scale = 1.0 if D is None else D
-    change, residual, search = np.zeros_like(gradient), -gradient, -gradient / scale
-    size = float(np.vdot(residual, search))
-    goal = min(min(0.01, np.sqrt(size)) * size, _LARGEST_RESIDUAL**2)
-    for _ in range(budget):
-        if not size > goal:
-            break
-        image = scale * search + _adjoint(U, V, _apply(U, V, search))
-        length = size / np.vdot(search, image)
-        change, residual = change + length * search, residual - length * image
-        scaled = residual / scale
-        size, last_size = float(np.vdot(residual, scaled)), size
-        search = scaled + size / last_size * search
-    return symmetric(change), not size > goal

@@ -8,8 +8,9 @@ import numpy as np
 from certmetric._numerics import Array, positive_solver, product, symmetric
 from certmetric._operators import Hinges, pack, unpack
 from certmetric.fast._general import ConeHessian, Hessian, RowHessian
-from certmetric.fast._newton.active_set import ActiveSetSystem, Budget, conjugate_gradients
+from certmetric.fast._newton.active_set import ActiveSetSystem
 from certmetric.fast._newton.curvature import Curvature
+from certmetric.fast._newton.krylov import Budget, conjugate_gradients
 
 _LARGEST_FACTOR = 3000
 # Up to this many unknowns, a factorisation costs no more than Python's own overhead.

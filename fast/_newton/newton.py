@@ -10,7 +10,7 @@ from certmetric._model import Composition
 from certmetric._numerics import Array, require_memory
 from certmetric._operators import n_entries
 from certmetric.fast import _needs as needs
-from certmetric.fast._driver import Algorithm, Proposal, Start, Step
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step, evaluated
 from certmetric.fast._large import Sizes, merging, screened, solve_sample
 from certmetric.fast._newton.augmented import augmented
 from certmetric.fast._newton.programs import coefficient_interior, matrix_interior
@@ -96,7 +96,7 @@ def _any_terms(problem: Composition, start: Start) -> Iterator[Step]:
         whiten = run > 0 or _is_badly_scaled(problem)
         for last in augmented(problem, start, whiten=whiten, patience=_PATIENCE):
             yield last
-        point, multipliers, _ = last if isinstance(last, Proposal) else last()
+        point, multipliers, _ = evaluated(last)
         start = start._replace(point=point, multipliers=multipliers, stride=0.01)
 
 

@@ -101,23 +101,21 @@ def coefficient_interior(problem: Composition, start: Start) -> Iterator[Step]:
             yield throttle(latest, gap)
     # A lower weight leaves the multipliers room for the bound's rounding allowance.
     error = problem.hinges.minorant((latest.multipliers or Multipliers()).of(HINGES)).error
-    room = 4 * error * np.sum(_directions(problem) ** 2, axis=1).max()
+    room = 4 * error * np.sum(problem.domain.directions(problem.rows) ** 2, axis=1).max()
     lower = max(weight - room, weight / 2) if weight else -room
     for latest, _ in _coefficient_steps(problem, lower, careful=True):
         yield latest
-
-
-def _directions(problem: Composition) -> Array:
-    """Return the uᵢ of A = Σ cᵢuᵢuᵢᵀ in the rows' coordinates, shape (B, k)."""
-    rows = problem.rows
-    return np.eye(rows.dim) if problem.domain.is_diagonal else problem.on_bases.directions(rows)
 
 
 def _coefficient_steps(
     problem: Composition, l1_weight: float, *, careful: bool
 ) -> Iterator[tuple[Proposal, float]]:
     """Write λ‖c‖₁ as λΣc + Σ 2λ[−cᵢ]₊, one more hinge per base. A high weight there keeps c ≥ 0."""
-    hinges, U, domain = problem.hinges.listed, _directions(problem), problem.domain
+    hinges, U, domain = (
+        problem.hinges.listed,
+        problem.domain.directions(problem.rows),
+        problem.domain,
+    )
     n_bases, cone = len(U), "simplex" if domain.is_diagonal else problem.cone
     require_memory(
         16 * (len(hinges) + n_bases) * n_bases,

@@ -10,11 +10,12 @@ jumps. Problems too large to list have no caps, and S-RLMM, which is not convex,
 Without caps, moves are held to a length that falls as 1/√t.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from certmetric._model import Composition, HingeSum, Ledger, SemiSupervisedProblem
+from certmetric._model import Composition, HingeSum, Ledger, Problem, SemiSupervisedProblem
 from certmetric._numerics import Array, positive_factor
 from certmetric._operators import LIST_LIMIT, Metric, Multipliers, Request, Slopes
 from certmetric.fast import _needs as needs
@@ -29,7 +30,27 @@ _MOMENTUM = 0.98
 # Without caps, the first move is at most this many times the size of a typical A.
 _REACH = 10.0
 
-_Problem = Composition | SemiSupervisedProblem
+
+class _Objective(NamedTuple):
+    """A `problem`, its `convex` part, and its `loss` with the signs that pairs have at a point."""
+
+    problem: Problem
+    convex: Composition
+    loss: Callable[[Metric], HingeSum]
+
+    def step_cost(self, point: Metric) -> float:
+        order = self.convex.rows.dim
+        return 4 * self.loss(point).size * order + 20 * order**3
+
+
+def _supervised(problem: Composition) -> _Objective:
+    return _Objective(problem, problem, lambda _: problem.hinges)
+
+
+def _semi_supervised(problem: SemiSupervisedProblem) -> _Objective:
+    if problem.is_convex:
+        return _supervised(problem.supervised)
+    return _Objective(problem, problem.supervised, lambda point: problem.convex_step(point).hinges)
 
 
 def cone(problem: Composition) -> tuple[float, float]:
@@ -42,48 +63,40 @@ def ramp(point: Metric, width: float) -> Multipliers:
     return Multipliers((Slopes(point, width, -width / 2),))
 
 
-def subgradient(problem: _Problem, start: Start) -> Iterator[Step]:
-    if isinstance(problem, SemiSupervisedProblem) and problem.is_convex:
-        problem = problem.supervised
-    point = start.point or _first_point(problem)
-    descent = (_Listed if _loss(problem, point).size <= LIST_LIMIT else _Streamed)(problem, point)
-    least = spacing(descent.convex) * (4 if isinstance(descent, _Listed) else 0.4)
-    return batched(descent.advance, descent.proposal, _step_cost(problem, point), least)
+def subgradient(objective: _Objective, start: Start) -> Iterator[Step]:
+    point = start.point or _first_point(objective)
+    is_listed = objective.loss(point).size <= LIST_LIMIT
+    descent = (_Listed if is_listed else _Streamed)(objective, point)
+    least = spacing(descent.convex) * (4 if is_listed else 0.4)
+    return batched(descent.advance, descent.proposal, objective.step_cost(point), least)
 
 
-def _first_point(problem: _Problem) -> Metric:
+def _first_point(objective: _Objective) -> Metric:
     """Return a multiple of I: of unit distances, or less if its penalty would outweigh the loss."""
-    point = problem.initial_point()
-    convex = problem if isinstance(problem, Composition) else problem.supervised
-    penalty = convex.penalty(point).upper
-    if penalty <= problem.natural_size:
-        return point
-    return Metric(point.vectors * (problem.natural_size / penalty) ** 0.25)
+    point, size = objective.problem.initial_point(), objective.problem.natural_size
+    penalty = objective.convex.penalty(point).upper
+    return point if penalty <= size else Metric(point.vectors * (size / penalty) ** 0.25)
 
 
-def _loss(problem: _Problem, point: Metric) -> HingeSum:
-    """Return the hinges, with the signs that unlabelled pairs have at `point`."""
-    return (problem if isinstance(problem, Composition) else problem.convex_step(point)).hinges
+def _algorithm(read: Callable[[Any], _Objective]) -> Algorithm:
+    def budget(ledger: Ledger) -> float:
+        """Leave out the last round, with three quarters of the steps, if the gap is small."""
+        gap = ledger.gap if ledger.step_gap is None else ledger.step_gap
+        cost = read(ledger.problem).step_cost(ledger.point or ledger.problem.initial_point())
+        return min(affordable(cost), 0.9 * steps_in(_ROUNDS - 1) if gap <= 1e-3 else np.inf)
 
+    def steps(problem: Problem, start: Start) -> Iterator[Step]:
+        return subgradient(read(problem), start)
 
-def _step_cost(problem: _Problem, point: Metric) -> float:
-    return 4 * _loss(problem, point).size * problem.rows.dim + 20 * problem.rows.dim**3
-
-
-def _budget(ledger: Ledger) -> float:
-    """Leave out the last round, which takes three quarters of the steps, if the gap is small."""
-    assert isinstance(ledger.problem, _Problem)
-    gap = ledger.gap if ledger.step_gap is None else ledger.step_gap
-    cost = _step_cost(ledger.problem, ledger.point or ledger.problem.initial_point())
-    return min(affordable(cost), 0.9 * steps_in(_ROUNDS - 1) if gap <= 1e-3 else np.inf)
+    return Algorithm(steps, max_iter=steps_in(_ROUNDS), budget=budget, is_rough=True)
 
 
 class _Descent:
     """The iterate, its running mean and the best so far, in the rows' coordinates."""
 
-    def __init__(self, problem: _Problem, point: Metric) -> None:
-        self.problem, self.rows = problem, problem.rows
-        self.convex = problem if isinstance(problem, Composition) else problem.supervised
+    def __init__(self, objective: _Objective, point: Metric) -> None:
+        self.problem, self.convex, self.loss = objective
+        self.rows = self.problem.rows
         self.A, self.reg = self.rows.restrict(point), self.convex.absorbed.quadratic
         self.mean, self.best, self.lowest = self.A.copy(), self.A.copy(), np.inf
         self.last, self.done = self.A.copy(), 0
@@ -106,16 +119,16 @@ class _Descent:
 
 
 class _Listed(_Descent):
-    def __init__(self, problem: _Problem, point: Metric) -> None:
-        super().__init__(problem, point)
+    def __init__(self, objective: _Objective, point: Metric) -> None:
+        super().__init__(objective, point)
         # At A = 0 every unlabelled pair is listed as similar.
         zero = self.rows.lift(np.empty((0, self.rows.dim)))
-        hinges = _loss(problem, zero).listed
+        hinges = self.loss(zero).listed
         used, index = np.unique(hinges.index, return_inverse=True)
         self.coords, self.n_signed = self.rows.coords[used], self.convex.hinges.size
         self.hinges = index.reshape(-1, 3), hinges.offset, hinges.weight, self.n_signed
         least = 2 * self.reg * self.unit**2
-        self.cap_rule = (_CAP_RATE, least) if problem is self.convex else (0.0, np.inf)
+        self.cap_rule = (_CAP_RATE, least) if self.problem is self.convex else (0.0, np.inf)
         self.alpha, self.caps = np.zeros(len(hinges)), np.minimum(hinges.weight, self.cap_rule[1])
 
     def advance(self, count: int) -> None:
@@ -148,7 +161,7 @@ class _Streamed(_Descent):
                 reach, delay = max(reach, 2 * float(np.linalg.norm(self.mean))), 5
             step, longest, share, momentum = self.schedule(1, reach, delay)[0]
             point = self.lift(self.A)
-            sweep = _loss(self.problem, point).sweep(Request(point))
+            sweep = self.loss(point).sweep(Request(point))
             value = sweep.loss + self.convex.penalty(point).upper
             if value < self.lowest:
                 self.best, self.lowest = self.A.copy(), value
@@ -167,6 +180,5 @@ class _Streamed(_Descent):
 
 
 HINGE_FORM = (needs.MATRIX, needs.STRONGLY_CONVEX, needs.HINGES_ALONE)
-SUBGRADIENT = Algorithm(
-    subgradient, max_iter=steps_in(_ROUNDS), budget=_budget, is_rough=True, needs=HINGE_FORM
-)
+SUBGRADIENT = _algorithm(_supervised)._replace(needs=HINGE_FORM)
+SEMI_SUPERVISED_SUBGRADIENT = _algorithm(_semi_supervised)

@@ -14,7 +14,6 @@ from certmetric._formats.proof import read_proof
 from certmetric._operators import Metric, Multipliers, Slopes
 from certmetric._verification.cases import Case
 from certmetric._verification.precise import broken_link
-from certmetric.fast._large import sampled_losses
 from certmetric.fast._lbfgs import solver as lbfgs
 from certmetric.problems._compose import compose
 
@@ -97,7 +96,7 @@ def test_it_composes_and_every_solver_agrees_with_the_twin(others, domain, tmp_p
 
 @pytest.mark.parametrize("solver", ["newton", "admm"])
 def test_a_general_solver_samples_a_softmax_that_is_too_large_to_list(solver, monkeypatch):
-    monkeypatch.setattr(sampled_losses, "_SOFTMAX_ROWS", 25)
+    monkeypatch.setattr("certmetric._model.softmax_sum._LISTED_ROWS", 25)
     monkeypatch.setattr("certmetric._model.softmax_sum.LIST_LIMIT", 25**2)
     problem = problems.mcml(*blobs(70, 3))
     found = fast.solve(problem, solver, tol=1e-5)
