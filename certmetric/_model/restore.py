@@ -26,6 +26,7 @@ from certmetric._operators import (
     Metric,
     Minorant,
     Multipliers,
+    Slopes,
     n_entries,
     pack,
     unpack,
@@ -66,13 +67,15 @@ def _mixed_into_domain(bound: Bound, given: Multipliers) -> Multipliers | None:
     `Bound` mixes only with the default's value. That proves nothing if the default is on the edge
     of the dual's domain, as for group_l1(), or has a huge conjugate, as for −√z.
     """
-    listed = all(isinstance(dual, np.ndarray | None) for dual in given.terms)
-    if not (bound.can_be_infeasible and listed) or bound.has_equality or given.cone is not None:
+    listed = [dual for dual in given.terms if not isinstance(dual, Slopes)]
+    if len(listed) < len(given.terms) or given.cone is not None:
+        return None
+    if not bound.can_be_infeasible or bound.has_equality:
         return None
     if bound.floor > -np.inf and bound.has_interior_default:
         return None
-    inner = Multipliers(tuple(map(_inner_dual, bound.summands, given.terms)))
-    near, far = bound.minorant(inner), bound.minorant(given)
+    inner = tuple(map(_inner_dual, bound.summands, listed))
+    near, far = bound.minorant(Multipliers(inner)), bound.minorant(given)
 
     def violation(share: float) -> float:
         parts = [near.times(1 - share), far.times(share)]
@@ -81,8 +84,8 @@ def _mixed_into_domain(bound: Bound, given: Multipliers) -> Multipliers | None:
     if not violation(0.0) < 0 < violation(1.0):
         return None
     share = brentq(violation, 0.0, 1.0, xtol=1e-300, rtol=1e-10, disp=False) * (1 - 1e-9)
-    pairs = zip(inner.terms, given.terms, strict=True)
-    return Multipliers(tuple(b if b is None else a + share * (b - a) for a, b in pairs))
+    ends = zip(inner, listed, strict=True)
+    return Multipliers(tuple(b if a is None or b is None else a + share * (b - a) for a, b in ends))
 
 
 def _inner_dual(term: Summand, dual: Array | None) -> Array | None:
@@ -222,7 +225,7 @@ class _Step:
     def _add_cone(self, lagrangian: proximal.Lagrangian) -> Callable[[], Array] | None:
         """On bases, A ⪰ 0 is a term of its own. Return what reads its multiplier's factor."""
         order, R = self.rows.dim, self.given.cone
-        if self.domain.cone_constraint is None:
+        if not (isinstance(self.domain, Bases) and self.domain.cone == "psd"):
             return None
         if self.rows.basis is not None or not self._fits(n_entries(order)):
             return None

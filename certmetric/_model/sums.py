@@ -182,7 +182,8 @@ class EntrySum(Sum):
         return Affine(self._parts(), self.entries.offset, np.array(self.weight), share)
 
     def _parts(self) -> list[tuple[int, sparse.csr_array | None, Hinges]]:
-        return [(0, *self.entries.factored())]
+        W, hinges = self.entries.factored()
+        return [(0, W, hinges)]
 
     def enclose(self, point: Metric, beside: float = 0.0) -> Enclosure:
         return weighted_sum(self.weight, *self.loss.range(*self.entries.enclose(self.rows, point)))

@@ -108,8 +108,8 @@ class _Loss:
             envelope.centre_on(envelope.trial, scale * np.minimum(most, likely))
         else:
             # A group's slopes have a fixed sum, which about one entry for each unknown shares.
-            most = 1.0 if piece.groups is None else max(2 * len(sizes) / len(self._least), 1.0)
-            share_of_weight = min(most, _HEADROOM * self.level / self.weight)
+            cap = 1.0 if piece.groups is None else max(2 * len(sizes) / len(self._least), 1.0)
+            share_of_weight = min(cap, _HEADROOM * self.level / self.weight)
             envelope.centre_on(envelope.trial, scale * share_of_weight)
         if isinstance(hessian := envelope.hessian(), RowHessian):
             weights[hessian.active] = hessian.weights

@@ -65,7 +65,7 @@ def _fit_active_set(hessians: Sequence[Hessian]) -> TypeGuard[Sequence[RowHessia
     """Tell whether all rows are hinges' or are few, and form one group at most."""
     rows = [h for h in hessians if isinstance(h, RowHessian)]
     fitting = [h for h in rows if h.map.as_hinges is not None or h.n_rows <= _MOST_DENSE]
-    n_groups = sum(1 + np.ptp(h.groups) for h in rows if h.groups is not None)
+    n_groups = sum(1 + int(np.ptp(h.groups)) for h in rows if h.groups is not None)
     return len(fitting) == len(hessians) and n_groups <= 1
 
 

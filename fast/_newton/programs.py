@@ -111,11 +111,8 @@ def _coefficient_steps(
     problem: Composition, l1_weight: float, *, careful: bool
 ) -> Iterator[tuple[Proposal, float]]:
     """Write λ‖c‖₁ as λΣc + Σ 2λ[−cᵢ]₊, one more hinge per base. A high weight there keeps c ≥ 0."""
-    hinges, U, domain = (
-        problem.hinges.listed,
-        problem.domain.directions(problem.rows),
-        problem.domain,
-    )
+    hinges, domain = problem.hinges.listed, problem.domain
+    U = domain.directions(problem.rows)
     n_bases, cone = len(U), "simplex" if domain.is_diagonal else problem.cone
     require_memory(
         16 * (len(hinges) + n_bases) * n_bases,
