@@ -24,7 +24,8 @@ def bench(
         typer.Argument(
             metavar="[NAME]...",
             help="small, isolet, grid, peers, audit, lmnn, first-fit, growth, letter, "
-            "letter-methods, rows, features, isolet-group (scale names these last four), composed, "
+            "letter-methods, rows, features, isolet-group (scale names these last four), "
+            "composed-isolet, composed-letter, composed-lists (composed names these three), "
             "gallery-wine, gallery-vehicle, gallery-isolet (gallery names these three), "
             "mcml, mcml-scale, first-order, threads, cluster, cluster-scale, million or startup. "
             "By default all of them, which takes an hour or more.",

@@ -21,7 +21,9 @@ _HOMES = {
     "rows": "scale:many_rows",
     "features": "scale:many_features",
     "isolet-group": "scale:isolet_group",
-    "composed": "scale:composed",
+    "composed-isolet": "composed:isolet",
+    "composed-letter": "composed:letter",
+    "composed-lists": "composed:long_lists",
     "gallery-wine": "gallery:wine",
     "gallery-vehicle": "gallery:vehicle",
     "gallery-isolet": "gallery:isolet",
@@ -36,6 +38,7 @@ _HOMES = {
 }
 GROUPS = {
     "scale": ("letter-methods", "rows", "features", "isolet-group"),
+    "composed": ("composed-isolet", "composed-letter", "composed-lists"),
     "gallery": ("gallery-wine", "gallery-vehicle", "gallery-isolet"),
 }
 

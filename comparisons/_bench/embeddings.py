@@ -61,12 +61,7 @@ def _against_numpy(X: Array, y: Indices, repeats: int) -> Iterator[Measurement]:
 
 
 def _cpu(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
+    return timed(work, repeats, time.process_time)[0]
 
 
 def plain_lbfgs(rows: Floats, y: Indices, reg: float, enough: float) -> float:

@@ -9,12 +9,13 @@ from typing import Any
 from certmetric import fast
 from certmetric._numerics import Array, Indices
 from certmetric.comparisons._bench.scale import blobs, named_rows
-from certmetric.comparisons._bench.speed import race, training_rows
+from certmetric.comparisons._bench.speed import OUR_SECONDS, race, training_rows
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process, timed
 from certmetric.estimators import Scaling
 from certmetric.problems import Problem
 
-_SECONDS = 30.0
+# CVXPY is stopped at this many times our time.
+_ENOUGH = 120
 
 
 def objectives() -> dict[str, Callable[..., Problem]]:
@@ -40,8 +41,8 @@ def vehicle(options: Options) -> Iterator[Measurement]:
 
 def isolet(options: Options) -> Iterator[Measurement]:
     for name in objectives():
-        problem = _posed(name, *training_rows("isolet1"), scale="global")
-        yield race(problem, f"{name}, Isolet split", options, repeats=1, favourite="SCS")
+        build = partial(_posed, name, *training_rows("isolet1"), scale="global")
+        yield race(build, f"{name}, Isolet split", options, enough=_ENOUGH)
 
 
 def _posed(name: str, X: Array, y: Indices, scale: str = "minmax") -> Problem:
@@ -52,6 +53,6 @@ def _solve(name: str, data: str, solver: str, tol: float) -> Measurement:
     """A small problem first loads the kernels, outside the timer."""
     fast.solve(_posed(name, *blobs(400, 12, 3.0)), solver, max_iter=2)
     problem = _posed(name, *named_rows(data))
-    seconds, found = timed(partial(fast.solve, problem, solver, tol=tol, time_limit=_SECONDS))
+    seconds, found = timed(partial(fast.solve, problem, solver, tol=tol, time_limit=OUR_SECONDS))
     notes = f"{found.solver}: {found.status}, gap {found.gap:.1e}"
     return Measurement(f"{name}, {data}, {solver} to {tol:.0e}", seconds, notes=notes)

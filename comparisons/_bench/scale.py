@@ -9,8 +9,7 @@ from unittest.mock import patch
 import numpy as np
 from sklearn.datasets import make_classification
 
-from certmetric import CDML, LMNN, RLMM, SCDML, SRLMM, CustomMetric, LocalRLMM, problems
-from certmetric import terms as t
+from certmetric import CDML, LMNN, RLMM, SCDML, SRLMM, LocalRLMM
 from certmetric._numerics import Array, Indices
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
 from certmetric.comparisons._bench.whole_fit import whole_fit
@@ -76,18 +75,6 @@ def first_fit(options: Options) -> Iterator[Measurement]:
 def growth(options: Options) -> Iterator[Measurement]:
     for n_rows in (5_000, 50_000):
         yield whole_fit(f"LocalRLMM, {n_rows:,} × 20", LocalRLMM(), *_few_informative(n_rows, 20))
-
-
-def composed(options: Options) -> Iterator[Measurement]:
-    """The manual's own objective, whose two rules are swept."""
-    model = CustomMetric(_own_objective, tol=1e-3)
-    yield whole_fit("a composition, letter", model, *named_rows("letter"))
-
-
-def _own_objective(X: Array, y: Indices) -> problems.Problem:
-    near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
-    losses = t.squared_hinge(near - 0.5), t.logistic(1.5 - far, weight=2.0)
-    return problems.compose(X, [*losses, t.frobenius(0.1), t.trace(0.01)])
 
 
 def blobs(n_rows: int, n_features: int, separation: float) -> tuple[Array, Indices]:

@@ -1,6 +1,7 @@
 """The fast solvers against CVXPY, and warm starts against cold ones, all to a gap of 1e-6."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ _TOL = 1e-6
 _GRID = 10.0 ** np.arange(-4, 5)
 # The reference asks its backend for far more than `tol`, so looser values are tried first.
 _BASELINE_TOLS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+OUR_SECONDS = 30.0
+
+Build = Callable[[], Problem]
 
 
 class _Baseline(NamedTuple):
@@ -30,7 +34,7 @@ def small_sets(options: Options) -> Iterator[Measurement]:
     for name in ("wine", "balance-scale", "breast-cancer", "glass"):
         for build in (problems.rlmm, problems.cdml):
             X, y = training_rows(name)
-            rows = [race(build(X, y, reg=reg), name, options, repeats=3) for reg in _GRID]
+            rows = [_preset(partial(build, X, y, reg=reg), name, options, 3) for reg in _GRID]
             rows.sort(key=lambda row: row.ratio or 0.0)
             spread = f"median over λ; from {rows[0].ratio:.1f} to {rows[-1].ratio:.1f}"
             medians.append(rows[len(rows) // 2]._replace(notes=spread))
@@ -41,12 +45,20 @@ def small_sets(options: Options) -> Iterator[Measurement]:
 
 def isolet(options: Options) -> Iterator[Measurement]:
     X, y = training_rows("isolet1")
-    for problem, favourite in (
-        (problems.rlmm(X, y, reg=1e-3), "CLARABEL"),
-        (problems.rlmm(X, y), "SCS"),
-        (problems.cdml(X, y, bases=300), "CLARABEL"),
+    for build, favourite in (
+        (partial(problems.rlmm, X, y, reg=1e-3), "CLARABEL"),
+        (partial(problems.rlmm, X, y), "SCS"),
+        (partial(problems.cdml, X, y, bases=300), "CLARABEL"),
     ):
-        yield race(problem, "Isolet split", options, repeats=1, favourite=favourite)
+        yield _preset(build, "Isolet split", options, 1, favourite)
+
+
+def _preset(
+    build: Build, data: str, options: Options, repeats: int, favourite: str = "CLARABEL"
+) -> Measurement:
+    problem = build()
+    work = f"{problem.method.upper()}, {data}, λ = {problem.params['reg']:g}"
+    return race(build, work, options, repeats=repeats, favourite=favourite)
 
 
 def warm_grid(options: Options) -> Iterator[Measurement]:
@@ -81,18 +93,34 @@ def training_rows(name: str) -> Part:
     return prepare(case, case.split(0)).train
 
 
+def solved(build: Build, solver: str = "auto", tol: float = _TOL) -> tuple[float, Solution]:
+    """Time the fastest of three solves. Each has a new problem, with nothing cached."""
+    solve = partial(fast.solve, solver=solver, tol=tol, time_limit=OUR_SECONDS)
+    return min((timed(partial(solve, build()), 1) for _ in range(3)), key=lambda run: run[0])
+
+
 def race(
-    problem: Problem, data: str, options: Options, *, repeats: int, favourite: str = "CLARABEL"
+    build: Build,
+    work: str,
+    options: Options,
+    *,
+    repeats: int = 1,
+    favourite: str = "SCS",
+    enough: float = math.inf,
 ) -> Measurement:
-    """Time `fast` to a proven gap, and the faster backend until its objective is as good."""
-    solve = partial(fast.solve, problem, time_limit=options.time_limit)
-    truth, (seconds, ours) = solve(tol=1e-9), timed(partial(solve, tol=_TOL), 3)
-    first = _baseline(truth, favourite, options.time_limit, repeats)
+    """Time `fast` to a proven gap, and the faster backend until its objective is as good.
+
+    A backend is stopped once it has taken `enough` times as long.
+    """
+    truth = fast.solve(build(), tol=1e-9, time_limit=OUR_SECONDS)
+    if truth.gap > _TOL:
+        return Measurement(work, truth.seconds, notes=f"{truth.status}, gap {truth.gap:.1e}")
+    seconds, ours = solved(build)
+    limit = min(options.time_limit, enough * seconds)
+    first = _baseline(truth, favourite, limit, repeats)
     # The other backend matters only while it could still be the faster.
-    limit = first.seconds if first.gap <= _TOL else options.time_limit
+    limit = first.seconds if first.gap <= _TOL else limit
     runs = [first, _baseline(truth, "CLARABEL" if favourite == "SCS" else "SCS", limit, repeats)]
-    is_preset = "reg" in problem.params
-    work = f"{problem.method.upper()}, {data}, λ = {problem.params['reg']:g}" if is_preset else data
     finished = [run for run in runs if run.gap <= _TOL]
     if finished:
         best = min(finished, key=lambda run: run.seconds)

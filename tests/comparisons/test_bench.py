@@ -1,6 +1,7 @@
 """The benchmarks' bookkeeping. Nothing here depends on how long anything takes."""
 
 import csv
+import math
 import os
 import sys
 from functools import partial
@@ -12,7 +13,7 @@ import pytest
 from certmetric import ITML, RLMM, fast, problems
 from certmetric.cli import main
 from certmetric.comparisons import _bench
-from certmetric.comparisons._bench import audit, cluster_scale, first_order, scale, speed
+from certmetric.comparisons._bench import audit, cluster_scale, composed, first_order, scale, speed
 from certmetric.comparisons._bench.peers import Split
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process
 from certmetric.comparisons._bench.whole_fit import whole_fit
@@ -24,12 +25,26 @@ def test_a_baseline_that_finishes_gives_a_ratio_and_one_that_is_stopped_a_floor(
         return seconds, solve()
 
     monkeypatch.setattr(speed, "timed", timed)
-    problem = problems.rlmm(*speed.training_rows("wine"))
-    finished = speed.race(problem, "wine", Options(600.0, None), repeats=1)
+    build = partial(problems.rlmm, *speed.training_rows("wine"))
+    finished = speed.race(build, "wine", Options(600.0, None))
     assert (finished.baseline, finished.ratio, finished.at_least) == ("SCS", 3.0, False)
-    stopped = speed.race(problem, "wine", Options(0.0, None), repeats=1)
-    assert stopped.at_least
-    assert stopped.notes.startswith("stopped at gap")
+    for limit, enough in ((0.0, math.inf), (600.0, 0.0)):
+        stopped = speed.race(build, "wine", Options(limit, None), enough=enough)
+        assert stopped.at_least
+        assert stopped.notes.startswith("stopped at gap")
+
+
+def test_a_solve_that_stays_open_gets_no_ratio(monkeypatch):
+    monkeypatch.setattr(speed, "OUR_SECONDS", 0.0)
+    row = speed.race(partial(problems.rlmm, *speed.training_rows("wine")), "", Options(1.0, None))
+    assert row.ratio is None
+    assert row.notes.startswith("time_limit, gap")
+
+
+def test_the_long_lists_have_the_length_that_is_reported():
+    X, y = scale.blobs(200, 3, 1.0)
+    assert len(composed._on_triplets(X, y, 700)().triplets) == 700
+    assert sum(term.size for term in composed._on_pairs(X, y, 700)().sums) == 700
 
 
 @pytest.mark.skipif(sys.platform not in ("linux", "darwin"), reason="has no measure of memory")
