@@ -8,8 +8,7 @@ import numpy as np
 
 from certmetric._formats.exact import exact_interval
 from certmetric._formats.proof import Proof
-from certmetric._formats.rounding import allowance
-from certmetric._model import Ledger, has_floor, relative_gap
+from certmetric._model import Ledger, Problem, has_floor, relative_gap
 from certmetric._numerics import EPS
 from certmetric._operators import Metric
 from certmetric.problems import Status
@@ -36,6 +35,15 @@ class Finding(NamedTuple):
     judged_gap: float
     step_gap: float | None
     faults: list[str]
+
+
+def allowance(problem: Problem, objective: float, *, floored: bool = False) -> float:
+    """Return how far two evaluations of one objective may differ by rounding alone.
+
+    That is 1e-9 of it without CDML's constant λ, and with a floor 1e-12 of the natural size.
+    """
+    size = problem.natural_size if floored or problem._has_offset else 0.0
+    return 1e-9 * abs(objective - problem.constant) + 1e-12 * size + 16 * EPS * problem.constant
 
 
 def check_proof(proof: Proof, *, exact: bool = False) -> Finding:

@@ -13,13 +13,7 @@ from certmetric._formats.hinges import read_hinges, write_hinges
 from certmetric._formats.presets import SOURCES, read_sources
 from certmetric._model import Composition, SemiSupervisedProblem, assemble
 from certmetric._numerics import checks
-from certmetric._operators import (
-    Choices,
-    ClassChoices,
-    PairChoices,
-    Rows,
-    Subspace,
-)
+from certmetric._operators import Choices, ClassChoices, PairChoices, Rows, Subspace
 
 
 def write_terms(problem: Composition, listed: bool) -> Record:
@@ -30,18 +24,16 @@ def write_terms(problem: Composition, listed: bool) -> Record:
         record |= {"domain_subspace": subspace.vectors, "domain_scale": subspace.scale}
         record["domain_slack"] = subspace.slack
     parts: list[t.Term | t.Regulariser] = [s.term for s in problem.sums if s is not problem.hinges]
-    return record | write_parts(
-        problem, [*parts, *(r for b in problem.blocks for r in b.regularisers)]
-    )
+    parts += [piece for block in problem.blocks for piece in block.regularisers]
+    return record | write_parts(problem, parts)
 
 
 def write_parts(problem: Composition, parts: Sequence[t.Term | t.Regulariser]) -> Record:
     """Write losses and regularisers, each kind numbered in turn, and the further unknowns."""
     record: Record = {}
     for number, block in enumerate(problem.further):
-        record |= {f"unknown{number}": block.name} | _write_part(
-            f"unknown{number}_domain", block.domain
-        )
+        record[f"unknown{number}"] = block.name
+        record |= _write_part(f"unknown{number}_domain", block.domain)
     for number, term in enumerate(part for part in parts if isinstance(part, t.Term)):
         key = f"loss{number}"
         if isinstance(term.loss, t.CrossEntropy):
@@ -175,8 +167,7 @@ def _write_softmax(key: str, choices: Choices) -> Record:
 def _read_softmax(fields: Fields, key: str, n: int) -> t.Term:
     if f"{key}_labels" in fields:
         codes = fields.integers(f"{key}_labels", n, low=checks.UNLABELED, high=n)
-        weight = checks.positive(f"{key}_weight", fields.number(f"{key}_weight"))
-        return t.softmax_of(ClassChoices(codes, weight))
+        return t.softmax_of(ClassChoices(codes, fields.positive(f"{key}_weight")))
     return t.softmax(
         pairs=fields.integers(f"{key}_pairs", None, 2, low=0, high=n),
         weight=_numbers(fields, f"{key}_weight"),

@@ -67,19 +67,13 @@ def _read_map(
     fields: Fields, key: str, n: int, size: int, unknowns: dict[str, t.Unknown]
 ) -> t.Mapped:
     unknown, pairs, weights = read_unknown(fields, key, unknowns), _read_pairs(fields, key, n), None
-    if (
-        unknown
-        and isinstance(unknown.domain, t.Box)
-        and not np.array_equal(t.listed(pairs), [[0, 1]])
-    ):
+    is_scalar = unknown is not None and isinstance(unknown.domain, t.Box)
+    if is_scalar and not np.array_equal(t.listed(pairs), [[0, 1]]):
         raise ValueError(f"{key}_pairs must be the first two rows, which stand for a scalar")
     if f"{key}_weights" in fields:
-        weights = fields.floats(f"{key}_weights", None)
-        weights = (
-            np.asarray(weights[0])
-            if len(weights) == 1
-            else fields.floats(f"{key}_weights", len(pairs))
-        )
+        is_shared = len(fields.floats(f"{key}_weights", None)) == 1
+        weights = fields.floats(f"{key}_weights", 1 if is_shared else len(pairs))
+        weights = weights.reshape(()) if is_shared else weights
     shape = size, len(pairs) if weights is None else 1
     places = fields.integers(f"{key}_places", None, 2, low=0, high=max(shape))
     matrix = sparse.csr_array((fields.floats(f"{key}_scale", len(places)), places.T), shape=shape)

@@ -137,12 +137,8 @@ def _hinge_bound(problem: Composition, alpha: Array) -> Fraction:
     values, vectors = np.linalg.eigh(S.rounded())
     nu, cap = 0.0, problem.domain.max_trace or 0.0
     if cap:
-        nu = max(
-            0.0,
-            float(
-                values[-1] - project_on_simplex(values, 2 * problem.absorbed.quadratic * cap)[-1]
-            ),
-        )
+        capped = project_on_simplex(values, 2 * problem.absorbed.quadratic * cap)
+        nu = max(0.0, float(values[-1] - capped[-1]))
     R = Exact.of(vectors * np.sqrt(np.maximum(nu - values, 0.0)))
     rest = S - Exact.of(nu * np.eye(len(values))) + R @ R.T
     cost = Fraction(nu) * Fraction(cap) + (rest * rest).total() / (4 * reg)

@@ -12,7 +12,6 @@ from certmetric._numerics import Array, Indices, checks, frozen
 
 VERSION = 3
 
-
 Record = dict[str, Any]
 
 
@@ -118,9 +117,7 @@ class Fields:
 
     def integers(self, name: str, *shape: int | None, low: int, high: float = math.inf) -> Indices:
         """Return whole numbers from `low` up to but not including `high`."""
-        values = self.floats(name, *shape)
-        if holds_row_numbers(name) and "index_base" in self:
-            values = values - self.number("index_base")
+        values = self.floats(name, *shape) - self._base(name)
         wrong = (values != np.round(values)) | (values < low) | (values >= min(high, 2**53))
         if wrong.any():
             raise ValueError(f"{name} holds {values[wrong][0]:g}, which is out of range")
@@ -130,8 +127,10 @@ class Fields:
         """Tell whether an array has this value."""
         if isinstance(value, str):
             return self.text(name) == value
-        base = self.number("index_base") if holds_row_numbers(name) and "index_base" in self else 0
-        return np.array_equal(self._get(name).ravel(), np.ravel(value) + base)
+        return np.array_equal(self._get(name).ravel(), np.ravel(value) + self._base(name))
+
+    def _base(self, name: str) -> float:
+        return self.number("index_base") if holds_row_numbers(name) and "index_base" in self else 0
 
     def weights(self, name: str, count: int) -> Array:
         values = self.floats(name, count)
@@ -162,6 +161,11 @@ def numbered(fields: Fields, prefix: str) -> Iterator[str]:
     """Yield as many keys as the file has parts, so that a gap in their numbers is an error."""
     parts = {found[0] for name in fields if (found := re.match(rf"{prefix}\d+(?=_|$)", name))}
     return (f"{prefix}{number}" for number in range(len(parts)))
+
+
+def without_none(record: Mapping[str, Any], prefix: str = "") -> Record:
+    """Put `prefix` before each name. None is stored by leaving its array out."""
+    return {prefix + name: value for name, value in record.items() if value is not None}
 
 
 def header(kind: str) -> Record:

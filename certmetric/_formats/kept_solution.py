@@ -5,7 +5,7 @@ from typing import Any
 
 from certmetric._catalog import COMPOSED, spec_of
 from certmetric._formats.compositions import read_parts, write_parts
-from certmetric._formats.fields import Fields, Record, header
+from certmetric._formats.fields import Fields, Record, header, without_none
 from certmetric._formats.proof import proof_arrays, proof_of
 from certmetric._formats.statement import write_statement
 from certmetric._model import Params
@@ -44,7 +44,7 @@ def _given(problem: Any) -> tuple[Record, list[bool]] | None:
     if any(isinstance(part, Family) for part in parts):
         return None
     record = header("problem") | write_parts(problem, parts)
-    return {k: v for k, v in record.items() if v is not None}, [isinstance(p, Term) for p in parts]
+    return without_none(record), [isinstance(p, Term) for p in parts]
 
 
 def solution_from(data: Record) -> Solution:

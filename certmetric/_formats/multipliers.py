@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from certmetric._formats.fields import Fields, Record
+from certmetric._formats.fields import Fields, Record, without_none
 from certmetric._model import HINGES, Composition, Problem
 from certmetric._numerics import Indices
 from certmetric._operators import LIST_LIMIT, Dual, Listed, Metric, Multipliers, Slopes, explicit
@@ -27,7 +27,7 @@ def write_multipliers(
             record |= _write_rule(key, dual)
         elif dual is not None and dual.size:
             record[key] = np.nan_to_num(dual, posinf=0.0, neginf=0.0)
-    return {prefix + name: value for name, value in record.items() if value is not None}
+    return without_none(record, prefix)
 
 
 def read_multipliers(problem: Problem, fields: Fields, prefix: str = "") -> Multipliers | None:
@@ -57,7 +57,7 @@ def dual_keys(problem: Composition) -> dict[int, str]:
 
 def _write_rule(key: str, rule: Slopes) -> Record:
     own = {"factor": rule.anchor.vectors, "coef": rule.anchor.coef, "width": rule.width}
-    return {f"{key}_{name}": value for name, value in own.items()}
+    return without_none(own, f"{key}_")
 
 
 def _read_rule(fields: Fields, key: str, d: int) -> tuple[Metric, float]:

@@ -51,15 +51,10 @@ def read_problem(path: Path) -> Problem | None:
         if found == "certmetric proof":
             problem = proof_of(fields).problem
         else:
-            problem = read_statement(fields).problem
+            problem = read_statement(fields)[0]
             fields.allow("factor", "coef", "matrix", "objective", "lower_bound", "status", "tol")
-            fields.allow(
-                *(
-                    f"{key}_{name}"
-                    for key in numbered(fields, "unknown")
-                    for name in ("factor", "coef")
-                )
-            )
+            for key in numbered(fields, "unknown"):
+                fields.allow(f"{key}_factor", f"{key}_coef")
             for name, value in _by_paper_names(problem, write_statement(problem)).items():
                 if name in fields and not fields.holds(name, value):
                     raise ValueError(f"{name} contradicts {PAPER_NAMES[problem.method][name]}")

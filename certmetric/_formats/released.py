@@ -31,9 +31,9 @@ def upgrade(fields: Fields, method: str) -> None:
     elif "cdml" in method:
         parts = {"domain": "bases", "domain_total": 1.0, "regulariser0": "l1"}
     else:
-        parts = {"regulariser0": "frobenius"} | (
-            {"regulariser1": "inner"} if "linear" in fields else {}
-        )
+        parts = {"regulariser0": "frobenius"}
+        if "linear" in fields:
+            parts["regulariser1"] = "inner"
     for name, value in ({"domain": "psd"} | parts).items():
         fields[name] = value
 

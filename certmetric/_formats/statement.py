@@ -3,13 +3,13 @@
 import inspect
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from certmetric._catalog import CATALOG, spec_of
 from certmetric._formats import closed_forms, compositions
-from certmetric._formats.fields import Fields, Record
+from certmetric._formats.fields import Fields, Record, without_none
 from certmetric._formats.presets import SOURCES, contradiction
 from certmetric._formats.released import upgrade
 from certmetric._model import Params
@@ -17,19 +17,12 @@ from certmetric._numerics import checks
 from certmetric._operators import Rows
 from certmetric.problems import Problem
 
-
-class Form(NamedTuple):
-    """`write` takes a problem and whether to list every hinge. `read` builds the problem again."""
-
-    write: Callable[[Any, bool], Record]
-    read: Callable[..., Problem]
-
-
-FORMS = {
-    "terms": Form(compositions.write_terms, compositions.read_terms),
-    "semi_supervised": Form(compositions.write_semi_supervised, compositions.read_semi_supervised),
-    "volume": Form(closed_forms.write_volume, closed_forms.read_volume),
-    "discriminant": Form(closed_forms.write_discriminant, closed_forms.read_discriminant),
+# Each form's writer takes a problem and whether to list every hinge. Its reader builds it again.
+_FORMS: dict[str, tuple[Callable[[Any, bool], Record], Callable[..., Problem]]] = {
+    "terms": (compositions.write_terms, compositions.read_terms),
+    "semi_supervised": (compositions.write_semi_supervised, compositions.read_semi_supervised),
+    "volume": (closed_forms.write_volume, closed_forms.read_volume),
+    "discriminant": (closed_forms.write_discriminant, closed_forms.read_discriminant),
 }
 
 # Stored only to show where a problem's matrices came from.
@@ -39,31 +32,26 @@ _NOT_DEFINING = {"chunks", "edges", "labels"}
 _DERIVED = {"n_bases", "domain"}
 
 
-class Statement(NamedTuple):
-    """A stored problem, and whether its method builds just that from its rows and labels."""
-
-    problem: Problem
-    is_implied: bool
-
-
 def write_statement(problem: Problem, *, listed: bool = False) -> Record:
     """Return the arrays that define `problem`. With `listed`, no rule stands in for hinges."""
-    params = {name: value for name, value in problem.params.items() if value is not None}
+    params = without_none(problem.params)
     named = {"method": problem.method, "X": problem.X, "parameters": ",".join(params)}
     return named | params | _terms(problem, listed)
 
 
-def read_statement(fields: Fields) -> Statement:
+def read_statement(fields: Fields) -> tuple[Problem, bool]:
+    """Return the problem, and whether its method builds just that from its rows and labels."""
     spec = spec_of(fields.text("method"))
     X = checks.data_matrix(fields.floats("X", None, None))
     params = _params(fields)
     if fields.version < 3:
         upgrade(fields, spec.name)
-    stated = FORMS[spec.form].read(fields, Rows.of(X), method=spec.name, params=params)
+    _, read = _FORMS[spec.form]
+    stated = read(fields, Rows.of(X), method=spec.name, params=params)
     implied = _rebuilt(stated, _labels(fields, len(X)))
     if implied is None or _difference(stated, implied):
-        return Statement(stated, is_implied=False)
-    return Statement(stated if "domain_subspace" in fields else implied, is_implied=True)
+        return stated, False
+    return (stated if "domain_subspace" in fields else implied), True
 
 
 def require_consistent(problem: Problem, fields: Fields) -> None:
@@ -98,8 +86,8 @@ def _params(fields: Fields) -> Params:
 
 
 def _terms(problem: Problem, listed: bool = False) -> Record:
-    own = FORMS[spec_of(problem.method).form].write(problem, listed)
-    return {name: value for name, value in own.items() if value is not None}
+    write, _ = _FORMS[spec_of(problem.method).form]
+    return without_none(write(problem, listed))
 
 
 def _accepted(method: str) -> Any:

@@ -16,7 +16,7 @@ from certmetric.estimators._encoding import Arrays, decode, encode
 from certmetric.estimators._kept import KeptSolution
 from certmetric.estimators._learned import LearnedDistance
 from certmetric.estimators._tables import TableLearner
-from certmetric.files import DATE, TEXT, damage_reported, errors_naming, read_npz
+from certmetric.files import DATE, TEXT, damage_reported, errors_naming, parse_npz, read_bytes
 from certmetric.problems import Solution
 
 FORMAT = "certmetric model"
@@ -68,8 +68,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     OSError
         If the file cannot be opened.
     """
-    arrays = read_npz(path, kind="model file")
     with errors_naming(path):
+        arrays = parse_npz(read_bytes(path), "model file")
         header = _read_header(arrays)
         with damage_reported("model file"):
             spec = _METHODS.get(header["method"])

@@ -1,51 +1,32 @@
-from .cells import clean_text
-from .csv_output import csv_text, spreadsheet_safe, write_csv
-from .drift import check_drift
-from .frames import read_frame
-from .kinds import DATE, IGNORED, NUMBER, TEXT
-from .mat import parse_mat
-from .matrix import read_matrix
-from .names import is_id_name, is_label_name
-from .npz import parse_npz, read_npz
-from .options import Expected, Options, Schema
-from .raw import Column, RawTable, as_cells, counted, listed, named_columns
-from .reader import find_layout, read_table, select
-from .roles import find_column
-from .source import damage_reported, errors_naming, read_bytes
-from .table import Table
-
-__all__ = [
-    "DATE",
-    "IGNORED",
-    "NUMBER",
-    "TEXT",
-    "Column",
-    "Expected",
-    "Options",
-    "RawTable",
-    "Schema",
-    "Table",
-    "as_cells",
-    "check_drift",
-    "clean_text",
-    "counted",
-    "csv_text",
-    "damage_reported",
-    "errors_naming",
-    "find_column",
-    "find_layout",
-    "is_id_name",
-    "is_label_name",
-    "listed",
-    "named_columns",
-    "parse_mat",
-    "parse_npz",
-    "read_bytes",
-    "read_frame",
-    "read_matrix",
-    "read_npz",
-    "read_table",
-    "select",
-    "spreadsheet_safe",
-    "write_csv",
-]
+from .cells import clean_text as clean_text
+from .csv_output import csv_text as csv_text
+from .csv_output import spreadsheet_safe as spreadsheet_safe
+from .csv_output import write_csv as write_csv
+from .drift import check_drift as check_drift
+from .frames import read_frame as read_frame
+from .kinds import DATE as DATE
+from .kinds import IGNORED as IGNORED
+from .kinds import NUMBER as NUMBER
+from .kinds import TEXT as TEXT
+from .mat import parse_mat as parse_mat
+from .matrix import read_matrix as read_matrix
+from .names import is_id_name as is_id_name
+from .names import is_label_name as is_label_name
+from .npz import parse_npz as parse_npz
+from .options import Expected as Expected
+from .options import Options as Options
+from .options import Schema as Schema
+from .raw import Column as Column
+from .raw import RawTable as RawTable
+from .raw import as_cells as as_cells
+from .raw import counted as counted
+from .raw import listed as listed
+from .raw import named_columns as named_columns
+from .reader import find_layout as find_layout
+from .reader import read_table as read_table
+from .reader import select as select
+from .roles import find_column as find_column
+from .source import damage_reported as damage_reported
+from .source import errors_naming as errors_naming
+from .source import read_bytes as read_bytes
+from .table import Table as Table

@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 import zipfile
 from typing import IO, Any
 
@@ -11,22 +10,13 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from certmetric.files.limits import check_array_bytes
-from certmetric.files.source import damage_reported, errors_naming, read_bytes
+from certmetric.files.source import damage_reported
 
 NPY_SIGNATURE = b"\x93NUMPY"
 
 
-def read_npz(path: str | os.PathLike[str], *, kind: str = ".npz file") -> dict[str, NDArray[Any]]:
-    """Return every array of an .npz file by name. Messages call the file a ``kind``.
-
-    Raises ValueError if the file is foreign, damaged, too large or holds pickled objects.
-    """
-    with errors_naming(path):
-        return parse_npz(read_bytes(path), kind)
-
-
 def parse_npz(content: bytes, kind: str = ".npz file") -> dict[str, NDArray[Any]]:
-    """Return the arrays of an .npz file's contents."""
+    """Return the arrays of an .npz file's contents by name. Messages call the file a ``kind``."""
     if not content.startswith(b"PK"):
         raise ValueError(f"this is no {kind}: it is not a NumPy .npz archive")
     with damage_reported(kind):

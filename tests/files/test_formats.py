@@ -23,7 +23,7 @@ from sklearn.datasets import dump_svmlight_file
 from certmetric.files import limits, source
 from certmetric.files.mat import parse_mat
 from certmetric.files.matrix import read_matrix
-from certmetric.files.npz import read_npz
+from certmetric.files.npz import parse_npz
 from certmetric.files.reader import read_table
 
 # Many tables here have only two or three rows.
@@ -323,7 +323,7 @@ def test_a_huge_declared_array_is_refused_before_it_is_allocated(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("X.npy", "w") as member:
         np.lib.format.write_array_header_1_0(member, header)
     with pytest.raises(ValueError, match=r"the limit is 4\.0 GiB"):
-        read_npz(tmp_path / "a.npz")
+        parse_npz((tmp_path / "a.npz").read_bytes())
 
 
 @pytest.mark.parametrize(

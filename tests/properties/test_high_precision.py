@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from certmetric import fast, reference
 from certmetric._catalog import TESTED
-from certmetric._formats.rounding import allowance
+from certmetric._formats.check import allowance
 from certmetric._model import Ledger, Status
 from certmetric._model.bound import Bound
 from certmetric._operators import LabeledPairs, Metric, Multipliers

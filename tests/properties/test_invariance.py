@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from certmetric import fast, problems
 from certmetric._catalog import TESTED
-from certmetric._formats.rounding import allowance
+from certmetric._formats.check import allowance
 from certmetric._model import HingeSum
 from certmetric._operators.rows import Rows
 from certmetric._parts import Constraint, Term, listed, softmax

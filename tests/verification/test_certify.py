@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from certmetric import certify, fast, problems
 from certmetric._catalog import CATALOG
-from certmetric._formats.rounding import allowance
+from certmetric._formats.check import allowance
 from certmetric.testing import cases, check_answer
 
 FEWER = settings.get_profile("slow")

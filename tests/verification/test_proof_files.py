@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 from certmetric import certify, fast, problems, reference, terms
 from certmetric._catalog import CATALOG
-from certmetric._formats.check import check_proof
+from certmetric._formats.check import allowance, check_proof
 from certmetric._formats.problem_file import read_problem, write_problem
 from certmetric._formats.proof import read_proof
-from certmetric._formats.rounding import allowance
 from certmetric._model.ledger import Ledger
 from certmetric._operators.points import Multipliers, Slopes
 from certmetric._parts import frobenius, inner, psd
