@@ -118,6 +118,8 @@ class Cone:
             return replace(self, frame=self.frame[np.all(np.abs(rough) < 1e-12, axis=0)])
         chosen = independent(rough)
         null = scipy.linalg.null_space(rough[chosen]).T
+        # A constant feature then gives an exact axis, which needs no elimination.
+        null[np.abs(null) < 1e-14] = 0.0
         exact = self._exact_differences(held.pairs[chosen])
         return replace(self, frame=onto_null_space(exact, null) @ self.frame)
 

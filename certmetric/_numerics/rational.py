@@ -92,17 +92,22 @@ def onto_null_space(T: Exact, near: Array) -> Exact:
 
     Floating point picks the independent rows of T, so the others may be met only nearly.
     """
-    rough, x = T.rounded(), np.vectorize(Fraction, otypes=[object])(near)
+    rough, x = T.rounded(), Exact.of(near)
+    if not np.any(x.integers @ T.integers.T):
+        return x
     rough /= np.maximum(np.abs(rough).max(axis=1, keepdims=True), 1e-300)
     rows = independent(rough)
     columns = independent(rough[rows].T)
-    system = T.integers[rows[: len(columns)]] * Fraction(1)
-    # Gauss–Jordan elimination leaves the identity in the chosen columns.
+    system, last = T.integers[rows[: len(columns)]], 1
+    # Gauss–Jordan elimination without fractions leaves last·I in the chosen columns.
     for step, column in enumerate(columns):
         best = step + np.argmax(np.abs(system[step:, column]))
         system[[step, best]] = system[[best, step]]
-        row = system[step] / (system[step, column] or 1)
-        system -= np.outer(system[:, column], row)
-        system[step] = row
-    x[:, columns] -= x @ system.T
-    return Exact.of(x)
+        if system[step, column]:
+            row = system[step] if system[step, column] > 0 else -system[step]
+            system = (row[column] * system - np.outer(system[:, column], row)) // last
+            system[step], last = row, row[column]
+    moved = last * x.integers
+    moved[:, columns] -= x.integers @ system.T
+    common = math.gcd(*moved.ravel()) or 1
+    return Exact(moved // common, x.unit * Fraction(common, last))

@@ -6,12 +6,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 from certmetric import fast, reference
 from certmetric import terms as t
 from certmetric._model.conflicts import require_feasible
 from certmetric._model.unbounded import require_bounded
-from certmetric._numerics import Exact
+from certmetric._numerics import Exact, onto_null_space
 from certmetric.problems import InfeasibleError, compose
 
 
@@ -247,3 +248,13 @@ def test_a_diagonals_total_is_that_of_the_features_own_weights(unit):
     require_feasible(compose(X, [t.negative_root(1.1 * unit**2 - d(0, 1))], domain=domain))
     with pytest.raises(ValueError, match="is infeasible"):
         require_feasible(compose(X, [t.negative_root(d(0, 1) - 4.1 * unit**2)], domain=domain))
+
+
+@pytest.mark.parametrize("n_equations", [1, 4, 9])
+def test_a_point_is_moved_exactly_onto_a_null_space(n_equations):
+    rng = np.random.default_rng(n_equations)
+    T = rng.normal(size=(n_equations, 10))
+    near = scipy.linalg.null_space(T).T
+    moved = onto_null_space(Exact.of(np.vstack([T, 2 * T[:1]])), near)
+    assert not (moved @ Exact.of(T).T).integers.any()
+    assert moved.rounded() == pytest.approx(near, abs=1e-12)

@@ -13,6 +13,7 @@ from sklearn.kernel_approximation import Nystroem
 
 from certmetric import fast, reference
 from certmetric import terms as t
+from certmetric._model import UnboundedError, require_bounded
 from certmetric.comparisons._bench.gallery import objectives
 from certmetric.estimators import Scaling
 
@@ -164,6 +165,15 @@ def test_fifty_features_close_in_few_rounds(name):
     rows = 0.5 * rng.normal(size=(6, 50))[y] + rng.normal(size=(90, 50))
     problem = objectives()[name](Scaling.fit(rows, "global").apply(rows), y)
     assert fast.solve(problem, max_iter=25).status == "optimal"
+
+
+def test_a_bounded_problem_needs_no_exact_elimination(monkeypatch):
+    monkeypatch.setattr("certmetric._numerics.rational.independent", None)
+    for rows in (X, np.c_[X, np.ones(N)]):
+        require_bounded(objectives()["constrained_mmc"](rows, Y))
+    monkeypatch.undo()
+    with pytest.raises(UnboundedError, match="negative_root"):
+        require_bounded(objectives()["constrained_mmc"](np.c_[X, Y], Y))
 
 
 def test_the_slopes_of_a_maximum_of_many_entries_sum_to_one():
