@@ -4,11 +4,13 @@ import gc
 import importlib
 import os
 import pkgutil
+import shlex
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import certmetric
+from certmetric.cli import main
 
 _COMMON = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow], "print_blob": True}
 
@@ -28,6 +30,20 @@ def pytest_collection_finish():
     # The libraries and the tests stay to the end, so the collector need not visit them again.
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command line in a new folder, check its exit code, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run_command(line, code=0):
+        actual = main(shlex.split(line))
+        printed = capsys.readouterr()
+        assert actual == code, printed.err
+        return printed
+
+    return run_command
 
 
 @pytest.fixture

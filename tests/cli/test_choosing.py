@@ -1,14 +1,12 @@
 """`fit` without a method, and `add`."""
 
 import io
-import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from certmetric import load
-from certmetric.cli import main
 
 RNG = np.random.default_rng(0)
 CODES = np.arange(60) % 3
@@ -24,16 +22,9 @@ HOUSES = pd.DataFrame(
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(run):
     HOUSES.to_csv("houses.csv", index=False)
-
-    def run_command(line, code=0):
-        actual, printed = main(shlex.split(line)), capsys.readouterr()
-        assert actual == code, printed.err
-        return printed
-
-    return run_command
+    return run
 
 
 def embeddings(width, *, unit):

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import shlex
 import sys
 import warnings
 from pathlib import Path
@@ -13,7 +12,6 @@ import pandas as pd
 import pytest
 
 import certmetric
-from certmetric.cli import main
 from certmetric.estimators import ESTIMATORS
 
 CODES = np.repeat([0, 1, 2], 6)
@@ -22,18 +20,10 @@ FRAME = pd.DataFrame(ROWS, columns=["a", "b", "c"]).assign(kind=np.array(["x", "
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(run):
     """Run a command in a folder that holds train.csv, and return what it printed."""
-    monkeypatch.chdir(tmp_path)
     FRAME.to_csv("train.csv", index=False)
-
-    def run_command(line, code=0):
-        actual = main(shlex.split(line))
-        printed = capsys.readouterr()
-        assert actual == code, printed.err
-        return printed
-
-    return run_command
+    return run
 
 
 def table(printed):

@@ -1,7 +1,6 @@
 """`search`, and `transform` into the files that an index reads."""
 
 import io
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import certmetric
-from certmetric.cli import main
 
 CODES = np.repeat([0, 1, 2], 6)
 ROWS = np.random.default_rng(0).normal(size=(18, 3)) + 6 * np.eye(3)[CODES]
@@ -18,19 +16,11 @@ IDS = ["007", "=1+1", "1.0", "NA", *(str(2**62 + i) for i in range(14))]
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(run):
     """Run a command in a folder that holds train.csv and its model, and return what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run_command(line, code=0):
-        actual = main(shlex.split(line))
-        printed = capsys.readouterr()
-        assert actual == code, printed.err
-        return printed
-
     FRAME.to_csv("train.csv", index=False)
-    run_command("fit train.csv --method rca --out m.npz")
-    return run_command
+    run("fit train.csv --method rca --out m.npz")
+    return run
 
 
 def table(printed):

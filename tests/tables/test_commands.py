@@ -2,33 +2,23 @@
 
 import io
 import json
-import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from certmetric import TableMetric, TableMetricRegressor
-from certmetric.cli import main
 from certmetric.comparisons import compare
 from certmetric.comparisons._engine import encoded
 from certmetric.files.reader import read_table
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, houses, new_houses):
-    monkeypatch.chdir(tmp_path)
+def run(run, houses, new_houses):
     for name, (X, kind, price) in {"old": houses, "new": new_houses}.items():
         X.assign(kind=kind).to_csv(f"{name}.csv", index=False)
         X.assign(price=price).to_csv(f"{name}-prices.csv", index=False)
-
-    def run_command(line, code=0):
-        actual = main(shlex.split(line))
-        printed = capsys.readouterr()
-        assert actual == code, printed.err
-        return printed
-
-    return run_command
+    return run
 
 
 def table(printed):

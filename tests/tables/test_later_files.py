@@ -2,7 +2,6 @@
 
 import io
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 import pytest
 
 import certmetric
-from certmetric.cli import main
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")
 
@@ -35,19 +33,6 @@ def with_first(cell, cells):
 def write(name, a, b=NOISE, **options):
     frame = pd.DataFrame({"a": a, "b": b})
     (frame.assign(label=LABELS) if name == "train" else frame).to_csv(name, index=False, **options)
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run_command(line, code=0):
-        actual = main(shlex.split(line))
-        printed = capsys.readouterr()
-        assert actual == code, printed.err
-        return printed
-
-    return run_command
 
 
 FIT, PREDICT = "fit train --method tablemetric --out m.npz", "predict m.npz new"
