@@ -4,6 +4,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -140,11 +141,12 @@ def compare(
     if y is None and (test is not None or name != "data"):
         raise ValueError("name and test go with X and y, not with several data sets")
     sets, unavailable = read_sets(X) if y is None else ({name: (X, y)}, {})
-    is_given = test is not None and not (fresh_corpus or unseen_classes)
-    n_splits, splitting = read_splitting(splits, train_fraction, folds, given=is_given)
     scores = (scores,) if isinstance(scores, str) else tuple(scores)
-    protocol = Protocol(
-        **splitting,
+    n_splits, protocol = read_protocol(
+        splits,
+        train_fraction,
+        has_test=test is not None,
+        folds=folds,
         fresh_corpus=bool(fresh_corpus),
         unseen_classes=unseen_classes,
         k=k,
@@ -164,9 +166,7 @@ def compare(
     else:
         cases = [Case.of(name, sets[name][0], y, protocol, test)]
     executor, recipes = Executor(jobs, client), read_methods(methods, protocol)
-    study = compare_cases(
-        cases, recipes, n_splits, executor, out, progress=progress, unavailable=unavailable
-    )
+    study = compare_cases(cases, unavailable, recipes, n_splits, executor, out, progress=progress)
     for cell in study:
         if cell.failures:
             where, why = f" on {cell.case.name}" if y is None else "", cell.failures[0].message
@@ -184,20 +184,21 @@ def _are_numeric(sets: Mapping[str, Any]) -> bool:
     return bool(numeric)
 
 
-def read_splitting(
-    splits: int | None, train_fraction: float | None, folds: int | None, *, given: bool = False
-) -> tuple[int, dict[str, Any]]:
-    """Return the number of splits, and the protocol's fields that say how to draw them."""
-    if given:
-        if (splits, train_fraction, folds) != (None, None, None):
+def read_protocol(
+    splits: int | None, train_fraction: float | None, *, has_test: bool, **settings: Any
+) -> tuple[int, Protocol]:
+    """Return the number of splits, and the protocol, which has `settings` as its other fields."""
+    protocol, is_random = Protocol(**settings), (splits, train_fraction) != (None, None)
+    if has_test and not protocol.is_fresh:
+        if is_random or protocol.folds:
             raise ValueError("test sets the split; give it without splits, folds or a fraction")
-        return 1, {}
-    if folds is None:
-        count = checks.count("splits", DEFAULT_SPLITS if splits is None else splits)
-        return count, {} if train_fraction is None else {"train_fraction": train_fraction}
-    if splits is not None or train_fraction is not None:
+        return 1, protocol
+    if protocol.folds and is_random:
         raise ValueError("folds sets the splits and the training fraction; give it without them")
-    return folds, {"folds": folds}
+    if train_fraction is not None:
+        protocol = replace(protocol, train_fraction=train_fraction)
+    count = protocol.folds or checks.count("splits", DEFAULT_SPLITS if splits is None else splits)
+    return count, protocol
 
 
 def read_methods(methods: Iterable[str | Method], protocol: Protocol) -> list[Recipe]:
@@ -245,13 +246,13 @@ def _obstacle(recipe: Recipe, protocol: Protocol) -> str | None:
 
 def compare_cases(
     cases: Sequence[Case],
+    unavailable: dict[str, str],
     recipes: Sequence[Recipe],
     n_splits: int,
     executor: Executor,
     out: str | os.PathLike[str] | None,
     *,
-    progress: bool,
-    unavailable: dict[str, str] | None = None,
+    progress: bool = True,
 ) -> Study:
     """Run every method on every case, and write the results if there is a folder for them."""
     store = None if out is None else Store(out)

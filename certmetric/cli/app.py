@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import certmetric
+from certmetric.cli.options import switch
 
 
 class _Command(TyperCommand):
@@ -46,22 +47,16 @@ def build_app(commands: Iterable[str]) -> typer.Typer:
     return app
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"certmetric {certmetric.__version__}")
-        raise typer.Exit
-
-
 def _root(
     context: typer.Context,
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
+    version: Annotated[bool, switch("--version", "Show the version.")] = False,
 ) -> None:
     """Distance metric learning whose answers come with proof."""
+    if version:
+        print(f"certmetric {certmetric.__version__}")
+        raise typer.Exit
     if context.invoked_subcommand is None:
-        typer.echo(context.get_help())
+        print(context.get_help())
 
 
 def _expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:

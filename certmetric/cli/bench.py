@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from certmetric.cli.columns import print_columns
+from certmetric import files
 from certmetric.cli.errors import tell
-from certmetric.cli.kinds import Kind
-from certmetric.cli.output import Force, check_output
+from certmetric.cli.kinds import Kind, check_output
+from certmetric.cli.options import Force, option
+from certmetric.cli.output import print_columns
 
 if TYPE_CHECKING:
     from certmetric.comparisons._bench import Measurement
@@ -32,13 +33,13 @@ def bench(
         ),
     ] = None,
     time_limit: Annotated[
-        float, typer.Option(min=0, help="Seconds for each run of SCS, Clarabel or metric-learn.")
+        float, option("Seconds for each run of SCS, Clarabel or metric-learn.", min=0)
     ] = 150.0,
     peer_python: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="An interpreter that has metric-learn and mlpack."),
+        option("An interpreter that has metric-learn and mlpack.", "PATH"),
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a CSV file.")] = None,
+    out: Annotated[Path | None, option("Also write a CSV file.", "FILE")] = None,
     force: Force = False,
 ) -> None:
     """Measure speed and memory, each ratio side by side in one run.
@@ -48,7 +49,6 @@ def bench(
     """
     from certmetric._numerics import checks
     from certmetric.comparisons._bench import BENCHMARKS, GROUPS, Options
-    from certmetric.files import write_csv
 
     asked = [checks.one_of("NAME", name, [*BENCHMARKS, *GROUPS]) for name in names or BENCHMARKS]
     chosen = dict.fromkeys(member for name in asked for member in GROUPS.get(name, (name,)))
@@ -62,7 +62,7 @@ def bench(
                 rows.append(_cells(measurement))
                 tell(f"{measurement.work}: {measurement.seconds:.3g} s")
                 if out is not None:
-                    write_csv(out, _HEADER, rows)
+                    files.write_csv(out, _HEADER, rows)
         except (ValueError, OSError, ImportError) as error:
             tell(f"{name} was not measured: {error}")
             is_complete = False

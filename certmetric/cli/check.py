@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from certmetric._catalog import COMPOSED
-from certmetric.cli.columns import print_columns, print_json
 from certmetric.cli.errors import printable
+from certmetric.cli.options import Json, switch
+from certmetric.cli.output import print_columns, print_json
 
 if TYPE_CHECKING:
     from certmetric._formats import Proof
@@ -18,9 +19,9 @@ if TYPE_CHECKING:
 def check(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A proof file.")],
     exact: Annotated[
-        bool, typer.Option("--exact", help="Use exact rational arithmetic, with no rounding.")
+        bool, switch("--exact", "Use exact rational arithmetic, with no rounding.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Recompute both bounds of a proof file, without any solver.
 

@@ -5,13 +5,11 @@ import re
 import shlex
 import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from certmetric.cli.data import ReaderOptions, read_data
+from certmetric import files
+from certmetric.cli.data import ReaderOptions, holds_numbers, read_data
 from certmetric.cli.errors import tell
-
-if TYPE_CHECKING:
-    from certmetric.files import Table
 
 # With more values than this, numbers that are no consecutive codes are taken for amounts.
 _MOST_NUMBERED_CLASSES = 20
@@ -20,7 +18,7 @@ _MOST_NUMBERED_CLASSES = 20
 class Choice(NamedTuple):
     method: str
     reason: str
-    table: "Table"
+    table: "files.Table"
 
 
 def choose(data: str, reading: ReaderOptions, *, may_embed: bool) -> Choice:
@@ -42,7 +40,7 @@ def choose(data: str, reading: ReaderOptions, *, may_embed: bool) -> Choice:
     return Choice("tablemetric", "the table has text, dates or missing cells", table)
 
 
-def _read(data: str, reading: ReaderOptions, caught: list[Any]) -> tuple["Table", bool]:
+def _read(data: str, reading: ReaderOptions, caught: list[Any]) -> tuple["files.Table", bool]:
     """Read numbers, or else a table of any cells. Also tell whether it was the first."""
     import numpy as np
 
@@ -54,17 +52,15 @@ def _read(data: str, reading: ReaderOptions, caught: list[Any]) -> tuple["Table"
             raise
         caught.clear()
         table = read_data(data, reading, as_is=True)
-        kinds = {field["kind"] for field in table.columns.schema or ()}
-        if kinds <= {"number", "boolean"} and not np.isnan(table.features).any():
+        if holds_numbers(table) and not np.isnan(table.features).any():
             raise refusal from None
         return table, False
 
 
-def _warn_of_amounts(table: "Table") -> None:
+def _warn_of_amounts(table: "files.Table") -> None:
     """A label was guessed for having classes, but a column of amounts may be what to predict."""
-    from certmetric.files import is_label_name
 
-    if not table.columns.named or is_label_name(table.label_name or ""):
+    if not table.columns.named or files.is_label_name(table.label_name or ""):
         return
     values = dict(zip(table.feature_names, table.values, strict=True))
     prices = [name for name in values if re.search(r"(?i)price|cost|salary", name)]
@@ -75,7 +71,7 @@ def _warn_of_amounts(table: "Table") -> None:
             return
 
 
-def _sign_of_embeddings(table: "Table") -> str | None:
+def _sign_of_embeddings(table: "files.Table") -> str | None:
     import numpy as np
 
     X = table.features
@@ -89,7 +85,7 @@ def _sign_of_embeddings(table: "Table") -> str | None:
     return None
 
 
-def read_as_target(data: str, reading: ReaderOptions, table: "Table") -> Choice | None:
+def read_as_target(data: str, reading: ReaderOptions, table: "files.Table") -> Choice | None:
     """Read the label again as a target if it holds amounts, unless the user called it a label."""
     name = table.label_name
     if name is None or not _holds_amounts(name, table.classes):

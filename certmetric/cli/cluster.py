@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-import typer
+from certmetric.cli.options import option
 
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on, such as tcp://host:8786."),
+    option("A Dask scheduler to run on, such as tcp://host:8786.", "ADDRESS"),
 ]
 CONNECT_SECONDS = 10.0
 

@@ -6,19 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certmetric.cli.data import ReaderOptions, Target, read_data, with_target
-from certmetric.cli.errors import printable, tell
-from certmetric.cli.fit import Scale
+from certmetric import files
+from certmetric.cli.data import ReaderOptions, holds_numbers, read_data, with_target
+from certmetric.cli.errors import complain, printable
+from certmetric.cli.options import Scale, Target, option, switch
 from certmetric.cli.studies import RunningOptions, conclude, executing
 from certmetric.cli.user_code import load_method
 
 if TYPE_CHECKING:
     from certmetric.comparisons._engine import Case, Protocol
-    from certmetric.files import Table
-
-
-def _option(metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False, **settings)
 
 
 def compare(
@@ -30,49 +26,44 @@ def compare(
     running: RunningOptions,
     methods: Annotated[
         str,
-        typer.Option(
-            metavar="A,B",
-            help="Any of euclidean, pca, lda, nca, rca, dca, itml, lmnn, rdml, ssmetric, rlmm, "
+        option(
+            "Any of euclidean, pca, lda, nca, rca, dca, itml, lmnn, rdml, ssmetric, rlmm, "
             "srlmm, cdml, scdml, mmc, lsml, sdml, scml, lfda, localrlmm, mcml, tablemetric; "
             "for embeddings, cosine, logistic and embeddingmetric; "
             "the yardsticks forest, boosting and linear; all; or your own, as module:name.",
+            "A,B",
         ),
     ] = "euclidean,rlmm,cdml",
-    splits: Annotated[int | None, _option("N", "Random splits; 5 by default.", min=1)] = None,
+    splits: Annotated[int | None, option("Random splits; 5 by default.", "N", min=1)] = None,
     train_fraction: Annotated[
         float | None,
-        _option("F", "The share that trains; 0.1 by default. The rest validates and tests."),
+        option("The share that trains; 0.1 by default. The rest validates and tests.", "F"),
     ] = None,
     folds: Annotated[
-        int | None, _option("N", "Cross-validate with N folds, in place of random splits.", min=2)
+        int | None, option("Cross-validate with N folds, in place of random splits.", "N", min=2)
     ] = None,
     test: Annotated[
-        str | None, _option("FILE", "Score on these rows, after tuning and fitting on DATA.")
+        str | None, option("Score on these rows, after tuning and fitting on DATA.", "FILE")
     ] = None,
     fresh_corpus: Annotated[
-        bool, _option(None, "Search rows that did not train.", "--fresh-corpus")
+        bool, switch("--fresh-corpus", "Search rows that did not train.")
     ] = False,
     unseen_classes: Annotated[
-        float, _option("F", "Also hold out this share of the classes, and search for them too.")
+        float, option("Also hold out this share of the classes, and search for them too.", "F")
     ] = 0.0,
-    k: Annotated[int, typer.Option("--k", metavar="K", min=1, help="Neighbours that vote.")] = 1,
+    k: Annotated[int, option("Neighbours that vote.", "K", min=1)] = 1,
     scores: Annotated[
         str,
-        typer.Option(
-            metavar="A,B",
-            help="Any of accuracy; ari (clustering); map, map@r, recall@k, recall@10 and the "
+        option(
+            "Any of accuracy; ari (clustering); map, map@r, recall@k, recall@10 and the "
             "like (retrieval). The first one tunes.",
+            "A,B",
         ),
     ] = "accuracy",
-    scale: Annotated[
-        Scale | None, _option(None, "How features are scaled; minmax by default.")
-    ] = None,
-    pca: Annotated[int | None, _option("N", "Reduce to N principal components.", min=1)] = None,
-    transductive: Annotated[
-        bool, _option(None, "Let methods see the test rows, without labels.", "--transductive")
-    ] = False,
+    scale: Annotated[Scale | None, option("How features are scaled; minmax by default.")] = None,
+    pca: Annotated[int | None, option("Reduce to N principal components.", "N", min=1)] = None,
     out: Annotated[
-        Path | None, _option("DIR", "Write the runs, tables and report here, and resume from it.")
+        Path | None, option("Write the runs, tables and report here, and resume from it.", "DIR")
     ] = None,
     target: Target = None,
 ) -> None:
@@ -80,41 +71,33 @@ def compare(
 
     Exits with 1 if a method failed or a named data set could not be had.
     """
-    from certmetric.comparisons._compare import (
-        DEFAULT_METHODS,
-        compare_cases,
-        read_methods,
-        read_splitting,
-    )
-    from certmetric.comparisons._engine import Protocol
+    from certmetric.comparisons import _compare
     from certmetric.comparisons._reports import main_tables
 
     reading = with_target(reading, target)
-    is_given = test is not None and not (fresh_corpus or unseen_classes)
-    n_splits, splitting = read_splitting(splits, train_fraction, folds, given=is_given)
-    if test is not None and len(data) > 1:
-        raise ValueError("--test goes with one DATA, its training rows")
-    protocol = Protocol(
-        **splitting,
+    n_splits, protocol = _compare.read_protocol(
+        splits,
+        train_fraction,
+        has_test=test is not None,
+        folds=folds,
         fresh_corpus=fresh_corpus,
         unseen_classes=unseen_classes,
         k=k,
         scores=("r2",) if target is not None and scores == "accuracy" else _items(scores.lower()),
-        scale=None if scale is Scale.NONE else (scale or Scale.MINMAX).value,
+        scale=(scale or Scale.MINMAX).argument,
         pca=pca,
-        transductive=transductive,
-        search=running.search.value,
-        seed=running.seed,
+        **running.settings(),
     )
+    if test is not None and len(data) > 1:
+        raise ValueError("--test goes with one DATA, its training rows")
     if target is not None and not protocol.is_regression:
         raise ValueError(f"--target is scored by r2, and --scores {scores} needs classes")
-    names = tuple(load_method(name) if ":" in name else name for name in _items(methods))
-    recipes = read_methods(DEFAULT_METHODS if names == DEFAULT_METHODS else names, protocol)
-    cases, unavailable = _read_cases(data, test, reading, protocol, is_published=not (scale or pca))
+    names = [load_method(name) if ":" in name else name for name in _items(methods)]
+    is_default = tuple(names) == _compare.DEFAULT_METHODS
+    recipes = _compare.read_methods(_compare.DEFAULT_METHODS if is_default else names, protocol)
+    cases, missing = _read_cases(data, test, reading, protocol, is_published=not (scale or pca))
     with executing(running, out, jobs=1) as executor:
-        study = compare_cases(
-            cases, recipes, n_splits, executor, out, progress=True, unavailable=unavailable
-        )
+        study = _compare.compare_cases(cases, missing, recipes, n_splits, executor, out)
     conclude(study, main_tables(study), out)
 
 
@@ -135,7 +118,7 @@ def _read_cases(
     from certmetric.comparisons._engine import Case
 
     read = partial(read_data, reading=reading, as_is=True, numeric_label=protocol.is_regression)
-    tables, unavailable = available(sources, read, lambda why: tell(f"error: {why}"))
+    tables, unavailable = available(sources, read, complain)
     short = [Path(source).name for source in tables]
     cases = []
     for name, (source, table) in zip(short, tables.items(), strict=True):
@@ -143,19 +126,11 @@ def _read_cases(
         title = printable(name if short.count(name) == 1 else source)
         if table.targets is None and len(table.classes) < 2:
             raise ValueError(f"{source}: a comparison needs two classes or more; check --label")
-        held_out = None if test is None else _read_test(test, reading, table)
+        held_out = None if test is None else _rows_and_labels(read(test, expected=table.columns))
         cases.append(Case.of(title, *_rows_and_labels(table), own, held_out))
     return cases, unavailable
 
 
-def _read_test(source: str, reading: ReaderOptions, training: "Table") -> tuple[Any, Any]:
-    """Read the test rows, matching their columns to those of the training rows."""
-    is_numeric = training.targets is not None
-    table = read_data(source, reading, training.columns, as_is=True, numeric_label=is_numeric)
-    return _rows_and_labels(table)
-
-
-def _rows_and_labels(table: "Table") -> tuple[Any, Any]:
-    kinds = {field["kind"] for field in table.columns.schema or ()}
-    rows = table.features if kinds <= {"number", "boolean"} else table.cells
+def _rows_and_labels(table: "files.Table") -> tuple[Any, Any]:
+    rows = table.features if holds_numbers(table) else table.cells
     return rows, table.labels if table.targets is None else table.targets

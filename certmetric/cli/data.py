@@ -3,14 +3,14 @@
 import os
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
+from certmetric import files
 from certmetric.cli.errors import tell
-
-if TYPE_CHECKING:
-    from certmetric.files import Expected, RawTable, Table
+from certmetric.cli.options import given, option
 
 Data = Annotated[
     str,
@@ -21,13 +21,6 @@ Data = Annotated[
     ),
 ]
 
-Target = Annotated[
-    str | None,
-    typer.Option(
-        metavar="COLUMN", show_default=False, help="A column of numbers to predict: regression."
-    ),
-]
-
 
 class Missing(StrEnum):
     REFUSE = "refuse"
@@ -35,62 +28,52 @@ class Missing(StrEnum):
     MEAN = "mean"
 
 
-def _option(*names: str, **settings: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Reading DATA", show_default=False, **settings)
+_option = partial(option, rich_help_panel="Reading DATA")
 
 
 @dataclass(frozen=True)
 class ReaderOptions:
-    """A command with a parameter of this type gets every field as an option."""
+    """How to read DATA. docs/files.md explains each field."""
 
     label: Annotated[
         str | None,
-        _option(
-            metavar="COLUMN", help="The label column: a name, a position from 1, 'last' or 'none'."
-        ),
+        _option("The label column: a name, a position from 1, 'last' or 'none'.", "COLUMN"),
     ] = None
     drop: Annotated[
         list[str] | None,
-        _option(metavar="COLUMNS", help="Columns to leave out; repeat it or separate by commas."),
+        _option("Columns to leave out; repeat it or separate by commas.", "COLUMNS"),
     ] = None
     missing: Annotated[
         Missing,
         _option(
-            help="Refuse missing cells (the default, but tablemetric keeps them), "
+            "Refuse missing cells (the default, but tablemetric keeps them), "
             "drop their rows, or fill in the mean."
         ),
     ] = Missing.REFUSE
     missing_value: Annotated[
         list[str] | None,
-        _option(metavar="TEXT", help="A further marker of a missing label or cell; repeatable."),
+        _option("A further marker of a missing label or cell; repeatable.", "TEXT"),
     ] = None
     header: Annotated[
         bool | None,
-        _option("--header/--no-header", help="Whether the first row holds the columns' names."),
+        _option("Whether the first row holds the columns' names.", None, "--header/--no-header"),
     ] = None
     separator: Annotated[
         str | None,
-        _option(metavar="CHARACTER", help="What separates cells: a character, 'tab' or 'space'."),
+        _option("What separates cells: a character, 'tab' or 'space'.", "CHARACTER"),
     ] = None
-    decimal: Annotated[
-        str | None, _option(metavar="MARK", help="The decimal mark: 'point' or 'comma'.")
-    ] = None
+    decimal: Annotated[str | None, _option("The decimal mark: 'point' or 'comma'.", "MARK")] = None
     date_order: Annotated[
-        str | None, _option(metavar="ORDER", help="How to read 03/04/2024: 'dmy' or 'mdy'.")
+        str | None, _option("How to read 03/04/2024: 'dmy' or 'mdy'.", "ORDER")
     ] = None
-    encoding: Annotated[
-        str | None, _option(metavar="NAME", help="The text's encoding, such as cp1251.")
-    ] = None
+    encoding: Annotated[str | None, _option("The text's encoding, such as cp1251.", "NAME")] = None
     skip_rows: Annotated[
-        int | None, _option(metavar="N", min=0, help="How many lines stand above the table.")
+        int | None, _option("How many lines stand above the table.", "N", min=0)
     ] = None
     sheet: Annotated[
         str | None,
-        _option(metavar="NAME", help="A workbook's sheet, or the array in an .npz or .mat file."),
+        _option("A workbook's sheet, or the array in an .npz or .mat file.", "NAME"),
     ] = None
-
-    def keywords(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 def with_target(reading: ReaderOptions, target: str | None) -> ReaderOptions:
@@ -101,40 +84,45 @@ def with_target(reading: ReaderOptions, target: str | None) -> ReaderOptions:
 
 
 def read_data(
-    data: str, reading: ReaderOptions, expected: "Expected | None" = None, **modes: Any
-) -> "Table":
+    data: str, reading: ReaderOptions, expected: "files.Expected | None" = None, **modes: Any
+) -> "files.Table":
     """Read a file or a named data set, and say on standard error what was taken.
 
     A file wins over a data set of the same name. ``expected`` holds a fitted model's columns,
     and ``modes`` are the reader's ``as_is`` and ``numeric_label``.
     """
-    from certmetric.files import Options, read_table, select
 
-    options: dict[str, Any] = reading.keywords() | modes | {"expected": expected}
-    if os.path.exists(data) and not (os.path.isdir(data) and data in _dataset_names()):
-        table = read_table(data, **options)
+    from certmetric.comparisons._datasets import DATASET_NAMES, read_dataset
+
+    options: dict[str, Any] = given(reading) | modes | {"expected": expected}
+    if data in DATASET_NAMES and (os.path.isdir(data) or not os.path.exists(data)):
+        X, y, feature_names = read_dataset(data)
+        columns = files.named_columns([*feature_names, "label"], [*X.T, files.as_cells(y)])
+        table = files.select(files.RawTable(columns, label=columns[-1]), files.Options(**options))
+    elif os.path.exists(data):
+        table = files.read_table(data, **options)
     else:
-        table = select(_named_dataset(data), Options(**options))
+        is_path = os.path.splitext(data)[1] or os.path.dirname(data)
+        known = "" if is_path else f" or data set; the data sets are {', '.join(DATASET_NAMES)}"
+        raise FileNotFoundError(f"{data}: no such file{known}")
     summary, *others = table.notes
     for line in (f"{data}: {summary}", *(f"note: {note}" for note in others)):
         tell(line)
     return table
 
 
-def _dataset_names() -> tuple[str, ...]:
-    from certmetric.comparisons._datasets import DATASET_NAMES
+def holds_numbers(table: "files.Table") -> bool:
+    """Tell whether no feature is text or a date."""
+    return all(field["kind"] in ("number", "boolean") for field in table.columns.schema or ())
 
-    return DATASET_NAMES
+
+def labelled(table: "files.Table") -> Any:
+    """Return a mask of the rows that have a label, or a numeric target."""
+    import numpy as np
+
+    return table.codes >= 0 if table.targets is None else ~np.isnan(table.targets)
 
 
-def _named_dataset(name: str) -> "RawTable":
-    from certmetric.comparisons._datasets import read_dataset
-    from certmetric.files import RawTable, as_cells, named_columns
-
-    if name not in _dataset_names():
-        is_path = os.path.splitext(name)[1] or os.path.dirname(name)
-        known = "" if is_path else f" or data set; the data sets are {', '.join(_dataset_names())}"
-        raise FileNotFoundError(f"{name}: no such file{known}")
-    X, y, feature_names = read_dataset(name)
-    columns = named_columns([*feature_names, "label"], [*X.T, as_cells(y)])
-    return RawTable(columns, label=columns[-1])
+def tell_left_out(known: Any, hint: str = "") -> None:
+    if not known.all():
+        tell(f"note: left out {files.counted(int((~known).sum()), 'unlabelled row')}{hint}")

@@ -34,6 +34,10 @@ def tell(message: str) -> None:
     print(printable(line), file=sys.stderr)
 
 
+def complain(message: str) -> None:
+    tell(f"error: {message}")
+
+
 def run_guarded(command: Callable[[], int | None]) -> int:
     """Run ``command`` and return an exit code. With CERTMETRIC_DEBUG set, errors propagate."""
     codecs.register_error("certmetric", _spell)
@@ -51,7 +55,7 @@ def run_guarded(command: Callable[[], int | None]) -> int:
             message = _describe(error)
             if message is None or os.environ.get("CERTMETRIC_DEBUG"):
                 raise
-            tell(f"error: {message}")
+            complain(message)
             return MISTAKE
 
 

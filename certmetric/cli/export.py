@@ -3,19 +3,16 @@
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import certmetric
 from certmetric.cli.data import ReaderOptions
-from certmetric.cli.kinds import Kind
-from certmetric.cli.output import Force, check_output
-from certmetric.cli.parameters import MethodOptions
+from certmetric.cli.kinds import Kind, check_output
+from certmetric.cli.options import Force, MethodOptions, option
 from certmetric.cli.posing import ProblemOptions, builder_arguments, pose, refuse_options
 from certmetric.cli.user_code import load_objective
-
-if TYPE_CHECKING:
-    from certmetric.problems import Problem
 
 
 class Format(StrEnum):
@@ -24,9 +21,7 @@ class Format(StrEnum):
 
 
 def export(
-    out: Annotated[
-        Path, typer.Option(metavar="PATH", help="An .npz or .mat file; for a suite, a folder.")
-    ],
+    out: Annotated[Path, option("An .npz or .mat file; for a suite, a folder.", "PATH")],
     posing: ProblemOptions,
     parameters: MethodOptions,
     reading: ReaderOptions,
@@ -36,12 +31,12 @@ def export(
     ] = None,
     suite: Annotated[
         int | None,
-        typer.Option(metavar="COUNT", min=1, help="Write so many small seeded problems instead."),
+        option("Write so many small seeded problems instead.", "COUNT", min=1),
     ] = None,
     file_format: Annotated[
-        Format | None, typer.Option("--format", help="A suite's format; npz by default.")
+        Format | None, option("A suite's format; npz by default.", None, "--format")
     ] = None,
-    tol: Annotated[float, typer.Option(min=0, help="The gap to solve each problem to.")] = 1e-7,
+    tol: Annotated[float, option("The gap to solve each problem to.", min=0)] = 1e-7,
     force: Force = False,
 ) -> None:
     """Write a problem with its optimum, for a solver in any language.
@@ -49,6 +44,9 @@ def export(
     The method is rlmm unless you name another, and DATA is not scaled unless
     you ask. `certmetric gap` judges the answers that come back.
     """
+    from certmetric._formats import write_problem
+    from certmetric._verification import builder_of, random_cases
+
     if (data is None) == (suite is None):
         raise ValueError("give either DATA or --suite COUNT")
     if data is not None:
@@ -56,39 +54,25 @@ def export(
         if suffix not in list(Format) or file_format not in (None, suffix):
             raise ValueError(f"--out {out} must end in .{file_format or 'npz or .mat'}")
         check_output(out, Kind.PROBLEM, data, force=force)
-        _write(out, pose(data, posing, parameters, reading, default_method="rlmm"), tol)
-    elif suite is not None:
-        problems = _draw_suite(suite, posing, parameters, reading)
-        out.mkdir(parents=True, exist_ok=True)
-        named = {
-            out / f"{problem.method}-{number:03}.{file_format or Format.NPZ}": problem
-            for number, problem in enumerate(problems, start=1)
+        problems = {out: pose(data, posing, parameters, reading, default_method="rlmm")}
+    else:
+        others = replace(posing, method=None, seed=None)
+        refuse_options("a suite draws its own data", others, reading)
+        method = posing.method or "rlmm"
+        drawn = load_objective(method) if ":" in method else method.lower()
+        fixed = builder_arguments(method, builder_of(drawn).function, posing, parameters)
+        cases = enumerate(random_cases(drawn, suite or 0, posing.seed or 0, fixed), start=1)
+        problems = {
+            out / f"{case.problem.method}-{number:03}.{file_format or Format.NPZ}": case.problem
+            for number, case in cases
         }
-        for path in named:
+        out.mkdir(parents=True, exist_ok=True)
+        for path in problems:
             check_output(path, Kind.PROBLEM, force=force)
-        for path, problem in named.items():
-            _write(path, problem, tol)
-
-
-def _draw_suite(
-    count: int, posing: ProblemOptions, parameters: MethodOptions, reading: ReaderOptions
-) -> list["Problem"]:
-    from certmetric._verification import builder_of, random_cases
-
-    refuse_options("a suite draws its own data", replace(posing, method=None, seed=None), reading)
-    method, seed = posing.method or "rlmm", posing.seed or 0
-    drawn = load_objective(method) if ":" in method else method.lower()
-    fixed = builder_arguments(method, builder_of(drawn).function, posing, parameters)
-    return [case.problem for case in random_cases(drawn, count, seed, fixed)]
-
-
-def _write(path: Path, problem: "Problem", tol: float) -> None:
-    from certmetric import fast
-    from certmetric._formats import write_problem
-
-    solution = fast.solve(problem, tol=tol)
-    write_problem(path, solution)
-    typer.echo(
-        f"{path}: {problem.method}, {len(problem.X)} × {problem.n_features}, {solution.status}, "
-        f"objective {solution.objective:.10g}, gap {solution.gap:.1e}"
-    )
+    for path, problem in problems.items():
+        solution = certmetric.fast.solve(problem, tol=tol)
+        write_problem(path, solution)
+        print(
+            f"{path}: {problem.method}, {len(problem.X)} × {problem.n_features}, "
+            f"{solution.status}, objective {solution.objective:.10g}, gap {solution.gap:.1e}"
+        )

@@ -2,27 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import typer
-
+from certmetric import files
 from certmetric._catalog import FITTED
 from certmetric.cli.choosing import Choice, choose, read_as_target
 from certmetric.cli.cluster import Scheduler, connected
-from certmetric.cli.data import Data, ReaderOptions, Target, read_data, with_target
+from certmetric.cli.data import Data, ReaderOptions, labelled, read_data, tell_left_out, with_target
 from certmetric.cli.errors import tell
 from certmetric.cli.inspect import column_types, describe, verdict
-from certmetric.cli.kinds import Kind
+from certmetric.cli.kinds import Kind, check_output
 from certmetric.cli.live_gap import live_gap
 from certmetric.cli.models import class_array, remember_columns
-from certmetric.cli.output import Force, check_output
-from certmetric.cli.parameters import MethodOptions
-
-if TYPE_CHECKING:
-    from certmetric.files import Table
+from certmetric.cli.options import (
+    Force,
+    MethodOptions,
+    ModelOut,
+    Scale,
+    Target,
+    flag,
+    given,
+    option,
+)
 
 _PURPOSES = {
     "For embeddings": ("embeddingmetric", "mcml"),
@@ -36,15 +38,7 @@ _PURPOSES["Other published methods"] = tuple(
 )
 
 
-class Scale(StrEnum):
-    MINMAX = "minmax"
-    STANDARD = "standard"
-    GLOBAL = "global"
-    NONE = "none"
-
-
-def _option(text: str, **settings: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Solving", show_default=False, **settings)
+_option = partial(option, rich_help_panel="Solving")
 
 
 @dataclass(frozen=True)
@@ -59,34 +53,32 @@ class SolveOptions:
 
 def fit(
     data: Data,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The model file to write (.npz).")],
+    out: ModelOut,
     reading: ReaderOptions,
     parameters: MethodOptions,
     solving: SolveOptions,
     method: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="One of those above; by default, chosen from DATA."),
+        option("One of those above; by default, chosen from DATA.", "NAME"),
     ] = None,
     cv: Annotated[
         int | None,
-        typer.Option(metavar="FOLDS", min=2, help="Choose the regularisation by cross-validation."),
+        option("Choose the regularisation by cross-validation.", "FOLDS", min=2),
     ] = None,
     scale: Annotated[
-        Scale | None, typer.Option(help="How to scale the features; by default, the method's way.")
+        Scale | None, option("How to scale the features; by default, the method's way.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="For the methods that draw at random.")] = 0,
+    seed: Annotated[int, option("For the methods that draw at random.", min=0)] = 0,
     scheduler: Scheduler = None,
     target: Target = None,
     training_rows: Annotated[
-        bool, typer.Option(help="Save them too, transformed, for predict and search.")
+        bool, option("Save them too, transformed, for predict and search.")
     ] = True,
     force: Force = False,
 ) -> None:
     """Learn a metric from labelled rows, and save it."""
     check_output(out, Kind.MODEL, data, force=force)
-    settings = {name: value for name, value in vars(solving).items() if value is not None}
-    if scale is not None:
-        settings["scale"] = None if scale is Scale.NONE else scale.value
+    settings = given(solving) | ({"scale": scale.argument} if scale else {})
     build = partial(_estimator, parameters, settings, cv, seed, scheduler)
     reading, choice = with_target(reading, target), None
     if method is None and target is None:
@@ -120,12 +112,8 @@ def fit(
     tell(f"wrote {out}, which holds {_contents(model, as_is=as_is, with_rows=training_rows)}")
 
 
-fit.__doc__ = "\n\n".join(
-    [
-        fit.__doc__ or "",
-        *(f"{purpose}: {', '.join(names)}." for purpose, names in _PURPOSES.items()),
-    ]
-)
+_METHODS_HELP = [f"{purpose}: {', '.join(names)}." for purpose, names in _PURPOSES.items()]
+fit.__doc__ = "\n\n".join([fit.__doc__ or "", *_METHODS_HELP])
 
 
 def _contents(model: Any, *, as_is: bool, with_rows: bool) -> str:
@@ -164,19 +152,20 @@ def _estimator(
     from certmetric import estimators
 
     cls = getattr(estimators, FITTED[name].estimator)
-    given, accepted = parameters.given_for(name, cls), cls().get_params()
-    sweeps = issubclass(cls, estimators.MetricLearner)
-    if unknown := [*settings.keys() - accepted, *["scheduler"] * bool(scheduler and not sweeps)]:
-        raise ValueError(f"{name} has no --{min(unknown)}")
+    arguments, accepted = parameters.given_for(name, cls) | settings, cls().get_params()
+    if unknown := settings.keys() - accepted:
+        raise ValueError(f"{name} has no {flag(min(unknown))}")
+    if scheduler and not issubclass(cls, estimators.MetricLearner):
+        raise ValueError(f"{name} has no --scheduler")
     if folds is not None:
         if "cv" not in accepted:
             raise ValueError(f"{name} has no --cv; it needs no tuning")
-        if cls.strength in given:
-            raise ValueError(f"--cv chooses --{cls.strength.replace('_', '-')}; give only one")
-        given |= {cls.strength: "cv", "cv": folds}
-    return cls(
-        **given, **settings, **({"random_state": seed} if "random_state" in accepted else {})
-    )
+        if cls.strength in arguments:
+            raise ValueError(f"--cv chooses {flag(cls.strength)}; give only one")
+        arguments |= {cls.strength: "cv", "cv": folds}
+    if "random_state" in accepted:
+        arguments["random_state"] = seed
+    return cls(**arguments)
 
 
 def _accepts(build: Callable[[str], Any], name: str) -> bool:
@@ -187,22 +176,17 @@ def _accepts(build: Callable[[str], Any], name: str) -> bool:
     return True
 
 
-def _learn(model: Any, table: "Table", client: Any, *, as_is: bool) -> None:
-    import numpy as np
-
-    from certmetric.files import counted
-
+def _learn(model: Any, table: "files.Table", client: Any, *, as_is: bool) -> None:
     if table.targets is None and len(table.classes) < 2:
         found = f"every label is {table.classes[0]!r}" if table.classes else "no row has a label"
         raise ValueError(f"{found}, and fitting needs two classes or more; check --label")
     y, numbers = table.codes if table.targets is None else table.targets, table.row_numbers
-    known = y >= 0 if table.targets is None else ~np.isnan(y)
+    known = labelled(table)
     if not known.any():
         raise ValueError("no row has a target; check --target")
     rows = table.cells if as_is else table.features
     if not model.semi_supervised and not known.all():
-        hint = "" if as_is else "; srlmm, scdml and ssmetric can learn from them"
-        tell(f"note: left out {counted(int((~known).sum()), 'unlabelled row')}{hint}")
+        tell_left_out(known, "" if as_is else "; srlmm, scdml and ssmetric can learn from them")
         rows, y, numbers = rows[known], y[known], numbers[known]
     with live_gap(type(model).__name__) as callback:
         if as_is:

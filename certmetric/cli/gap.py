@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certmetric.cli.columns import print_columns, print_json
+import certmetric
+from certmetric import files
 from certmetric.cli.data import Data, ReaderOptions
-from certmetric.cli.kinds import Kind
-from certmetric.cli.output import Force, check_output
-from certmetric.cli.parameters import MethodOptions
+from certmetric.cli.kinds import Kind, check_output
+from certmetric.cli.options import Force, Json, MethodOptions, option, switch
+from certmetric.cli.output import assignments, print_columns, print_json
 from certmetric.cli.posing import ProblemOptions, pose, refuse_options
 
 if TYPE_CHECKING:
@@ -34,29 +35,21 @@ def gap(
     data: Data,
     matrix: Annotated[
         Path,
-        typer.Option(
-            metavar="FILE", help="The point: A, or CDML's coefficients (.npy, .npz, .mat, .csv)."
-        ),
+        option("The point: A, or CDML's coefficients (.npy, .npz, .mat, .csv).", "FILE"),
     ],
     posing: ProblemOptions,
     parameters: MethodOptions,
     reading: ReaderOptions,
-    factor: Annotated[bool, typer.Option("--factor", help="FILE holds L, for A = L^T L.")] = False,
-    variable: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The array in FILE, if it has several.")
-    ] = None,
-    tol: Annotated[float, typer.Option(min=0, help="The gap that counts as optimal.")] = 1e-6,
+    factor: Annotated[bool, switch("--factor", "FILE holds L, for A = L^T L.")] = False,
+    variable: Annotated[str | None, option("The array in FILE, if it has several.", "NAME")] = None,
+    tol: Annotated[float, option("The gap that counts as optimal.", min=0)] = 1e-6,
     max_gap: Annotated[
         float | None,
-        typer.Option(min=0, help="Exit with 1 if the gap is larger or the point is infeasible."),
+        option("Exit with 1 if the gap is larger or the point is infeasible.", min=0),
     ] = None,
-    time_limit: Annotated[
-        float | None, typer.Option(min=0, help="Seconds to spend on the bound.")
-    ] = None,
-    proof: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a proof file for the point.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    time_limit: Annotated[float | None, option("Seconds to spend on the bound.", min=0)] = None,
+    proof: Annotated[Path | None, option("Write a proof file for the point.", "FILE")] = None,
+    as_json: Json = False,
     force: Force = False,
 ) -> None:
     """Prove how far your solver's answer is from the optimum.
@@ -65,12 +58,11 @@ def gap(
     the folder of a suite; then --matrix is a folder of answers, each named as
     its problem is.
     """
-    from certmetric import certify
 
     def judge(problem: "Problem", answer: Path) -> "Certificate":
         point = _read_point(problem, answer, variable, is_factor=factor)
         closest = tol if max_gap is None else min(tol, max_gap)
-        return certify(problem, **point, tol=closest, time_limit=time_limit)
+        return certmetric.certify(problem, **point, tol=closest, time_limit=time_limit)
 
     if Path(data).is_dir():
         refuse_options("a suite states its own problems", posing, parameters, reading)
@@ -94,11 +86,10 @@ def _read_point(
     problem: "Problem", path: Path, variable: str | None, *, is_factor: bool
 ) -> dict[str, Any]:
     from certmetric._model import bases_of
-    from certmetric.files import read_matrix
 
     if getattr(problem, "further", ()):
         raise ValueError("--matrix gives only A; judge further unknowns with certmetric.certify")
-    values = read_matrix(path, name=variable)
+    values = files.read_matrix(path, name=variable)
     if (bases := bases_of(problem)) is None:
         return {"factor" if is_factor else "matrix": values}
     if is_factor or min(values.shape) > 1:
@@ -159,11 +150,8 @@ def _passes(report: dict[str, Any], max_gap: float | None) -> bool:
 
 
 def _print_one(report: dict[str, Any]) -> None:
-    settings = (
-        f"{name}={value}" for name, value in report["parameters"].items() if value is not None
-    )
     rows = [
-        ("problem", ", ".join([report["method"], *settings])),
+        ("problem", ", ".join(filter(None, [report["method"], assignments(report["parameters"])]))),
         ("status", f"{report['status']}. {report['message']}"),
         ("infeasibility", f"{report['infeasibility']:.2g}"),
     ]

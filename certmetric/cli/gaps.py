@@ -7,10 +7,8 @@ import typer
 
 from certmetric.cli.data import Data, ReaderOptions
 from certmetric.cli.errors import tell
-from certmetric.cli.fit import Scale
-from certmetric.cli.kinds import Kind
-from certmetric.cli.output import Force, check_output
-from certmetric.cli.parameters import MethodOptions
+from certmetric.cli.kinds import Kind, check_output
+from certmetric.cli.options import Force, MethodOptions, Scale, option
 from certmetric.cli.posing import ProblemOptions, pose
 
 
@@ -19,11 +17,9 @@ def gaps(
     posing: ProblemOptions,
     parameters: MethodOptions,
     reading: ReaderOptions,
-    out: Annotated[
-        Path, typer.Option(metavar="FOLDER", help="Where the tables and the plot go.")
-    ] = Path("gaps"),
-    tol: Annotated[float, typer.Option(min=0, help="The gap at which a solver stops.")] = 1e-6,
-    time_limit: Annotated[float, typer.Option(min=0, help="Seconds for each solver.")] = 30.0,
+    out: Annotated[Path, option("Where the tables and the plot go.", "FOLDER")] = Path("gaps"),
+    tol: Annotated[float, option("The gap at which a solver stops.", min=0)] = 1e-6,
+    time_limit: Annotated[float, option("Seconds for each solver.", min=0)] = 30.0,
     force: Force = False,
 ) -> None:
     """Race every solver of a method against the reference, and plot their proven gaps.

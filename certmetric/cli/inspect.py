@@ -1,31 +1,31 @@
 """`certmetric inspect`."""
 
-import json
-import math
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
+import certmetric
+from certmetric import files
 from certmetric._catalog import FITTED
 from certmetric.cli.errors import printable
-from certmetric.cli.models import Model, expected_columns, feature_weights, label_text
+from certmetric.cli.models import Model, expected_columns, feature_weights, label_texts
+from certmetric.cli.options import (
+    Json,
+)
+from certmetric.cli.output import assignments, print_json
 
 _HEAVIEST = 10
 _BAR_WIDTH = 30
 _MOST_NAMES = 100
+_OF_SOLVE = ("status", "objective", "lower_bound", "gap", "step_gap")
+_OF_MAP = ("n_cases", "clipped_share", "threshold")
 
 
-def inspect(
-    model: Model,
-    as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
-) -> None:
+def inspect(model: Model, as_json: Json = False) -> None:
     """Show a model's parameters, its gap, and the features that weigh most."""
-    from certmetric import load
 
-    facts = describe(load(model))
+    facts = describe(certmetric.load(model))
     if as_json:
-        print(json.dumps(_plain(facts), indent=2))
+        print_json(facts)
         return
     for line in (*_overview(facts), *column_types(facts), "", *_weights(facts)):
         print(printable(line))
@@ -41,20 +41,13 @@ def describe(model: Any) -> dict[str, Any]:
         "method": method_name(model),
         "parameters": model.get_params(deep=False),
         "cross_validated": {name: getattr(model, f"{name}_", None) for name in chosen},
-        "status": model.status_,
-        "objective": model.objective_,
-        "lower_bound": model.lower_bound_,
-        "gap": model.gap_,
-        "step_gap": getattr(model, "step_gap_", None),
+        **{name: getattr(model, f"{name}_", None) for name in (*_OF_SOLVE, *_OF_MAP)},
         "iterations": model.n_iter_,
         "n_components": model._n_features_out,
-        "n_cases": getattr(model, "n_cases_", None),
         "kept_share": getattr(model, "kept_share_", 1.0),
-        "clipped_share": getattr(model, "clipped_share_", None),
-        "threshold": getattr(model, "threshold_", None),
         "n_labelled_rows": len(getattr(model, "neighbors_", ())),
         "label": columns.label_name,
-        "classes": [label_text(label) for label in getattr(model, "classes_", ())],
+        "classes": label_texts(getattr(model, "classes_", ())).tolist(),
         "feature_weights": dict(zip(columns.feature_names, weights.tolist(), strict=True)),
         "schema": dict(zip(columns.feature_names, columns.schema or (), strict=False)),
     }
@@ -76,7 +69,6 @@ def verdict(facts: dict[str, Any]) -> str:
 
 def column_types(facts: dict[str, Any]) -> Iterator[str]:
     """List the columns of each type, and how they are written where that is not plain."""
-    from certmetric.files import listed
 
     groups: dict[str, list[str]] = {}
     for name, field in facts["schema"].items():
@@ -92,39 +84,28 @@ def column_types(facts: dict[str, Any]) -> Iterator[str]:
         groups.setdefault(field["kind"], []).append(f"{name} ({said})" if said else name)
     for kind, names in groups.items():
         kind = "categories" if kind == "text" else kind if kind == "ignored" else f"{kind}s"
-        yield f"{kind:<14} {listed(names, _MOST_NAMES, width=200)}"
+        yield f"{kind:<14} {files.listed(names, _MOST_NAMES, width=200)}"
 
 
 def _overview(facts: dict[str, Any]) -> Iterator[str]:
-    from certmetric.files import counted, listed
 
-    given = {name: value for name, value in facts["parameters"].items() if value is not None}
-    idle = (
-        ("verbose", "warm_start") if facts["cross_validated"] else ("verbose", "warm_start", "cv")
-    )
-    given = {name: value for name, value in given.items() if name not in idle}
-    size = counted(len(facts["feature_weights"]), "feature")
+    idle = ("verbose", "warm_start", None if facts["cross_validated"] else "cv")
+    parameters = {name: value for name, value in facts["parameters"].items() if name not in idle}
+    size = files.counted(len(facts["feature_weights"]), "feature")
     entries = {
         "method": facts["method"],
-        "parameters": _assignments(given),
-        "chosen by CV": _assignments(facts["cross_validated"]),
+        "parameters": assignments(parameters),
+        "chosen by CV": assignments(facts["cross_validated"]),
         "solution": verdict(facts),
-        "step gap on": facts["n_cases"] and counted(facts["n_cases"], "row"),
-        "map": f"{size} to {counted(facts['n_components'], 'component')}, "
+        "step gap on": facts["n_cases"] and files.counted(facts["n_cases"], "row"),
+        "map": f"{size} to {files.counted(facts['n_components'], 'component')}, "
         f"keeping {facts['kept_share']:.1%} of the metric",
         "clipped": facts["clipped_share"] and f"{facts['clipped_share']:.2%}, the indefinite part",
         "threshold": facts["threshold"] and f"{facts['threshold']:.6g}",
-        "classes": listed(facts["classes"]),
+        "classes": files.listed(facts["classes"]),
         "labelled rows": facts["n_labelled_rows"],
     }
     return (f"{name:<14} {value}" for name, value in entries.items() if value)
-
-
-def _assignments(values: dict[str, Any]) -> str:
-    import numpy as np
-
-    shown = {k: v if np.size(v) < 10 else f"<array {np.shape(v)}>" for k, v in values.items()}
-    return ", ".join(f"{name}={_plain(value)}" for name, value in shown.items())
 
 
 def _weights(facts: dict[str, Any]) -> Iterator[str]:
@@ -138,14 +119,3 @@ def _weights(facts: dict[str, Any]) -> Iterator[str]:
         yield f"{weight:9.3g}  {bar:<{_BAR_WIDTH}}  {'column ' * name.isdecimal()}{name}"
     if len(ranked) > _HEAVIEST:
         yield f"and {len(ranked) - _HEAVIEST:,} more; --json lists them all"
-
-
-def _plain(value: Any) -> Any:
-    """Convert to what strict JSON holds: lists for arrays, and null for an infinite bound."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

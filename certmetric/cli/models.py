@@ -1,15 +1,15 @@
 """What the commands that use a saved model share."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from certmetric import files
 from certmetric.cli.data import ReaderOptions, read_data
-
-if TYPE_CHECKING:
-    from certmetric.files import Expected, Table
+from certmetric.cli.options import option
 
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A file from `certmetric fit` or `model.save`.")
@@ -23,14 +23,11 @@ class Drift(StrEnum):
 
 OnDrift = Annotated[
     Drift | None,
-    typer.Option(
-        show_default=False,
-        help="Whether to stop (the default) or only warn if a column is unlike that in training.",
-    ),
+    option("Whether to stop (the default) or only warn if a column is unlike that in training."),
 ]
 
 
-def remember_columns(model: Any, table: "Table") -> None:
+def remember_columns(model: Any, table: "files.Table") -> None:
     """Keep with the model what is needed to read its features from another file."""
     import numpy as np
 
@@ -55,13 +52,12 @@ def _with_spelling(own: dict[str, Any], field: dict[str, Any]) -> dict[str, Any]
     return own | {"missing": field["missing"]} if field["kind"] == "text" else field
 
 
-def expected_columns(model: Any) -> "Expected":
+def expected_columns(model: Any) -> "files.Expected":
     """Describe the columns that the model was fitted on, be that in Python or by `fit`."""
-    from certmetric.files import Expected
 
     named, kept = hasattr(model, "feature_names_in_"), getattr(model, "columns_", {})
     names = model.feature_names_in_ if named else range(1, model.n_features_in_ + 1)
-    return Expected(
+    return files.Expected(
         feature_names=tuple(map(str, kept.get("features", names))),
         named=named,
         label_name=kept.get("label"),
@@ -83,11 +79,9 @@ def feature_weights(model: Any) -> Any:
 
 def read_rows(
     model: Any, data: str, reading: ReaderOptions, on_drift: Drift | None
-) -> tuple["Table", Any]:
+) -> tuple["files.Table", Any]:
     """Read DATA, and return it with its features in the form that the model takes."""
     from sklearn.base import is_regressor
-
-    from certmetric.files import check_drift
 
     as_is, is_numeric = hasattr(model, "lifting_"), is_regressor(model)
     expected = expected_columns(model)
@@ -100,18 +94,19 @@ def read_rows(
     table = read_data(data, reading, expected, as_is=as_is, numeric_label=is_numeric)
     if expected.schema and not as_is and not getattr(model, "normalizes_", False):
         weights, action = feature_weights(model) ** 2, on_drift or Drift.ERROR
-        check_drift(expected.feature_names, expected.schema, table.values, weights, action)
+        files.check_drift(expected.feature_names, expected.schema, table.values, weights, action)
     if not as_is and not expected.named:
         return table, table.features
     names = getattr(model, "feature_names_in_", range(model.n_features_in_))
     return table, table.cells.set_axis(names, axis=1)
 
 
-def label_text(label: object) -> str:
-    """Spell a model's class as the reader spells a file's label."""
-    from certmetric.files import clean_text
+def label_texts(labels: Iterable[object]) -> Any:
+    """Spell a model's classes as the reader spells a file's labels, in an array."""
+    import numpy as np
 
-    return clean_text(label if isinstance(label, float) else str(label))
+    texts = [files.clean_text(each if isinstance(each, float) else str(each)) for each in labels]
+    return np.array(texts, dtype=object)
 
 
 def class_array(names: tuple[str, ...], *, minus_one_is_unlabelled: bool) -> Any:

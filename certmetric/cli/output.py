@@ -1,55 +1,19 @@
-"""Where a command's results go."""
+"""Prints a command's results: as CSV, as aligned text or as JSON."""
 
-import os
+import json
+import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
-
-from certmetric._atomic import check_writable
-from certmetric.cli.errors import tell
-from certmetric.cli.kinds import Kind, kind_of
+from certmetric.cli.errors import printable, tell
 from certmetric.files import csv_text, write_csv
 
-CsvOut = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="The CSV file to write, instead of standard output."),
-]
-Force = Annotated[bool, typer.Option("--force", help="Replace a file of any kind.")]
-_NOT_CSV = (".xlsx", ".xls", ".parquet", ".npz", ".npy", ".mat", ".json", ".tsv", ".arff", ".gz")
 
-
-def check_output(out: Path, kind: Kind, *inputs: str, force: bool) -> None:
-    """Refuse, before any work, a file that cannot be written, is an input or is of another kind."""
-    check_writable(out)
-    if not out.is_file():
-        return
-    if any(os.path.exists(path) and out.samefile(path) for path in inputs):
-        raise ValueError(f"--out {out} is also an input, and would be overwritten; choose another")
-    if not force and out.stat().st_size and (found := kind_of(out)) is not kind:
-        what = f" but certmetric's {found}" if found else ""
-        raise ValueError(
-            f"{out} exists, and is no {kind}{what}; choose another name, or replace it with --force"
-        )
-
-
-def check_csv_output(
-    out: Path | None, kind: Kind, *inputs: str, force: bool, also: Sequence[str] = ()
-) -> None:
-    """As `check_output`, and refuse a name that promises a format other than CSV or `also`."""
-    if out is not None:
-        check_output(out, kind, *inputs, force=force)
-        if out.suffix.lower() in _NOT_CSV and out.suffix.lower() not in also:
-            others = f", unless it ends in {' or '.join(also)}" if also else ""
-            raise ValueError(
-                f"--out {out}: the output is CSV{others}, so give a name ending in .csv"
-            )
-
-
-def emit_csv(out: Path | None, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write a table to ``out``, or else to standard output, as UTF-8 whatever the locale."""
+def emit_csv(out: Path | None, header: Iterable[str], columns: Iterable[Any]) -> None:
+    """Write arrays as columns to ``out``, or else to standard output, always as UTF-8."""
+    rows = zip(*(column.ravel().tolist() for column in columns), strict=True)
     if out is None:
         sys.stdout.flush()
         sys.stdout.buffer.write(csv_text(header, rows).encode())
@@ -57,3 +21,36 @@ def emit_csv(out: Path | None, header: Iterable[str], rows: Iterable[Iterable[ob
     else:
         write_csv(out, header, rows)
         tell(f"wrote {out}")
+
+
+def print_columns(rows: Iterable[Sequence[str]]) -> None:
+    """Align the cells. No line is wrapped or cut, so that every digit survives a pipe."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def assignments(values: Mapping[str, Any]) -> str:
+    """Return "name=value, …" for the values that are not None. A large array shows its shape."""
+    import numpy as np
+
+    shown = {k: v if np.size(v) < 10 else f"<array {np.shape(v)}>" for k, v in values.items()}
+    return ", ".join(
+        f"{name}={_plain(value)}" for name, value in shown.items() if value is not None
+    )
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_plain(value), indent=2, allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    """Convert to what strict JSON holds: lists for arrays, and null for an infinite bound."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

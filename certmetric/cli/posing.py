@@ -3,39 +3,35 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from certmetric import files
 from certmetric._catalog import CATALOG, spec_of
 from certmetric.cli.data import ReaderOptions, read_data
 from certmetric.cli.errors import tell
-from certmetric.cli.fit import Scale
-from certmetric.cli.parameters import MethodOptions
+from certmetric.cli.options import MethodOptions, Scale, flag, option
 from certmetric.cli.user_code import load_objective
 
 if TYPE_CHECKING:
     from certmetric.problems import Problem
 
 
-def _option(text: str, **settings: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="The problem", show_default=False, **settings)
+_option = partial(option, rich_help_panel="The problem")
 
 
 @dataclass(frozen=True)
 class ProblemOptions:
-    """A command with a parameter of this type gets every field as an option."""
+    """Which problem to pose on DATA."""
 
     method: Annotated[
         str | None,
-        _option("The objective, such as rlmm or lmnn, or your own as module:name.", metavar="NAME"),
+        _option("The objective, such as rlmm or lmnn, or your own as module:name.", "NAME"),
     ] = None
     scale: Annotated[Scale | None, _option("How to scale the features first.")] = None
     seed: Annotated[int | None, _option("For whatever is drawn; 0 by default.", min=0)] = None
-    bases_file: Annotated[
-        Path | None, _option("CDML's bases, one in each row.", metavar="FILE")
-    ] = None
+    bases_file: Annotated[Path | None, _option("CDML's bases, one in each row.", "FILE")] = None
 
 
 def pose(
@@ -85,13 +81,12 @@ def builder_arguments(
     method: str, builder: Callable[..., Any], posing: ProblemOptions, parameters: MethodOptions
 ) -> dict[str, Any]:
     """Return the method's parameters that were given, with the bases from their file."""
-    from certmetric.files import read_matrix
 
     arguments = parameters.given_for(method, builder)
     if posing.bases_file is not None:
         if "bases" in arguments or "bases" not in inspect.signature(builder).parameters:
             raise ValueError("--bases-file is for cdml, scdml and scml, in place of --bases")
-        arguments["bases"] = read_matrix(posing.bases_file, option="a file of one array")
+        arguments["bases"] = files.read_matrix(posing.bases_file, option="a file of one array")
     return arguments
 
 
@@ -100,4 +95,4 @@ def refuse_options(reason: str, *groups: Any) -> None:
     for group in groups:
         for name, default in vars(type(group)()).items():
             if getattr(group, name) not in (default, []):
-                raise ValueError(f"{reason}, so --{name.replace('_', '-')} does not apply")
+                raise ValueError(f"{reason}, so {flag(name)} does not apply")

@@ -1,16 +1,20 @@
 """`certmetric predict`."""
 
 import warnings
-from collections.abc import Iterable
 from typing import Annotated, Any
 
-import typer
-
-from certmetric.cli.data import Data, ReaderOptions
+import certmetric
+from certmetric import files
+from certmetric.cli.data import Data, ReaderOptions, labelled
 from certmetric.cli.errors import tell
-from certmetric.cli.kinds import Kind
-from certmetric.cli.models import Model, OnDrift, label_text, read_rows
-from certmetric.cli.output import CsvOut, Force, check_csv_output, emit_csv
+from certmetric.cli.kinds import Kind, check_csv_output
+from certmetric.cli.models import Model, OnDrift, label_texts, read_rows
+from certmetric.cli.options import (
+    CsvOut,
+    Force,
+    option,
+)
+from certmetric.cli.output import emit_csv
 
 
 def predict(
@@ -20,56 +24,42 @@ def predict(
     out: CsvOut = None,
     k: Annotated[
         int | None,
-        typer.Option(
-            min=1,
-            metavar="N",
-            help="How many neighbours vote; 3 by default. For tables and embeddings, all do.",
+        option(
+            "How many neighbours vote; 3 by default. For tables and embeddings, all do.", "N", min=1
         ),
     ] = None,
     on_drift: OnDrift = None,
     force: Force = False,
 ) -> None:
     """Predict rows' labels from their nearest training rows under the learned distance."""
-    from certmetric import load
 
     check_csv_output(out, Kind.PREDICTIONS, model, data, force=force)
-    learner = load(model)
+    learner = certmetric.load(model)
     table, rows = read_rows(learner, data, reading, on_drift)
     voters = {} if k is None or hasattr(learner, "lifting_") else {"n_neighbors": k}
-    answers = learner.predict(rows, **voters)
-    has_classes = hasattr(learner, "classes_")
-    predicted = [label_text(label) for label in answers] if has_classes else answers.tolist()
-    columns = {"row": table.row_numbers.tolist(), "predicted": predicted}
+    predicted = learner.predict(rows, **voters)
+    if has_classes := hasattr(learner, "classes_"):
+        predicted = label_texts(predicted)
+    columns = {"row": table.row_numbers, "predicted": predicted}
     if table.label_name is not None:
-        columns["actual"] = table.labels.tolist()
+        columns["actual"] = table.labels
+    if (known := labelled(table)).any():
         if has_classes:
-            _report_accuracy(predicted, columns["actual"], set(map(label_text, learner.classes_)))
-        else:
-            _report_errors(answers, table.targets)
-    emit_csv(out, columns, zip(*columns.values(), strict=True))
+            _report_accuracy(predicted[known], table.labels[known], label_texts(learner.classes_))
+        elif table.targets is not None:
+            _report_errors(predicted[known], table.targets[known])
+    emit_csv(out, columns, columns.values())
 
 
 def _report_errors(predicted: Any, actual: Any) -> None:
-    import numpy as np
-
-    from certmetric.files import counted
-
-    known = ~np.isnan(actual)
-    if known.any():
-        error, variance = np.mean((predicted - actual)[known] ** 2), actual[known].var()
-        explained = f"R² {1 - error / variance:.3f}, " if variance else ""
-        rows = counted(known.sum(), "row")
-        tell(f"{explained}root mean squared error {np.sqrt(error):.4g} on {rows} with a target")
+    error, variance = ((predicted - actual) ** 2).mean(), actual.var()
+    explained = f"R² {1 - error / variance:.3f}, " if variance else ""
+    rows = files.counted(len(actual), "row")
+    tell(f"{explained}root mean squared error {error**0.5:.4g} on {rows} with a target")
 
 
-def _report_accuracy(predicted: list[str], actual: Iterable[str | None], known: set[str]) -> None:
-    from certmetric.files import counted, listed
-
-    pairs = [(p, a) for p, a in zip(predicted, actual, strict=True) if a is not None]
-    if unknown := sorted({label for _, label in pairs} - known):
-        warnings.warn(f"the model has no class {listed(unknown)}", stacklevel=1)
-    if pairs:
-        right = sum(guess == label for guess, label in pairs)
-        tell(
-            f"accuracy {right / len(pairs):.1%}: {right:,} of {counted(len(pairs), 'labelled row')}"
-        )
+def _report_accuracy(predicted: Any, actual: Any, classes: Any) -> None:
+    if unknown := sorted(set(actual) - set(classes)):
+        warnings.warn(f"the model has no class {files.listed(unknown)}", stacklevel=1)
+    is_right, rows = predicted == actual, files.counted(len(actual), "labelled row")
+    tell(f"accuracy {is_right.mean():.1%}: {is_right.sum():,} of {rows}")

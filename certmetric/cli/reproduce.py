@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from certmetric.cli.errors import tell
+from certmetric.cli.errors import complain
+from certmetric.cli.options import option, switch
 from certmetric.cli.studies import RunningOptions, conclude, executing
 
 
@@ -13,9 +14,7 @@ def reproduce(
     running: RunningOptions,
     out: Annotated[
         Path,
-        typer.Option(
-            metavar="DIR", help="Write the runs, tables and report here, and resume from it."
-        ),
+        option("Write the runs, tables and report here, and resume from it.", "DIR"),
     ],
     names: Annotated[
         list[str] | None,
@@ -27,10 +26,7 @@ def reproduce(
         ),
     ] = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Every table, from few splits and coarse grids.")
-    ] = False,
-    transductive: Annotated[
-        bool, typer.Option("--transductive", help="Let methods see the test rows, without labels.")
+        bool, switch("--quick", "Every table, from few splits and coarse grids.")
     ] = False,
 ) -> None:
     """Rerun the RLMM and CDML papers' experiments, and test their claims.
@@ -38,16 +34,9 @@ def reproduce(
     Exits with 1 if a method failed or a data set could not be had.
     """
     from certmetric.comparisons._engine import Protocol
-    from certmetric.comparisons._papers import reproduce
+    from certmetric.comparisons._papers.reproduce import reproduce
 
-    protocol = Protocol(search=running.search.value, seed=running.seed, transductive=transductive)
+    protocol = Protocol(**running.settings())
     with executing(running, out, jobs=-1) as executor:
-        study, tables = reproduce.reproduce(
-            names or (),
-            protocol,
-            executor,
-            out,
-            quick=quick,
-            warn=lambda why: tell(f"error: {why}"),
-        )
+        study, tables = reproduce(names or (), protocol, executor, out, quick=quick, warn=complain)
     conclude(study, tables, out)

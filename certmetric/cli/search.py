@@ -7,15 +7,22 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+import certmetric
+from certmetric import files
 from certmetric.cli.data import ReaderOptions
 from certmetric.cli.errors import tell
-from certmetric.cli.kinds import Kind
-from certmetric.cli.models import Drift, Model, OnDrift, expected_columns, label_text, read_rows
-from certmetric.cli.output import CsvOut, Force, check_csv_output, emit_csv
+from certmetric.cli.kinds import Kind, check_csv_output
+from certmetric.cli.models import Drift, Model, OnDrift, expected_columns, label_texts, read_rows
+from certmetric.cli.options import (
+    CsvOut,
+    Force,
+    given,
+    option,
+)
+from certmetric.cli.output import emit_csv
 
 if TYPE_CHECKING:
     from certmetric.estimators import LearnedDistance
-    from certmetric.files import Column
 
 
 class _Rows(NamedTuple):
@@ -31,12 +38,12 @@ def search(
     reading: ReaderOptions,
     corpus: Annotated[
         str | None,
-        typer.Option("--in", metavar="CORPUS", help="Search these rows, not the training rows."),
+        option("Search these rows, not the training rows.", "CORPUS", "--in"),
     ] = None,
-    k: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to find.")] = 10,
+    k: Annotated[int, option("How many rows to find.", "N", min=1)] = 10,
     id_column: Annotated[
         str | None,
-        typer.Option("--id", metavar="COLUMN", help="A column of either file that names its rows."),
+        option("A column of either file that names its rows.", "COLUMN", "--id"),
     ] = None,
     out: CsvOut = None,
     on_drift: OnDrift = None,
@@ -45,11 +52,10 @@ def search(
     """Write each query's nearest rows under the learned distance."""
     import numpy as np
 
-    from certmetric import load
     from certmetric.estimators import nearest
 
     check_csv_output(out, Kind.NEIGHBORS, model, queries, corpus or queries, force=force)
-    learner = load(model)
+    learner = certmetric.load(model)
     read = partial(_read, learner, reading=reading, name=id_column, on_drift=on_drift)
     asked = read(queries)
     known = _remembered(learner) if corpus is None else read(corpus)
@@ -69,7 +75,7 @@ def search(
         **{name: values[found] for name, values in known.about.items()},
         "distance": distances,
     }
-    emit_csv(out, columns, zip(*(c.ravel().tolist() for c in columns.values()), strict=True))
+    emit_csv(out, columns, columns.values())
 
 
 def _remembered(learner: "LearnedDistance") -> _Rows:
@@ -82,9 +88,9 @@ def _remembered(learner: "LearnedDistance") -> _Rows:
         raise ValueError("the model holds no numbered training rows; give some with --in") from None
     about = {"row": getattr(learner, "row_numbers_", np.arange(1, len(points) + 1))}
     if hasattr(learner, "neighbor_targets_"):
-        about["label"] = np.array([label_text(value) for value in learner.neighbor_targets_])
+        about["label"] = label_texts(learner.neighbor_targets_)
     elif hasattr(learner, "neighbors_"):
-        names = np.array([label_text(label) for label in learner.classes_], dtype=object)
+        names = label_texts(learner.classes_)
         about["label"] = np.full(len(points), None)
         about["label"][getattr(learner, "is_labeled_", ...)] = names[learner.neighbor_codes_]
     return _Rows(points, about)
@@ -99,8 +105,6 @@ def _read(
 ) -> _Rows:
     import numpy as np
 
-    from certmetric.files import clean_text
-
     expected = expected_columns(learner)
     ids, is_apart = (None, True) if name is None else _find_ids(data, reading, learner, name)
     if ids and not is_apart and not (expected.named and ids.name in expected.feature_names):
@@ -109,7 +113,7 @@ def _read(
     about: dict[str, Any] = {"row": table.row_numbers}
     if ids:
         cells = ids.cells[table.row_numbers - 1].tolist()
-        texts = [clean_text(cell) if isinstance(cell, float) else str(cell) for cell in cells]
+        texts = [files.clean_text(cell) if isinstance(cell, float) else str(cell) for cell in cells]
         about["id"] = np.array(texts, dtype=object)
     if table.label_name is not None:
         about["label"] = table.labels
@@ -118,18 +122,17 @@ def _read(
 
 def _find_ids(
     data: str, reading: ReaderOptions, learner: "LearnedDistance", name: str
-) -> tuple["Column | None", bool]:
+) -> tuple["files.Column | None", bool]:
     """Return the column as it stands in the file, and whether the format keeps it apart."""
-    from certmetric.files import Options, errors_naming, find_column, find_layout, read_bytes
 
     if not os.path.isfile(data):
         return None, True
     expected, as_is = expected_columns(learner), hasattr(learner, "lifting_")
-    options = Options(**replace(reading, label=name).keywords(), expected=expected, as_is=as_is)
-    with errors_naming(data):
-        raw = find_layout(read_bytes(data), data, options)
+    options = files.Options(**given(replace(reading, label=name)), expected=expected, as_is=as_is)
+    with files.errors_naming(data):
+        raw = files.find_layout(files.read_bytes(data), data, options)
     try:
-        column = find_column(raw, name, "--id")
+        column = files.find_column(raw, name, "--id")
     except ValueError:
         return None, True
     return column, column is raw.label

@@ -4,13 +4,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from certmetric.cli.cluster import connected
-from certmetric.cli.errors import tell
+from certmetric.cli.errors import complain, tell
+from certmetric.cli.options import (
+    option,
+)
 
 if TYPE_CHECKING:
     from certmetric.comparisons._engine import Executor, Study
@@ -22,30 +26,34 @@ class Search(StrEnum):
     FULL = "full"
 
 
-def _option(**settings: Any) -> Any:
-    return typer.Option(rich_help_panel="Running", **settings)
+_option = partial(option, rich_help_panel="Running")
 
 
 @dataclass(frozen=True)
 class RunningOptions:
-    """A command with a parameter of this type gets every field as an option."""
+    """How and where a study runs."""
 
     search: Annotated[
-        Search, _option(help="Tune one parameter at a time, or try every combination.")
+        Search, _option("Tune one parameter at a time, or try every combination.")
     ] = Search.STAGED
-    seed: Annotated[int, _option(metavar="N", min=0, help="Fixes the splits and all draws.")] = 0
+    seed: Annotated[int, _option("Fixes the splits and all draws.", "N", min=0)] = 0
+    transductive: Annotated[
+        bool, _option("Let methods see the test rows, without labels.", None, "--transductive")
+    ] = False
     jobs: Annotated[
         int | None,
         _option(
-            metavar="N",
-            show_default=False,
-            help="Processes; -1 is one per core. By default 1 for compare and -1 for reproduce.",
+            "Processes; -1 is one per core. By default 1 for compare and -1 for reproduce.", "N"
         ),
     ] = None
     scheduler: Annotated[
         str | None,
-        _option(metavar="ADDRESS", show_default=False, help="Run on this Dask cluster."),
+        _option("Run on this Dask cluster.", "ADDRESS"),
     ] = None
+
+    def settings(self) -> dict[str, Any]:
+        """Return those options that belong to the protocol, since they decide the results."""
+        return {"search": self.search.value, "seed": self.seed, "transductive": self.transductive}
 
 
 @contextmanager
@@ -74,10 +82,9 @@ def conclude(study: "Study", tables: Iterable["Table"], out: Path | None) -> Non
         tell(f"wrote {out / 'report.html'}, with runs.csv, the tables and the figures beside it")
     for cell in study:
         if cell.failures:
-            tell(
-                f"error: {cell.recipe.title} failed on {cell.case.name}: {cell.failures[0].message}"
-            )
+            why = cell.failures[0].message
+            complain(f"{cell.recipe.title} failed on {cell.case.name}: {why}")
     if study.unavailable:
-        tell(f"error: these data sets did not run: {', '.join(study.unavailable)}")
+        complain(f"these data sets did not run: {', '.join(study.unavailable)}")
     if not study.is_complete:
         raise typer.Exit(1)

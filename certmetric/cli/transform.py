@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
+import certmetric
 from certmetric._atomic import atomic_writer
 from certmetric.cli.data import Data, Missing, ReaderOptions
 from certmetric.cli.errors import tell
-from certmetric.cli.kinds import Kind
+from certmetric.cli.kinds import Kind, check_csv_output
 from certmetric.cli.models import Model, OnDrift, read_rows
-from certmetric.cli.output import Force, check_csv_output, emit_csv
+from certmetric.cli.options import (
+    Force,
+    option,
+)
+from certmetric.cli.output import emit_csv
 
 
 def transform(
@@ -19,7 +22,7 @@ def transform(
     reading: ReaderOptions,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A .csv, .parquet or .npy file, not standard output."),
+        option("A .csv, .parquet or .npy file, not standard output.", "FILE"),
     ] = None,
     on_drift: OnDrift = None,
     force: Force = False,
@@ -29,13 +32,11 @@ def transform(
     import pyarrow as pa
     from pyarrow import parquet
 
-    from certmetric import load
-
     check_csv_output(out, Kind.COMPONENTS, model, data, force=force, also=(".parquet", ".npy"))
     kind = "" if out is None else out.suffix.lower()
     if kind == ".npy" and reading.missing is Missing.DROP:
         raise ValueError("an .npy file cannot say which rows --missing drop kept; write .parquet")
-    learner = load(model)
+    learner = certmetric.load(model)
     table, rows = read_rows(learner, data, reading, on_drift)
     mapped = np.asarray(learner.transform(rows))
     columns: list[tuple[str, Any]] = [(f"component_{i}", c) for i, c in enumerate(mapped.T, 1)]
@@ -45,7 +46,7 @@ def transform(
         columns.append((table.label_name if table.columns.named else "label", table.labels))
     names, cells = zip(*columns, strict=True)
     if out is None or kind not in (".parquet", ".npy"):
-        emit_csv(out, names, zip(*(column.tolist() for column in cells), strict=True))
+        emit_csv(out, names, cells)
         return
     with atomic_writer(out) as stream:
         if kind == ".npy":

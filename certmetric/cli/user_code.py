@@ -9,6 +9,8 @@ from importlib import import_module
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+import certmetric
+
 if TYPE_CHECKING:
     from certmetric.comparisons import Method
     from certmetric.problems import Problem
@@ -16,14 +18,13 @@ if TYPE_CHECKING:
 
 def load_method(text: str) -> "Method":
     """Return a `Method` as it is, and make one without a grid of a transformer or an objective."""
-    from certmetric import CustomMetric
     from certmetric.comparisons import Method
 
     found = _load(text)
     if isinstance(found, Method):
         return found
     if callable(found) and not hasattr(found, "fit"):
-        found = CustomMetric(found, scale=None)
+        found = certmetric.CustomMetric(found, scale=None)
     try:
         return Method(text.rpartition(":")[2], found)
     except ValueError as error:
@@ -32,12 +33,11 @@ def load_method(text: str) -> "Method":
 
 def load_objective(text: str) -> Callable[..., "Problem"]:
     """Return a function of X and y, or that of a `CustomMetric` with its params."""
-    from certmetric import CustomMetric
     from certmetric.problems import Problem
 
     found = _load(text)
     found = getattr(found, "transformer", found)
-    if isinstance(found, CustomMetric) and found.objective is not None:
+    if isinstance(found, certmetric.CustomMetric) and found.objective is not None:
         found = partial(found.objective, **(found.params or {}))
     if not callable(found) or inspect.isclass(found):
         raise ValueError(f"{text} must be a function of X and y, or a CustomMetric")

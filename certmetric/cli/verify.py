@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from certmetric._catalog import TESTED
+from certmetric.cli.options import option, switch
 
 if TYPE_CHECKING:
     from certmetric._verification import Outcome
@@ -18,15 +19,15 @@ _HEADER = ("solver", "status", "objective", "lower bound", "from reference", "he
 def verify(
     method: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A method to test; repeat it. By default, all."),
+        option("A method to test; repeat it. By default, all.", "NAME"),
     ] = None,
-    count: Annotated[int, typer.Option(min=1, help="Problems for each method.")] = 3,
-    seed: Annotated[int, typer.Option(min=0, help="Decides which problems are drawn.")] = 0,
+    count: Annotated[int, option("Problems for each method.", min=1)] = 3,
+    seed: Annotated[int, option("Decides which problems are drawn.", min=0)] = 0,
     high_precision: Annotated[
         bool,
-        typer.Option(
+        switch(
             "--high-precision",
-            help="Instead, check both ends of each interval in 120 digits, on badly scaled rows.",
+            "Instead, check both ends of each interval in 120 digits, on badly scaled rows.",
         ),
     ] = False,
 ) -> None:

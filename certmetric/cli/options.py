@@ -1,23 +1,60 @@
-"""The methods' parameters as options, shared by every command that poses a problem."""
+"""How an option is declared, and the options that several commands share."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 
-def _option(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="The method's parameters", show_default=False)
+def option(text: str, metavar: str | None = None, *names: str, **settings: Any) -> Any:
+    """Declare an option by its help text, and the word that stands for its value there."""
+    return typer.Option(*names, help=text, metavar=metavar, **settings)
+
+
+def switch(name: str, text: str, **settings: Any) -> Any:
+    """Declare an option that takes no value, and has no --no-NAME."""
+    return typer.Option(name, help=text, **settings)
+
+
+def flag(name: str) -> str:
+    """Spell a Python argument as an option."""
+    return "--" + name.replace("_", "-")
+
+
+def given(group: object) -> dict[str, Any]:
+    """Return those options of a group that are not None."""
+    return {name: value for name, value in vars(group).items() if value is not None}
+
+
+class Scale(StrEnum):
+    MINMAX = "minmax"
+    STANDARD = "standard"
+    GLOBAL = "global"
+    NONE = "none"
+
+    @property
+    def argument(self) -> str | None:
+        """The value of `scale` in Python."""
+        return None if self is Scale.NONE else self.value
+
+
+Force = Annotated[bool, switch("--force", "Replace a file of any kind.")]
+Json = Annotated[bool, switch("--json", "Print everything, as JSON.")]
+CsvOut = Annotated[Path | None, option("The CSV file to write, not standard output.", "FILE")]
+ModelOut = Annotated[Path, option("The model file to write (.npz).", "FILE")]
+Target = Annotated[str | None, option("A column of numbers to predict: regression.", "COLUMN")]
+
+_option = partial(option, rich_help_panel="The method's parameters")
 
 
 @dataclass(frozen=True)
 class MethodOptions:
-    """A command with a parameter of this type gets every field as an option.
-
-    A field has the name of the Python argument. None leaves the method's own default.
-    """
+    """Each field has the name of the Python argument. None leaves the method's own default."""
 
     reg: Annotated[float | None, _option("The regulariser's weight.")] = None
     margin: Annotated[float | None, _option("The pair hinges' margin b.")] = None
@@ -51,13 +88,8 @@ class MethodOptions:
     def given_for(self, method: str, builder: Callable[..., object]) -> dict[str, Any]:
         """Return the given options as keywords for ``builder``; refuse any that it lacks."""
         accepted = inspect.signature(builder).parameters
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        for name in given:
+        for name in given(self):
             if name not in accepted:
-                own = ", ".join(_flag(other) for other in vars(self) if other in accepted)
-                raise ValueError(f"{method} has no {_flag(name)}; it takes {own or 'none'}")
-        return given
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+                own = ", ".join(flag(other) for other in vars(self) if other in accepted)
+                raise ValueError(f"{method} has no {flag(name)}; it takes {own or 'none'}")
+        return given(self)
