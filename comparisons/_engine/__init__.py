@@ -5,22 +5,10 @@ from certmetric.comparisons._engine.executors import Executor
 from certmetric.comparisons._engine.fingerprint import versions
 from certmetric.comparisons._engine.illustrate import TRACE_SECONDS
 from certmetric.comparisons._engine.lmnn import PrincipalLMNN
-from certmetric.comparisons._engine.protocol import (
-    ISOLET_PREPARATION,
-    Case,
-    Part,
-    Protocol,
-    prepare,
-)
+from certmetric.comparisons._engine.protocol import ISOLET_PREPARATION, Case, Protocol, prepare
 from certmetric.comparisons._engine.recipe import Grid, Method, Recipe
 from certmetric.comparisons._engine.run import plain
-from certmetric.comparisons._engine.scores import score_named
+from certmetric.comparisons._engine.scores import Part, score_named
 from certmetric.comparisons._engine.store import Store
 from certmetric.comparisons._engine.study import Cell, Study, conduct
-from certmetric.comparisons._engine.tuning import (
-    ALTERNATING_SEARCH_TOL,
-    SEARCH_TOL,
-    TRIAL_ABOVE_ROWS,
-    TRIAL_MARGIN,
-    TRIAL_STEPS,
-)
+from certmetric.comparisons._engine.tuning import SEARCH_TOL, short_cuts

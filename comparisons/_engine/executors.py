@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import joblib
+
 from certmetric._numerics import ClusterLost, awaited, count_threads
 from certmetric.comparisons._engine.fingerprint import versions
 from certmetric.comparisons._engine.protocol import Case
@@ -44,11 +46,9 @@ class Executor:
 
 
 def _in_processes(tasks: Sequence[Task], jobs: int) -> Finished:
-    from joblib import Parallel, delayed
-
-    pool = Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     try:
-        for index, run in pool(delayed(_numbered)(*item) for item in enumerate(tasks)):
+        for index, run in pool(joblib.delayed(_numbered)(*item) for item in enumerate(tasks)):
             yield tasks[index], run
     except BrokenExecutor:
         raise OSError(

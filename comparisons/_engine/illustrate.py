@@ -7,7 +7,7 @@ import numpy as np
 
 from certmetric import fast
 from certmetric._numerics import Array
-from certmetric.comparisons._engine.protocol import Part
+from certmetric.comparisons._engine.scores import Part
 from certmetric.problems import Solution
 
 TRACE_SECONDS = 1.0

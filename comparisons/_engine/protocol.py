@@ -9,11 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.decomposition import PCA
 
-from certmetric._numerics import Array, Indices, Mask, checks
+from certmetric._numerics import Array, Indices, checks
 from certmetric.comparisons._engine.encoding import encoded, plain_cells, read_rows, strata
 from certmetric.comparisons._engine.fingerprint import fingerprint
-from certmetric.comparisons._engine.scores import AMONG_ALL, SCORES, UNSEEN, is_search, score_named
+from certmetric.comparisons._engine.scores import (
+    AMONG_ALL,
+    SCORES,
+    UNSEEN,
+    Part,
+    is_search,
+    score_named,
+)
 from certmetric.estimators import Scaling
 
 SCALES = ("minmax", "standard", "global")
@@ -258,16 +266,6 @@ def _take(
     return rng.permutation(rows[taken]), rng.permutation(rows[~taken])
 
 
-class Part(NamedTuple):
-    """Prepared rows, shape (m, d), and their classes or numeric targets."""
-
-    X: Any
-    codes: NDArray[Any]
-
-    def rows(self, chosen: slice | Mask) -> "Part":
-        return Part(self.X[chosen], self.codes[chosen])
-
-
 class Prepared(NamedTuple):
     """One split's rows as the methods see them.
 
@@ -282,6 +280,12 @@ class Prepared(NamedTuple):
     test: Part
     pool: Array
     searches: dict[str, tuple[Part, Part]]
+
+    def for_tuning(self) -> "Prepared":
+        """Return the rows of a candidate: it fits on `train`, and `validation` is its test."""
+        halves = self.validation.rows(slice(0, None, 2)), self.validation.rows(slice(1, None, 2))
+        searches = {"": halves} if self.searches else {}
+        return self._replace(final=self.train, test=self.validation, searches=searches)
 
 
 def prepare(
@@ -298,21 +302,20 @@ def prepare(
         extra = np.concatenate([extra, split.test])
     X = case.X if as_given else _preprocess(case.X, np.concatenate([known, extra]), protocol)
     y = case.codes if case.targets is None else case.targets
-    final, pool = (
-        (known, extra)
-        if protocol.folds or protocol.n_test
-        else (split.train, np.concatenate([split.validation, extra]))
-    )
-    if protocol.is_fresh:
-        final, pool = (split.train, extra)
-    parts = (split.train, split.validation, final, split.test)
-    train, validation, refit, test = (Part(X.take(rows, axis=0), y[rows]) for rows in parts)
+
+    def part(rows: Indices) -> Part:
+        return Part(X.take(rows, axis=0), y[rows])
+
+    is_refitted = (protocol.folds or protocol.n_test) and not protocol.is_fresh
+    train, validation, test = map(part, split)
+    # Validation rows lose their labels and join the pool, unless they are refitted on or searched.
+    pool = extra if is_refitted or protocol.is_fresh else np.concatenate([split.validation, extra])
     searches = {"": (validation, test)} if protocol.is_fresh else {}
     if protocol.unseen_classes and whole is not None:
-        unseen = map(np.setdiff1d, whole[1:], split[1:])
-        corpus, own, queries = (Part(X.take(r, axis=0), y[r]) for r in (whole.validation, *unseen))
-        searches |= {UNSEEN: (own, queries), AMONG_ALL: (corpus, queries)}
-    return Prepared(train, validation, refit, test, X.take(pool, axis=0), searches)
+        corpus, queries = map(part, map(np.setdiff1d, whole[1:], split[1:]))
+        searches |= {UNSEEN: (corpus, queries), AMONG_ALL: (part(whole.validation), queries)}
+    final = part(known) if is_refitted else train
+    return Prepared(train, validation, final, test, part(pool).X, searches)
 
 
 def _preprocess(X: Any, seen: Indices, protocol: Protocol) -> Array:
@@ -320,7 +323,5 @@ def _preprocess(X: Any, seen: Indices, protocol: Protocol) -> Array:
     X = Scaling.fit(X[seen], protocol.scale).apply(X)
     if protocol.pca is None:
         return np.asarray(X)
-    from sklearn.decomposition import PCA
-
     X = PCA(protocol.pca, svd_solver="full").fit(X[seen]).transform(X)
     return Scaling.fit(X[seen], protocol.scale and "global").apply(X)

@@ -128,14 +128,7 @@ class Recipe:
     def of(cls, method: Method) -> "Recipe":
         """Return the recipe for a user's method."""
         grid = {name: tuple(values) for name, values in method.grid.items()}
-        return cls(
-            method.name,
-            method.name,
-            method.transformer,
-            grid,
-            semi_supervised=method.semi_supervised,
-            latex=method.latex,
-        )
+        return cls(**vars(method) | {"grid": grid}, title=method.name)
 
     @cached_property
     def digest(self) -> str:

@@ -13,8 +13,9 @@ import numpy as np
 from certmetric._numerics import thread_pools
 from certmetric.comparisons._engine import illustrate, tuning
 from certmetric.comparisons._engine.fingerprint import fingerprint, versions
-from certmetric.comparisons._engine.protocol import Case, Part, Prepared, Protocol, prepare
+from certmetric.comparisons._engine.protocol import Case, Prepared, Protocol, prepare
 from certmetric.comparisons._engine.recipe import Recipe
+from certmetric.comparisons._engine.scores import Part
 from certmetric.comparisons._engine.search import at_edge
 from certmetric.estimators import EmbeddingMetric, MetricLearner
 from certmetric.estimators._tables import TableLearner
@@ -94,9 +95,7 @@ def _perform(task: Task) -> Run:
         tuning.fit(recipe, model, rows.final, rows.pool)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     notes = [*choice.notes, *(str(warning.message) for warning in caught)]
-    score = tuning.scorer(
-        recipe, model, rows.final, rows.test, case.protocol.k, seed, rows.searches
-    )
+    score = tuning.scorer(recipe, model, rows, case.protocol.k, seed)
     is_drawn = task.illustrate and recipe.has_metric
     return Run(
         **_proof(model),
@@ -134,21 +133,19 @@ _remembered_choice = functools.lru_cache(maxsize=4)(_choice)
 
 
 def _rows_for(task: Task) -> Prepared:
-    case, recipe, index = task.case, task.recipe, task.split
+    case, recipe = task.case, task.recipe
     is_raw = recipe.takes_tables or (recipe.takes_embeddings and isinstance(case.X, np.ndarray))
-    if is_raw and case.protocol.pca is None:
-        return prepare(case, case.split(index), as_given=True, whole=case.whole_split(index))
-    return _prepared(task.case, task.split)
+    return _prepared(case, task.split, is_raw and case.protocol.pca is None)
 
 
 def _picture(task: Task, after: Part) -> dict[str, list[Any]]:
     codes = task.case.codes[task.case.split(task.split).test]
-    return illustrate.picture(Part(_prepared(task.case, task.split).test.X, codes), after)
+    return illustrate.picture(Part(_prepared(task.case, task.split, False).test.X, codes), after)
 
 
-@functools.lru_cache(maxsize=1)
-def _prepared(case: Case, split: int) -> Prepared:
-    return prepare(case, case.split(split), whole=case.whole_split(split))
+@functools.lru_cache(maxsize=2)
+def _prepared(case: Case, split: int, as_given: bool) -> Prepared:
+    return prepare(case, case.split(split), as_given=as_given, whole=case.whole_split(split))
 
 
 def _proof(model: Any) -> dict[str, Any]:

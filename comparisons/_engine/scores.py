@@ -4,17 +4,17 @@ import math
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, label_ranking_average_precision_score, r2_score
 from sklearn.utils import gen_batches
 
 from certmetric._numerics import Mask, checks
 from certmetric.estimators import nearest, vote
-
-if TYPE_CHECKING:
-    from certmetric.comparisons._engine.protocol import Part
 
 _QUERIES_PER_BLOCK = 256
 _RANKS_PER_BLOCK = 2**21
@@ -22,29 +22,35 @@ _RANKS_PER_BLOCK = 2**21
 UNSEEN, AMONG_ALL = "unseen ", "unseen-among-all "
 
 
-def _accuracy(known: "Part", held_out: "Part", k: int, seed: int) -> float:
+class Part(NamedTuple):
+    """Prepared rows, shape (m, d), and their classes or numeric targets."""
+
+    X: Any
+    codes: NDArray[Any]
+
+    def rows(self, chosen: slice | Mask) -> "Part":
+        return Part(self.X[chosen], self.codes[chosen])
+
+
+def _accuracy(known: Part, held_out: Part, k: int, seed: int) -> float:
     """The share of held-out rows that their k nearest known rows label correctly."""
     return float(np.mean(vote(known.X, known.codes, held_out.X, k) == held_out.codes))
 
 
-def _r2(known: "Part", held_out: "Part", k: int, seed: int) -> float:
+def _r2(known: Part, held_out: Part, k: int, seed: int) -> float:
     """R² of the mean target of each held-out row's k nearest known rows."""
     predicted = known.codes[nearest(known.X, held_out.X, k)[1]].mean(axis=1)
     return float(r2_score(held_out.codes, predicted))
 
 
-def _adjusted_rand_index(known: "Part", held_out: "Part", k: int, seed: int) -> float:
+def _adjusted_rand_index(known: Part, held_out: Part, k: int, seed: int) -> float:
     """How well k-means, with one cluster per class, recovers the held-out rows' classes."""
-    from sklearn.cluster import KMeans
-
     means = KMeans(len(np.unique(held_out.codes)), n_init=10, random_state=seed)
     return float(adjusted_rand_score(held_out.codes, means.fit_predict(held_out.X)))
 
 
-def _mean_average_precision(known: "Part", held_out: "Part", k: int, seed: int) -> float:
+def _mean_average_precision(known: Part, held_out: Part, k: int, seed: int) -> float:
     """Each held-out row ranks the others by distance; those of its class are relevant."""
-    from scipy.spatial.distance import cdist
-
     X, codes = held_out
     queries = np.flatnonzero(np.bincount(codes)[codes] > 1)
     if not len(queries):
@@ -59,12 +65,12 @@ def _mean_average_precision(known: "Part", held_out: "Part", k: int, seed: int) 
     return total / len(queries)
 
 
-def _hits(known: "Part", queries: "Part", depth: int) -> Mask:
+def _hits(known: Part, queries: Part, depth: int) -> Mask:
     """Tell which of each query's nearest known rows are of its class."""
     return np.asarray(known.codes[nearest(known.X, queries.X, depth)[1]] == queries.codes[:, None])
 
 
-def _answerable(known: "Part", held_out: "Part") -> "Part":
+def _answerable(known: Part, held_out: Part) -> Part:
     """Leave out the queries whose class has no known row: no metric could find them one."""
     kept = np.isin(held_out.codes, known.codes)
     if not kept.any():
@@ -72,7 +78,7 @@ def _answerable(known: "Part", held_out: "Part") -> "Part":
     return held_out.rows(kept)
 
 
-def _map_at_r(known: "Part", held_out: "Part", k: int, seed: int) -> float:
+def _map_at_r(known: Part, held_out: Part, k: int, seed: int) -> float:
     """The mean of Σ_{r ≤ R} precision(r)·hit(r) / R, with R the known rows of a query's class."""
     queries = _answerable(known, held_out)
     sizes = np.bincount(known.codes)[queries.codes]
@@ -86,7 +92,7 @@ def _map_at_r(known: "Part", held_out: "Part", k: int, seed: int) -> float:
     return total / len(sizes)
 
 
-def _recall(depth: int | None, known: "Part", held_out: "Part", k: int, seed: int) -> float:
+def _recall(depth: int | None, known: Part, held_out: Part, k: int, seed: int) -> float:
     """The share of queries with a row of their class among their nearest known rows."""
     return float(_hits(known, _answerable(known, held_out), depth or k).any(axis=1).mean())
 
@@ -96,7 +102,7 @@ class Score(NamedTuple):
 
     title: str
     heading: str
-    compute: Callable[["Part", "Part", int, int], float]
+    compute: Callable[[Part, Part, int, int], float]
     least: float = 0.0
 
 

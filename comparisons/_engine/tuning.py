@@ -2,16 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from certmetric._numerics import Array, checks
-from certmetric.comparisons._engine.protocol import Part, Prepared, Protocol
+from certmetric.comparisons._engine.lmnn import PrincipalLMNN
+from certmetric.comparisons._engine.protocol import Prepared, Protocol
 from certmetric.comparisons._engine.recipe import Recipe
-from certmetric.comparisons._engine.scores import is_search, score_named
+from certmetric.comparisons._engine.scores import Part, is_search, score_named
 from certmetric.comparisons._engine.search import Search
 from certmetric.problems import Status
 
@@ -42,7 +43,7 @@ def tune(
 ) -> Choice:
     """Choose the parameters that are not yet `settled`, by the protocol's first score."""
     began = time.perf_counter()
-    judge = _Judge(recipe, rows, protocol, seed)
+    judge = _Judge(recipe, rows.for_tuning(), protocol, seed)
     n_classes = len(np.unique(rows.train.codes))
     grid = {
         **recipe.grid_for(judge.n_rows, rows.train.X.shape[1], n_classes),
@@ -93,13 +94,25 @@ class _Judge:
         return self._last.set_params(**{"tol": tol, "warm_start": True, **params})
 
     def _validated(self, model: Any) -> float:
-        rows, protocol = self._rows, self._protocol
-        fit(self._recipe, model, rows.train, rows.pool)
-        held = rows.validation
-        halves = held.rows(slice(0, None, 2)), held.rows(slice(1, None, 2))
-        searches = {"": halves} if protocol.is_fresh else None
-        score = scorer(self._recipe, model, rows.train, held, protocol.k, self._seed, searches)
-        return score(protocol.scores[0])
+        fit(self._recipe, model, self._rows.final, self._rows.pool)
+        score = scorer(self._recipe, model, self._rows, self._protocol.k, self._seed)
+        return score(self._protocol.scores[0])
+
+
+def short_cuts(recipe: Recipe, is_staged: bool) -> Iterator[str]:
+    """Say, for a report, how the search of this method departs from the others'."""
+    if recipe.pilot and (is_staged or recipe.solver):
+        shared = " and ".join(recipe.pilot.grid)
+        yield f"{recipe.title} takes {shared} from the search for {recipe.pilot.title}."
+    if not recipe.is_convex:
+        yield f"{recipe.title} is searched to a step gap of {ALTERNATING_SEARCH_TOL:g}."
+    if is_staged and not recipe.is_convex:
+        yield (
+            f"On more than {TRIAL_ABOVE_ROWS} rows, a candidate of {recipe.title} is dropped if it "
+            f"trails by over {100 * TRIAL_MARGIN:g} point after {TRIAL_STEPS} alternations."
+        )
+    if isinstance(recipe.transformer, PrincipalLMNN):
+        yield "LMNN is solved on the training rows' first n_components principal axes."
 
 
 def fit(recipe: Recipe, model: Any, known: Part, pool: Array) -> None:
@@ -112,23 +125,15 @@ def fit(recipe: Recipe, model: Any, known: Part, pool: Array) -> None:
     model.fit(X, codes)
 
 
-def scorer(
-    recipe: Recipe,
-    model: Any,
-    known: Part,
-    held_out: Part,
-    k: int,
-    seed: int,
-    searches: Mapping[str, tuple[Part, Part]] | None = None,
-) -> Callable[[str], float]:
-    """Return a function that gives the fitted model's score of a name on the held-out rows."""
-    images = cache(lambda: (mapped(model, known), mapped(model, held_out)))
+def scorer(recipe: Recipe, model: Any, rows: Prepared, k: int, seed: int) -> Callable[[str], float]:
+    """Return a function from a score's name to the fitted model's score on the test rows."""
+    images = cache(lambda: (mapped(model, rows.final), mapped(model, rows.test)))
 
     def score(name: str) -> float:
         if recipe.predicts and name in ("accuracy", "r2"):
-            return float(model.score(held_out.X, held_out.codes))
-        if searches and is_search(name):
-            corpus, queries = searches[name[: name.rfind(" ") + 1]]
+            return float(model.score(rows.test.X, rows.test.codes))
+        if rows.searches and is_search(name):
+            corpus, queries = rows.searches[name[: name.rfind(" ") + 1]]
             return score_named(name).compute(mapped(model, corpus), mapped(model, queries), k, seed)
         return score_named(name).compute(*images(), k, seed)
 

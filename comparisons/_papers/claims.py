@@ -9,17 +9,16 @@ from certmetric.comparisons._engine import Study
 from certmetric.comparisons._papers import published
 from certmetric.comparisons._papers.experiments import SMALL
 from certmetric.comparisons._reports import (
-    LEVEL,
+    TEST_COLUMNS,
+    UNDECIDED,
+    UNTESTED,
     Estimate,
     Table,
     advantage,
-    difference_text,
-    holm,
-    p_text,
+    paired_tests,
 )
 
-HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "cannot be told apart"
-UNTESTED = "not tested"
+HOLDS, FAILS = "holds", "does not hold"
 
 
 class Lead(NamedTuple):
@@ -69,8 +68,7 @@ def verdict_tables(study: Study) -> list[Table]:
         rows = _tested(study, leads)
         parts = Counter(row[2] for row in rows)
         summary.append([claim, overall(parts), *(str(parts[v]) for v in (HOLDS, FAILS, UNDECIDED))])
-        header = ["data set", "claimed lead", "verdict", "points", "95% interval", "p"]
-        details.append(Table(claim, header, rows, n_text=3))
+        details.append(Table(claim, ["data set", "claimed lead", *TEST_COLUMNS], rows, n_text=3))
     header = ["claim", "verdict", "confirmed", "reversed", "undecided"]
     return [Table("The papers' claims", header, summary, [_METHOD], 2), *details] if summary else []
 
@@ -100,15 +98,10 @@ def _estimate(study: Study, lead: Lead) -> Estimate | None:
 
 def _tested(study: Study, leads: Sequence[Lead]) -> list[list[str]]:
     titles = {cell.recipe.name: cell.recipe.title for cell in study}
-    estimates = [_estimate(study, lead) for lead in leads]
-    adjusted = holm([found.p_value if found else 1.0 for found in estimates])
+    tests = paired_tests([_estimate(study, lead) for lead in leads], HOLDS, FAILS)
     rows = []
-    for lead, found, p in zip(leads, estimates, adjusted, strict=True):
+    for lead, test in zip(leads, tests, strict=True):
         where = "Isolet, all groups" if lead.cases == ISOLET else lead.cases[0]
         what = " over ".join(titles.get(name, name) for name in (lead.winner, lead.loser))
-        if found is None:
-            rows.append([where, what, UNTESTED, "-", "-", "-"])
-        else:
-            verdict = UNDECIDED if p >= LEVEL else HOLDS if found.mean > 0 else FAILS
-            rows.append([where, what, verdict, *difference_text(found), p_text(p)])
+        rows.append([where, what, *test])
     return rows

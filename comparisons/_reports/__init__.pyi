@@ -3,24 +3,32 @@ from .html import Plot, Section
 from .markup import Table, latex_table, show
 from .ranking import Ranking
 from .report import summary_sections, write_results
-from .statistics import LEVEL, Estimate, advantage, holm
+from .statistics import Estimate, advantage
 from .summary import main_tables, summary_table
-from .tables import difference_text, mean_seconds, p_text, score_column, worst_gap
+from .tables import (
+    TEST_COLUMNS,
+    UNDECIDED,
+    UNTESTED,
+    mean_seconds,
+    paired_tests,
+    score_column,
+    worst_gap,
+)
 
 __all__ = [
-    "LEVEL",
+    "TEST_COLUMNS",
+    "UNDECIDED",
+    "UNTESTED",
     "Estimate",
     "Plot",
     "Ranking",
     "Section",
     "Table",
     "advantage",
-    "difference_text",
-    "holm",
     "latex_table",
     "main_tables",
     "mean_seconds",
-    "p_text",
+    "paired_tests",
     "plots",
     "records",
     "score_column",

@@ -2,29 +2,28 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from certmetric._numerics import Array
 from certmetric.comparisons._engine import (
-    ALTERNATING_SEARCH_TOL,
     SEARCH_TOL,
-    TRIAL_ABOVE_ROWS,
-    TRIAL_MARGIN,
-    TRIAL_STEPS,
     Case,
     Cell,
-    PrincipalLMNN,
     Recipe,
     Study,
     plain,
     score_named,
+    short_cuts,
 )
 from certmetric.comparisons._reports.markup import Strong, Table, Typeset
 from certmetric.comparisons._reports.statistics import LEVEL, Estimate, advantage, holm
 from certmetric.files import counted
+
+UNDECIDED, UNTESTED = "cannot be told apart", "not tested"
+TEST_COLUMNS = ("verdict", "points", "95% interval", "p")
 
 _SCALINGS = {
     "minmax": "min-max scaling",
@@ -181,12 +180,18 @@ def flags(cell: Cell) -> list[str]:
     return found
 
 
-def difference_text(lead: Estimate) -> list[str]:
-    """Return a difference in points, and its 95% interval."""
-    mean, half = 100 * lead.mean, 100 * lead.half_width
-    interval = "-" if math.isnan(half) else f"{mean - half:+.1f} to {mean + half:+.1f}"
-    signed = [f"{mean:+.1f}", interval]
-    return [text if text == "-" else text.replace("-", "−") for text in signed]
+def paired_tests(leads: Sequence[Estimate | None], better: str, worse: str) -> list[list[str]]:
+    """Return each lead's verdict, size in points, 95% interval and p after Holm's adjustment."""
+    rows = []
+    for lead, p in zip(leads, holm([lead.p_value if lead else 1.0 for lead in leads]), strict=True):
+        if lead is None:
+            rows.append([UNTESTED, "-", "-", "-"])
+            continue
+        mean, half = 100 * lead.mean, 100 * lead.half_width
+        sizes = f"{mean:+.1f}", f"{mean - half:+.1f} to {mean + half:+.1f}"
+        verdict = UNDECIDED if p >= LEVEL else better if mean > 0 else worse
+        rows.append([verdict, *(size.replace("-", "−") for size in sizes), p_text(p)])
+    return rows
 
 
 def p_text(p_value: float) -> str:
@@ -201,20 +206,11 @@ def baseline_table(case: Case, cells: Sequence[Cell]) -> Table | None:
     if not others or first.failures or first.n_splits < 2:
         return None
     score = case.protocol.scores[0]
-    leads = [advantage([(cell, first)], score) for cell in others]
-    rows = [
-        [
-            title_of(cell.recipe),
-            "cannot be told apart" if p >= LEVEL else "better" if lead.mean > 0 else "worse",
-            *difference_text(lead),
-            p_text(p),
-        ]
-        for cell, lead, p in zip(others, leads, holm([lead.p_value for lead in leads]), strict=True)
-    ]
+    tests = paired_tests([advantage([(cell, first)], score) for cell in others], "better", "worse")
     return Table(
         f"{case.name}: {score_named(score).title} against {first.recipe.title}",
-        ["method", "verdict", "points", "95% interval", "p"],
-        rows,
+        ["method", *TEST_COLUMNS],
+        [[title_of(cell.recipe), *test] for cell, test in zip(others, tests, strict=True)],
         ["Paired t-tests, corrected for the overlap between splits. p has Holm's adjustment."],
         n_text=2,
     )
@@ -237,24 +233,9 @@ def grid_table(study: Study) -> Table:
         else "Every combination was tried.",
         "Parameters are chosen on the validation rows alone. certmetric's methods are solved to a "
         f"gap of {SEARCH_TOL:g} while searching, and the chosen model again to 1e-06.",
-        *(note for cell in cells.values() for note in _grid_notes(cell.recipe, is_staged)),
+        *(note for cell in cells.values() for note in short_cuts(cell.recipe, is_staged)),
     ]
     return Table("Parameter grids", ["method", "parameter", "values"], rows, notes, n_text=3)
-
-
-def _grid_notes(recipe: Recipe, is_staged: bool) -> Iterator[str]:
-    if recipe.pilot and (is_staged or recipe.solver):
-        shared = " and ".join(recipe.pilot.grid)
-        yield f"{recipe.title} takes {shared} from the search for {recipe.pilot.title}."
-    if not recipe.is_convex:
-        yield f"{recipe.title} is searched to a step gap of {ALTERNATING_SEARCH_TOL:g}."
-    if is_staged and not recipe.is_convex:
-        yield (
-            f"On more than {TRIAL_ABOVE_ROWS} rows, a candidate of {recipe.title} is dropped if it "
-            f"trails by over {100 * TRIAL_MARGIN:g} point after {TRIAL_STEPS} alternations."
-        )
-    if isinstance(recipe.transformer, PrincipalLMNN):
-        yield "LMNN is solved on the training rows' first n_components principal axes."
 
 
 def _grid_rows(recipe: Recipe) -> list[list[str]]:

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from certmetric.comparisons._engine.protocol import Part
-from certmetric.comparisons._engine.scores import SCORES, score_named
+from certmetric.comparisons._engine.scores import SCORES, Part, score_named
 
 
 def part(places, codes):
