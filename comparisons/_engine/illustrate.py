@@ -4,11 +4,12 @@ import contextlib
 from typing import Any
 
 import numpy as np
+from numba.core import event
 
 from certmetric import fast
 from certmetric._numerics import Array
 from certmetric.comparisons._engine.scores import Part
-from certmetric.problems import Solution
+from certmetric.problems import Problem, Solution
 
 TRACE_SECONDS = 1.0
 _MOST_ROWS = 400
@@ -43,10 +44,15 @@ def traces(model: Any) -> dict[str, list[list[float]]]:
         # A solver may refuse a problem, for its size or for a constraint that it lacks.
         with contextlib.suppress(ValueError, MemoryError):
             if solver not in found:
-                # The first call may compile, which is no part of a solver's speed.
-                fast.solve(solution.problem, solver, max_iter=1)
-                found[solver] = _thinned(fast.solve(solution.problem, solver, time_limit=limit))
+                found[solver] = _thinned(_timed(solution.problem, solver, limit))
     return found
+
+
+def _timed(problem: Problem, solver: str, limit: float) -> Solution:
+    """Solve again if Numba compiled or loaded a kernel, which is no part of a solver's speed."""
+    with event.install_recorder("numba:compiler_lock") as compiled:
+        solution = fast.solve(problem, solver, time_limit=limit)
+    return fast.solve(problem, solver, time_limit=limit) if compiled.buffer else solution
 
 
 def _thinned(solution: Solution) -> list[list[float]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import numba
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
@@ -138,3 +139,18 @@ def test_a_plotted_interval_stays_within_the_scores_range(axis, iris):
     figure = plots.curves({"euclidean": {0.1: cell}}) if axis else plots.intervals([cell])
     (bar,) = figure.axes[0].collections[0].get_segments()
     assert bar[:, axis].tolist() == [0, 100]
+
+
+@pytest.mark.parametrize("n_solves", [1, 2])
+def test_a_trace_is_taken_again_only_after_a_kernel_was_compiled(monkeypatch, n_solves):
+    calls = []
+
+    def solve(problem, solver, *, time_limit):
+        calls.append(time_limit)
+        if len(calls) < n_solves:
+            numba.njit(lambda: 0)()
+        return len(calls)
+
+    monkeypatch.setattr(fast, "solve", solve)
+    assert illustrate._timed(None, "admm", 0.5) == n_solves
+    assert calls == [0.5] * n_solves
