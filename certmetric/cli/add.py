@@ -8,10 +8,7 @@ from certmetric.cli.data import Data, ReaderOptions, labelled, tell_left_out
 from certmetric.cli.errors import tell
 from certmetric.cli.kinds import Kind, check_output
 from certmetric.cli.models import Model, OnDrift, class_array, label_texts, read_rows
-from certmetric.cli.options import (
-    Force,
-    ModelOut,
-)
+from certmetric.cli.options import Force, ModelOut
 
 
 def add(

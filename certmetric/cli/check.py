@@ -78,7 +78,7 @@ def check(
         print_columns(rows)
         if proof.problem.method == COMPOSED.name:
             # No name says what such a problem is.
-            typer.echo("\n" + "\n".join(map(printable, str(proof.problem).splitlines())))
+            print("\n" + "\n".join(map(printable, str(proof.problem).splitlines())))
     if finding.faults:
         raise typer.Exit(1)
 

@@ -59,7 +59,6 @@ def _read(data: str, reading: ReaderOptions, caught: list[Any]) -> tuple["files.
 
 def _warn_of_amounts(table: "files.Table") -> None:
     """A label was guessed for having classes, but a column of amounts may be what to predict."""
-
     if not table.columns.named or files.is_label_name(table.label_name or ""):
         return
     values = dict(zip(table.feature_names, table.values, strict=True))

@@ -9,7 +9,7 @@ import typer
 from certmetric import files
 from certmetric.cli.data import ReaderOptions, holds_numbers, read_data, with_target
 from certmetric.cli.errors import complain, printable
-from certmetric.cli.options import Scale, Target, option, switch
+from certmetric.cli.options import Scale, Target, option, scale_argument, switch
 from certmetric.cli.studies import RunningOptions, conclude, executing
 from certmetric.cli.user_code import load_method
 
@@ -25,15 +25,16 @@ def compare(
     reading: ReaderOptions,
     running: RunningOptions,
     methods: Annotated[
-        str,
+        str | None,
         option(
             "Any of euclidean, pca, lda, nca, rca, dca, itml, lmnn, rdml, ssmetric, rlmm, "
             "srlmm, cdml, scdml, mmc, lsml, sdml, scml, lfda, localrlmm, mcml, tablemetric; "
             "for embeddings, cosine, logistic and embeddingmetric; "
-            "the yardsticks forest, boosting and linear; all; or your own, as module:name.",
+            "the yardsticks forest, boosting and linear; all; or your own, as module:name. "
+            "By default euclidean,rlmm,cdml.",
             "A,B",
         ),
-    ] = "euclidean,rlmm,cdml",
+    ] = None,
     splits: Annotated[int | None, option("Random splits; 5 by default.", "N", min=1)] = None,
     train_fraction: Annotated[
         float | None,
@@ -84,7 +85,7 @@ def compare(
         unseen_classes=unseen_classes,
         k=k,
         scores=("r2",) if target is not None and scores == "accuracy" else _items(scores.lower()),
-        scale=(scale or Scale.MINMAX).argument,
+        scale=scale_argument(scale or "minmax"),
         pca=pca,
         **running.settings(),
     )
@@ -92,9 +93,10 @@ def compare(
         raise ValueError("--test goes with one DATA, its training rows")
     if target is not None and not protocol.is_regression:
         raise ValueError(f"--target is scored by r2, and --scores {scores} needs classes")
-    names = [load_method(name) if ":" in name else name for name in _items(methods)]
-    is_default = tuple(names) == _compare.DEFAULT_METHODS
-    recipes = _compare.read_methods(_compare.DEFAULT_METHODS if is_default else names, protocol)
+    names = [load_method(name) if ":" in name else name for name in _items(methods or "")]
+    recipes = _compare.read_methods(
+        _compare.DEFAULT_METHODS if methods is None else names, protocol
+    )
     cases, missing = _read_cases(data, test, reading, protocol, is_published=not (scale or pca))
     with executing(running, out, jobs=1) as executor:
         study = _compare.compare_cases(cases, missing, recipes, n_splits, executor, out)

@@ -2,9 +2,8 @@
 
 import os
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,12 +19,6 @@ Data = Annotated[
         "or a named data set, such as wine.",
     ),
 ]
-
-
-class Missing(StrEnum):
-    REFUSE = "refuse"
-    DROP = "drop"
-    MEAN = "mean"
 
 
 _option = partial(option, rich_help_panel="Reading DATA")
@@ -44,12 +37,12 @@ class ReaderOptions:
         _option("Columns to leave out; repeat it or separate by commas.", "COLUMNS"),
     ] = None
     missing: Annotated[
-        Missing,
+        Literal["refuse", "drop", "mean"],
         _option(
             "Refuse missing cells (the default, but tablemetric keeps them), "
             "drop their rows, or fill in the mean."
         ),
-    ] = Missing.REFUSE
+    ] = "refuse"
     missing_value: Annotated[
         list[str] | None,
         _option("A further marker of a missing label or cell; repeatable.", "TEXT"),
@@ -91,7 +84,6 @@ def read_data(
     A file wins over a data set of the same name. ``expected`` holds a fitted model's columns,
     and ``modes`` are the reader's ``as_is`` and ``numeric_label``.
     """
-
     from certmetric.comparisons._datasets import DATASET_NAMES, read_dataset
 
     options: dict[str, Any] = given(reading) | modes | {"expected": expected}

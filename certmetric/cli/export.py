@@ -1,9 +1,8 @@
 """`certmetric export`."""
 
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,11 +12,6 @@ from certmetric.cli.kinds import Kind, check_output
 from certmetric.cli.options import Force, MethodOptions, option
 from certmetric.cli.posing import ProblemOptions, builder_arguments, pose, refuse_options
 from certmetric.cli.user_code import load_objective
-
-
-class Format(StrEnum):
-    NPZ = "npz"
-    MAT = "mat"
 
 
 def export(
@@ -34,7 +28,7 @@ def export(
         option("Write so many small seeded problems instead.", "COUNT", min=1),
     ] = None,
     file_format: Annotated[
-        Format | None, option("A suite's format; npz by default.", None, "--format")
+        Literal["npz", "mat"] | None, option("A suite's format; npz by default.", None, "--format")
     ] = None,
     tol: Annotated[float, option("The gap to solve each problem to.", min=0)] = 1e-7,
     force: Force = False,
@@ -51,7 +45,7 @@ def export(
         raise ValueError("give either DATA or --suite COUNT")
     if data is not None:
         suffix = out.suffix.lower().removeprefix(".")
-        if suffix not in list(Format) or file_format not in (None, suffix):
+        if suffix not in ("npz", "mat") or file_format not in (None, suffix):
             raise ValueError(f"--out {out} must end in .{file_format or 'npz or .mat'}")
         check_output(out, Kind.PROBLEM, data, force=force)
         problems = {out: pose(data, posing, parameters, reading, default_method="rlmm")}
@@ -63,7 +57,7 @@ def export(
         fixed = builder_arguments(method, builder_of(drawn).function, posing, parameters)
         cases = enumerate(random_cases(drawn, suite or 0, posing.seed or 0, fixed), start=1)
         problems = {
-            out / f"{case.problem.method}-{number:03}.{file_format or Format.NPZ}": case.problem
+            out / f"{case.problem.method}-{number:03}.{file_format or 'npz'}": case.problem
             for number, case in cases
         }
         out.mkdir(parents=True, exist_ok=True)

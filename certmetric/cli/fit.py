@@ -24,6 +24,7 @@ from certmetric.cli.options import (
     flag,
     given,
     option,
+    scale_argument,
 )
 
 _PURPOSES = {
@@ -78,7 +79,7 @@ def fit(
 ) -> None:
     """Learn a metric from labelled rows, and save it."""
     check_output(out, Kind.MODEL, data, force=force)
-    settings = given(solving) | ({"scale": scale.argument} if scale else {})
+    settings = given(solving) | ({"scale": scale_argument(scale)} if scale else {})
     build = partial(_estimator, parameters, settings, cv, seed, scheduler)
     reading, choice = with_target(reading, target), None
     if method is None and target is None:

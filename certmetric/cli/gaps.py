@@ -8,7 +8,7 @@ import typer
 from certmetric.cli.data import Data, ReaderOptions
 from certmetric.cli.errors import tell
 from certmetric.cli.kinds import Kind, check_output
-from certmetric.cli.options import Force, MethodOptions, Scale, option
+from certmetric.cli.options import Force, MethodOptions, option
 from certmetric.cli.posing import ProblemOptions, pose
 
 
@@ -30,9 +30,7 @@ def gaps(
     from certmetric._verification import check_bounds
     from certmetric.comparisons._race import FILES, race
 
-    problem = pose(
-        data, posing, parameters, reading, default_method="rlmm", default_scale=Scale.MINMAX
-    )
+    problem = pose(data, posing, parameters, reading, default_method="rlmm", default_scale="minmax")
     out.mkdir(parents=True, exist_ok=True)
     for name in FILES:
         check_output(out / name, Kind.RACE, data, force=force)
@@ -44,7 +42,7 @@ def gaps(
     )
     for name, reason in result.refusals.items():
         tell(f"{name}: {reason}")
-    typer.echo(result)
+    print(result)
     shape = f"{len(problem.X)} × {problem.n_features}"
     result.save(out, f"{problem.method} on {Path(data).name} ({shape})")
     tell(f"wrote {', '.join(FILES)} in {out}")

@@ -8,9 +8,7 @@ from certmetric import files
 from certmetric._catalog import FITTED
 from certmetric.cli.errors import printable
 from certmetric.cli.models import Model, expected_columns, feature_weights, label_texts
-from certmetric.cli.options import (
-    Json,
-)
+from certmetric.cli.options import Json
 from certmetric.cli.output import assignments, print_json
 
 _HEAVIEST = 10
@@ -22,7 +20,6 @@ _OF_MAP = ("n_cases", "clipped_share", "threshold")
 
 def inspect(model: Model, as_json: Json = False) -> None:
     """Show a model's parameters, its gap, and the features that weigh most."""
-
     facts = describe(certmetric.load(model))
     if as_json:
         print_json(facts)
@@ -88,7 +85,6 @@ def column_types(facts: dict[str, Any]) -> Iterator[str]:
 
 
 def _overview(facts: dict[str, Any]) -> Iterator[str]:
-
     idle = ("verbose", "warm_start", None if facts["cross_validated"] else "cv")
     parameters = {name: value for name, value in facts["parameters"].items() if name not in idle}
     size = files.counted(len(facts["feature_weights"]), "feature")

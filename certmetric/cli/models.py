@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -16,13 +15,8 @@ Model = Annotated[
 ]
 
 
-class Drift(StrEnum):
-    ERROR = "error"
-    WARN = "warn"
-
-
 OnDrift = Annotated[
-    Drift | None,
+    Literal["error", "warn"] | None,
     option("Whether to stop (the default) or only warn if a column is unlike that in training."),
 ]
 
@@ -54,7 +48,6 @@ def _with_spelling(own: dict[str, Any], field: dict[str, Any]) -> dict[str, Any]
 
 def expected_columns(model: Any) -> "files.Expected":
     """Describe the columns that the model was fitted on, be that in Python or by `fit`."""
-
     named, kept = hasattr(model, "feature_names_in_"), getattr(model, "columns_", {})
     names = model.feature_names_in_ if named else range(1, model.n_features_in_ + 1)
     return files.Expected(
@@ -78,7 +71,7 @@ def feature_weights(model: Any) -> Any:
 
 
 def read_rows(
-    model: Any, data: str, reading: ReaderOptions, on_drift: Drift | None
+    model: Any, data: str, reading: ReaderOptions, on_drift: OnDrift
 ) -> tuple["files.Table", Any]:
     """Read DATA, and return it with its features in the form that the model takes."""
     from sklearn.base import is_regressor
@@ -93,7 +86,7 @@ def read_rows(
         reading = replace(reading, **given)
     table = read_data(data, reading, expected, as_is=as_is, numeric_label=is_numeric)
     if expected.schema and not as_is and not getattr(model, "normalizes_", False):
-        weights, action = feature_weights(model) ** 2, on_drift or Drift.ERROR
+        weights, action = feature_weights(model) ** 2, on_drift or "error"
         files.check_drift(expected.feature_names, expected.schema, table.values, weights, action)
     if not as_is and not expected.named:
         return table, table.features

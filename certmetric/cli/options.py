@@ -3,10 +3,9 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -31,18 +30,12 @@ def given(group: object) -> dict[str, Any]:
     return {name: value for name, value in vars(group).items() if value is not None}
 
 
-class Scale(StrEnum):
-    MINMAX = "minmax"
-    STANDARD = "standard"
-    GLOBAL = "global"
-    NONE = "none"
-
-    @property
-    def argument(self) -> str | None:
-        """The value of `scale` in Python."""
-        return None if self is Scale.NONE else self.value
+def scale_argument(scale: str) -> str | None:
+    """Return the value of `scale` in Python."""
+    return None if scale == "none" else scale
 
 
+Scale = Literal["minmax", "standard", "global", "none"]
 Force = Annotated[bool, switch("--force", "Replace a file of any kind.")]
 Json = Annotated[bool, switch("--json", "Print everything, as JSON.")]
 CsvOut = Annotated[Path | None, option("The CSV file to write, not standard output.", "FILE")]

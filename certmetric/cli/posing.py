@@ -41,7 +41,7 @@ def pose(
     reading: ReaderOptions,
     *,
     default_method: str | None = None,
-    default_scale: Scale = Scale.NONE,
+    default_scale: Scale = "none",
 ) -> "Problem":
     """Read the problem in a file from `export`, or build one from a data set."""
     from certmetric._formats import read_problem
@@ -67,11 +67,11 @@ def pose(
         tell(f"note: {method} leaves out the unlabelled rows: {(codes < 0).sum()} of {len(X)}")
         X, codes = X[codes >= 0], codes[codes >= 0]
     scale = posing.scale or default_scale
-    if scale is not Scale.NONE:
+    if scale != "none":
         from certmetric.estimators import Scaling
 
-        tell(f"note: the problem is posed in scaled units (--scale {scale.value})")
-        X = Scaling.fit(X, scale.value).apply(X)
+        tell(f"note: the problem is posed in scaled units (--scale {scale})")
+        X = Scaling.fit(X, scale).apply(X)
     labels = [None if code < 0 else code for code in codes] if spec else codes
     problem: Problem = builder(X, labels, **arguments)
     return problem
@@ -81,7 +81,6 @@ def builder_arguments(
     method: str, builder: Callable[..., Any], posing: ProblemOptions, parameters: MethodOptions
 ) -> dict[str, Any]:
     """Return the method's parameters that were given, with the bases from their file."""
-
     arguments = parameters.given_for(method, builder)
     if posing.bases_file is not None:
         if "bases" in arguments or "bases" not in inspect.signature(builder).parameters:

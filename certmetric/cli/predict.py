@@ -9,11 +9,7 @@ from certmetric.cli.data import Data, ReaderOptions, labelled
 from certmetric.cli.errors import tell
 from certmetric.cli.kinds import Kind, check_csv_output
 from certmetric.cli.models import Model, OnDrift, label_texts, read_rows
-from certmetric.cli.options import (
-    CsvOut,
-    Force,
-    option,
-)
+from certmetric.cli.options import CsvOut, Force, option
 from certmetric.cli.output import emit_csv
 
 
@@ -32,7 +28,6 @@ def predict(
     force: Force = False,
 ) -> None:
     """Predict rows' labels from their nearest training rows under the learned distance."""
-
     check_csv_output(out, Kind.PREDICTIONS, model, data, force=force)
     learner = certmetric.load(model)
     table, rows = read_rows(learner, data, reading, on_drift)

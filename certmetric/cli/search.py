@@ -12,13 +12,8 @@ from certmetric import files
 from certmetric.cli.data import ReaderOptions
 from certmetric.cli.errors import tell
 from certmetric.cli.kinds import Kind, check_csv_output
-from certmetric.cli.models import Drift, Model, OnDrift, expected_columns, label_texts, read_rows
-from certmetric.cli.options import (
-    CsvOut,
-    Force,
-    given,
-    option,
-)
+from certmetric.cli.models import Model, OnDrift, expected_columns, label_texts, read_rows
+from certmetric.cli.options import CsvOut, Force, given, option
 from certmetric.cli.output import emit_csv
 
 if TYPE_CHECKING:
@@ -62,8 +57,8 @@ def search(
     if id_column is not None and "id" not in known.about:
         hint = "" if corpus else "; for the training rows' ids, give their file with --in"
         if "id" not in asked.about:
-            files = " or ".join(filter(None, [queries, corpus]))
-            raise ValueError(f"--id: there is no column {id_column!r} in {files}{hint}")
+            where = " or ".join(filter(None, [queries, corpus]))
+            raise ValueError(f"--id: there is no column {id_column!r} in {where}{hint}")
         tell(f"note: only the queries have the column {id_column!r}{hint}")
     if k > len(known.points):
         tell(f"note: --k is {k}, but there are only {len(known.points):,} rows to find")
@@ -101,7 +96,7 @@ def _read(
     data: str,
     reading: ReaderOptions,
     name: str | None,
-    on_drift: Drift | None,
+    on_drift: OnDrift,
 ) -> _Rows:
     import numpy as np
 
@@ -124,7 +119,6 @@ def _find_ids(
     data: str, reading: ReaderOptions, learner: "LearnedDistance", name: str
 ) -> tuple["files.Column | None", bool]:
     """Return the column as it stands in the file, and whether the format keeps it apart."""
-
     if not os.path.isfile(data):
         return None, True
     expected, as_is = expected_columns(learner), hasattr(learner, "lifting_")

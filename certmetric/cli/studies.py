@@ -3,27 +3,19 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from certmetric.cli.cluster import connected
+from certmetric.cli.cluster import Scheduler, connected
 from certmetric.cli.errors import complain, tell
-from certmetric.cli.options import (
-    option,
-)
+from certmetric.cli.options import option
 
 if TYPE_CHECKING:
     from certmetric.comparisons._engine import Executor, Study
     from certmetric.comparisons._reports import Table
-
-
-class Search(StrEnum):
-    STAGED = "staged"
-    FULL = "full"
 
 
 _option = partial(option, rich_help_panel="Running")
@@ -34,8 +26,9 @@ class RunningOptions:
     """How and where a study runs."""
 
     search: Annotated[
-        Search, _option("Tune one parameter at a time, or try every combination.")
-    ] = Search.STAGED
+        Literal["staged", "full"],
+        _option("Tune one parameter at a time, or try every combination."),
+    ] = "staged"
     seed: Annotated[int, _option("Fixes the splits and all draws.", "N", min=0)] = 0
     transductive: Annotated[
         bool, _option("Let methods see the test rows, without labels.", None, "--transductive")
@@ -46,14 +39,11 @@ class RunningOptions:
             "Processes; -1 is one per core. By default 1 for compare and -1 for reproduce.", "N"
         ),
     ] = None
-    scheduler: Annotated[
-        str | None,
-        _option("Run on this Dask cluster.", "ADDRESS"),
-    ] = None
+    scheduler: Scheduler = None
 
     def settings(self) -> dict[str, Any]:
         """Return those options that belong to the protocol, since they decide the results."""
-        return {"search": self.search.value, "seed": self.seed, "transductive": self.transductive}
+        return {"search": self.search, "seed": self.seed, "transductive": self.transductive}
 
 
 @contextmanager

@@ -5,14 +5,11 @@ from typing import Annotated, Any
 
 import certmetric
 from certmetric._atomic import atomic_writer
-from certmetric.cli.data import Data, Missing, ReaderOptions
+from certmetric.cli.data import Data, ReaderOptions
 from certmetric.cli.errors import tell
 from certmetric.cli.kinds import Kind, check_csv_output
 from certmetric.cli.models import Model, OnDrift, read_rows
-from certmetric.cli.options import (
-    Force,
-    option,
-)
+from certmetric.cli.options import Force, option
 from certmetric.cli.output import emit_csv
 
 
@@ -34,13 +31,13 @@ def transform(
 
     check_csv_output(out, Kind.COMPONENTS, model, data, force=force, also=(".parquet", ".npy"))
     kind = "" if out is None else out.suffix.lower()
-    if kind == ".npy" and reading.missing is Missing.DROP:
+    if kind == ".npy" and reading.missing == "drop":
         raise ValueError("an .npy file cannot say which rows --missing drop kept; write .parquet")
     learner = certmetric.load(model)
     table, rows = read_rows(learner, data, reading, on_drift)
     mapped = np.asarray(learner.transform(rows))
     columns: list[tuple[str, Any]] = [(f"component_{i}", c) for i, c in enumerate(mapped.T, 1)]
-    if reading.missing is Missing.DROP:
+    if reading.missing == "drop":
         columns.insert(0, ("row", table.row_numbers))
     if table.label_name is not None:
         columns.append((table.label_name if table.columns.named else "label", table.labels))

@@ -43,16 +43,16 @@ def verify(
         _verify_ends(names, count, seed)
         return
     cases = [case for name in names for case in random_cases(name, count, seed)]
-    typer.echo(_LINE.format(*_HEADER, "").rstrip())
+    print(_LINE.format(*_HEADER, "").rstrip())
     n_solves = n_faults = 0
     for case in cases:
         settings = ", ".join(f"{name}={value}" for name, value in case.params.items())
-        typer.echo(f"{case.method}, {len(case.X)} × {case.X.shape[1]}: {settings}")
+        print(f"{case.method}, {len(case.X)} × {case.X.shape[1]}: {settings}")
         faults = _report(outcomes(case.problem))
         n_solves, n_faults = n_solves + len(faults), n_faults + sum(faults)
         if any(faults):
-            typer.echo(f"problem = {case!r}")
-    typer.echo(f"\n{len(cases)} problems, {n_solves} solves, {n_faults} disagreements")
+            print(f"problem = {case!r}")
+    print(f"\n{len(cases)} problems, {n_solves} solves, {n_faults} disagreements")
     if n_faults:
         raise typer.Exit(1)
 
@@ -67,9 +67,9 @@ def _verify_ends(names: list[str], count: int, seed: int) -> None:
             n_closed += solution.converged
             if fault := broken_link(case, solution):
                 n_faults += 1
-                typer.echo(f"FAILED: {fault}\n{solution!r}\nproblem = {case!r}")
-        typer.echo(f"{name}: {count} problems, of which {n_closed} reached their tolerance")
-    typer.echo(f"\n{count * len(names)} problems, {n_faults} false intervals")
+                print(f"FAILED: {fault}\n{solution!r}\nproblem = {case!r}")
+        print(f"{name}: {count} problems, of which {n_closed} reached their tolerance", flush=True)
+    print(f"\n{count * len(names)} problems, {n_faults} false intervals")
     if n_faults:
         raise typer.Exit(1)
 
@@ -90,6 +90,6 @@ def _report(outcomes: Iterable["Outcome"]) -> list[bool]:
             f"{solution.seconds:.3f}",
             f"FAILED: {fault}" if fault else "ok",
         )
-        typer.echo(line)
+        print(line, flush=True)
         faults.append(bool(fault))
     return faults

@@ -58,3 +58,11 @@ def test_neither_the_corpus_nor_a_held_out_class_trains_with_a_given_test():
 def test_refuses_what_it_cannot_do(bad, cause):
     with pytest.raises(ValueError, match=cause):
         compare(X, Y, **SETTINGS | bad)
+
+
+def test_the_command_runs_the_usual_default_methods_if_they_are_named(run):
+    line = "compare iris --fresh-corpus --scores map@r --splits 1"
+    assert "Cosine" in run(line).out
+    named = run(f"{line} --methods euclidean,rlmm,cdml").out
+    assert "CDML" in named
+    assert "Cosine" not in named
