@@ -12,7 +12,7 @@ from certmetric._model.base import (
 from certmetric._model.block import Block, Regularisation
 from certmetric._model.composition import Composition, bases_of
 from certmetric._model.conflicts import InfeasibleError, constraint_numbers
-from certmetric._model.discriminant import DiscriminantProblem
+from certmetric._model.discriminant import DiscriminantProblem, SpanScatter, WideDiscriminantProblem
 from certmetric._model.fusion import fused
 from certmetric._model.hinge_sum import HINGES, HingeSum
 from certmetric._model.interior import find_interior

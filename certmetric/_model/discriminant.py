@@ -1,17 +1,19 @@
 """The form of DCA: leading generalised eigenvectors, as a convex problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from certmetric._model.base import Problem
 from certmetric._model.formula import Formula, Line
-from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, symmetric
+from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, positive_factor, symmetric
 from certmetric._operators import (
     Metric,
     Multipliers,
     Scatter,
+    Spectrum,
+    require_square_memory,
 )
 
 
@@ -49,7 +51,8 @@ class DiscriminantProblem(Problem):
         return frozen(symmetric(whitener @ self.between.matrix @ whitener.T))
 
     def repair(self, point: Metric) -> Metric:
-        point, spectrum = super().repair(point), self.within.spectrum
+        point = super().repair(point)
+        spectrum = self._spectrum_for(point)
         whitened = point.vectors @ spectrum.root
         values, vectors = np.linalg.eigh(whitened.T @ whitened)
         # The allowances at both ends cover a point that is this far out.
@@ -59,12 +62,17 @@ class DiscriminantProblem(Problem):
         values = _project_on_capped_simplex(values, self.n_components)
         return Metric((np.sqrt(values) * vectors).T[values > 0][::-1] @ spectrum.whitener)
 
+    def _spectrum_for(self, point: Metric) -> Spectrum:
+        """Return C_w's eigendecomposition on a subspace that holds `point`."""
+        return self.within.spectrum
+
     def _formula(self) -> Formula:
         limits = f"0 ⪯ A ⪯ inv(C_w), ⟨C_w, A⟩ = {self.n_components}"
         return Formula([Line("−⟨C_b, A⟩")], Line(limits))
 
     def initial_point(self) -> Metric:
-        return Metric(np.sqrt(self.n_components / self.n_features) * self.within.spectrum.whitener)
+        whitener = self.within.spectrum.whitener
+        return Metric(np.sqrt(self.n_components / len(whitener)) * whitener)
 
     def lower_bound(self, multipliers: Multipliers | None = None) -> float:
         """Return −rν − Σ [e − ν]₊ at its best ν, which is minus the sum of the r largest e.
@@ -73,7 +81,7 @@ class DiscriminantProblem(Problem):
         error.
         """
         values, error = self._contrasts
-        largest = np.maximum(values[self.n_features - self.n_components :] + error, 0.0)
+        largest = np.maximum(values[-self.n_components :] + error, 0.0)
         return -float(largest.sum()) / (1 - 3 * self.within.spectrum.distortion)
 
     @cached_property
@@ -92,6 +100,87 @@ class DiscriminantProblem(Problem):
     def natural_size(self) -> float:
         """tr(C_w⁻¹C_w): the objective is in units of the spread within chunklets."""
         return float(self.n_features)
+
+
+@dataclass(frozen=True, eq=False)
+class SpanScatter:
+    """C = Q(S − sI)Qᵀ + sI, for the scatter S `inside` an orthonormal `basis` Q, shape (d, k).
+
+    C − sI is a product BᵀB, and rounding the rows' coordinates moves B by at most `drift` in the
+    2-norm. The weights of its pairs have the relative error `weight_error`.
+    """
+
+    inside: Scatter
+    basis: Array
+    shift: float
+    drift: float
+    weight_error: float
+
+    @property
+    def matrix(self) -> Array:
+        """C, shape (d, d). Only files need it."""
+        d, k = self.basis.shape
+        require_square_memory("a scatter matrix", d)
+        # From a factor, it stays PSD even in a constant column.
+        factor = positive_factor(self.inside.matrix - self.shift * np.eye(k)) @ self.basis.T
+        return symmetric(factor.T @ factor) + self.shift * np.eye(d)
+
+    @cached_property
+    def eigen(self) -> tuple[Array, Array]:
+        """The eigenvalues and eigenvectors of S."""
+        return np.linalg.eigh(self.inside.matrix)
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The k eigenvectors in the span. All others share the lowest eigenvalue, which is s."""
+        (values, vectors), (d, k) = self.eigen, self.basis.shape
+        error = self.inside.noise.sum() + 4 * EPS * (k + 2) * values[-1]
+        # Whitened, B moves by drift/√s, and a product with the eigenvectors is off by as much.
+        moved = 2 * self.drift / np.sqrt(self.shift)
+        error += abs(values[0]) * (moved * (2 + moved) + 2 * self.weight_error)
+        return Spectrum(np.ones(d), values, self.basis @ vectors, float(error))
+
+    def inner(self, point: Metric) -> Enclosure:
+        """Enclose ⟨C, A⟩ for the exact C, if s = 0."""
+        coords = point.vectors @ self.basis
+        sizes = np.ones(len(coords)) if point.coef is None else np.abs(point.coef)
+        most = max(self.inside.inner(Metric(coords, sizes)).upper, 0.0)
+        # The rows' coordinates and the point's are both rounded.
+        moved = 2 * self.drift * np.sqrt(sizes @ np.sum(point.vectors**2, axis=1))
+        error = (np.sqrt(most) + moved) ** 2 * self.weight_error
+        error += moved * (2 * np.sqrt(most) + moved)
+        return self.inside.inner(Metric(coords, point.coef)) + Enclosure.around(0.0, float(error))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WideDiscriminantProblem(DiscriminantProblem):
+    """The same problem with no d × d array. It relies on C_b being 0 outside the rows' span."""
+
+    between: SpanScatter  # type: ignore[assignment]
+    within: SpanScatter  # type: ignore[assignment]
+
+    @cached_property
+    def contrast(self) -> Array:
+        """C_b in the span's coordinates where C_w = I, shape (k, k)."""
+        values, vectors = self.within.eigen
+        whitener = (vectors / np.sqrt(values)).T
+        return frozen(symmetric(whitener @ self.between.inside.matrix @ whitener.T))
+
+    @cached_property
+    def _contrasts(self) -> tuple[Array, float]:
+        values, lowest = np.linalg.eigvalsh(self.contrast), self.within.spectrum.values[0]
+        largest, between = np.abs(values).max(), self.between
+        error = between.inside.noise.sum() / lowest + 4 * EPS * (len(values) + 2) * largest
+        # The eigenvalues are squared singular values of the whitened B, which Weyl's bound covers.
+        root, moved = np.sqrt(largest + error), between.drift / np.sqrt(lowest)
+        error += moved * (2 * root + moved) + between.weight_error * (root + moved) ** 2
+        return values, float(error)
+
+    def _spectrum_for(self, point: Metric) -> Spectrum:
+        own = self.within.spectrum
+        outside = np.linalg.qr(np.hstack([own.vectors, point.vectors.T]))[0][:, len(own.values) :]
+        values = np.append(np.full(outside.shape[1], own.values[0]), own.values)
+        return replace(own, values=values, vectors=np.hstack([outside, own.vectors]))
 
 
 def _project_on_capped_simplex(values: Array, total: int) -> Array:

@@ -107,9 +107,23 @@ class _ChunkletLearner(MetricLearner):
         chunks = np.where(np.isin(groups, groups[first]), groups, UNLABELED)
         return replace(training, pairs=None, pair_labels=None, chunks=chunks).supervision()
 
+
+class _Discriminant(_ChunkletLearner):
+    """Finds the directions that part the chunklets. Their number is part of the objective."""
+
+    _contrasts_chunklets = True
+    # Outside the span the classes do not differ, so no direction there gains anything.
+    _stays_in_span = True
+
+    def _build(self, training: Training, strength: float, **more: Any) -> Problem:
+        """In a span, the ridge stays a share of the mean eigenvalue over all features."""
+        dim = training.X.shape[1]
+        ridge = checks.nonnegative("ridge", strength) * (dim / self.n_features_in_)
+        rank = self.n_components and min(self.n_components, dim)
+        return super()._build(training, ridge, n_components=rank)
+
     def _default_size(self) -> int:
-        # For DCA and LFDA the rank is part of the objective.
-        return int(self.problem_.params.get("n_components") or super()._default_size())
+        return int(self.problem_.params["n_components"])
 
 
 @estimator
@@ -136,11 +150,14 @@ class RCA(_ChunkletLearner):
 
 
 @estimator
-class DCA(_ChunkletLearner):
+class DCA(_Discriminant):
     """Discriminative component analysis, from labels, chunklets or similar pairs.
 
     The objective is that of `certmetric.problems.dca`. `n_components` is its rank r, by default
     one less than the number of chunklets, so nothing is cut from the solution.
+
+    With more features than rows, the directions lie in the rows' span, and `problem_` and
+    `solution_` are in orthonormal coordinates of that.
 
     Parameters
     ----------
@@ -149,20 +166,17 @@ class DCA(_ChunkletLearner):
     """
 
     _builder = problems.dca
-    _contrasts_chunklets = True
 
     ridge: Strength = 0.1
 
 
 @estimator
-class LFDA(_ChunkletLearner):
+class LFDA(_Discriminant):
     """Local Fisher discriminant analysis, from labels, chunklets or similar pairs.
 
     The objective is that of `certmetric.problems.lfda`, and `n_components` is its rank r. The
-    certificate is for the directions, before `embedding` gives them their lengths.
-
-    With more features than rows, the directions lie in the rows' span, and `problem_` and
-    `solution_` are in orthonormal coordinates of that.
+    certificate is for the directions, before `embedding` gives them their lengths. Wide rows are
+    treated as in `DCA`.
 
     Parameters
     ----------
@@ -176,19 +190,10 @@ class LFDA(_ChunkletLearner):
     """
 
     _builder = problems.lfda
-    _contrasts_chunklets = True
-    # Outside the span the classes do not differ, so no direction there gains anything.
-    _stays_in_span = True
 
     n_neighbors: int = 7
     ridge: Strength = 0.1
     embedding: str = "weighted"
-
-    def _build(self, training: Training, strength: float, **more: Any) -> Problem:
-        """In a span, the ridge stays a share of the mean eigenvalue over all features."""
-        dim = training.X.shape[1]
-        ridge = checks.nonnegative("ridge", strength) * (dim / self.n_features_in_)
-        return super()._build(training, ridge, n_components=min(self.n_components or dim, dim))
 
     def _solve(
         self, training: Training, strength: float, runner: Runner, start: Solution | None

@@ -5,9 +5,8 @@ from certmetric._model import InfeasibleError, Problem, Progress, Solution, Stat
 from certmetric._supervision import bases_from_metrics
 from certmetric.problems._compose import compose
 from certmetric.problems._methods.cdml import cdml
-from certmetric.problems._methods.dca import dca
+from certmetric.problems._methods.dca import dca, lfda
 from certmetric.problems._methods.itml import itml
-from certmetric.problems._methods.lfda import lfda
 from certmetric.problems._methods.lmnn import lmnn
 from certmetric.problems._methods.localrlmm import localrlmm
 from certmetric.problems._methods.lsml import lsml

@@ -199,10 +199,20 @@ def test_lfda_in_the_span_has_the_optimum_of_all_features(n_components):
     np.testing.assert_allclose(model.get_mahalanobis_matrix(), weighted, atol=1e-8 * weighted.max())
 
 
-def test_lfda_takes_very_wide_rows():
+@pytest.mark.parametrize("n_components", [None, 1])
+def test_dca_in_the_span_has_the_optimum_of_all_features(n_components):
+    X, y = np.random.default_rng(0).normal(size=(15, 40)), np.arange(15) % 3
+    model = DCA(n_components=n_components, scale=None).fit(X, y)
+    whole = fast.solve(problems.dca(X, y, n_components=n_components))
+    assert model.objective_ == pytest.approx(whole.objective, rel=1e-8)
+    np.testing.assert_allclose(model.get_mahalanobis_matrix(), whole.matrix, atol=1e-8)
+
+
+@pytest.mark.parametrize(("learner", "rank"), [(LFDA, 56), (DCA, 2)])
+def test_discriminants_take_very_wide_rows(learner, rank):
     X, y = np.random.default_rng(0).normal(size=(60, 35_000)), np.arange(60) % 3
     X[:, :2000] += y[:, None]
-    model = LFDA().fit(X[:57], y[:57])
+    model = learner().fit(X[:57], y[:57])
     assert model.status_ == "optimal"
-    assert model.components_.shape == (56, 35_000)
+    assert model.components_.shape == (rank, 35_000)
     assert np.array_equal(model.predict(X[57:]), y[57:])
