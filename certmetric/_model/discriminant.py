@@ -168,8 +168,9 @@ class WideDiscriminantProblem(DiscriminantProblem):
 
     @cached_property
     def _contrasts(self) -> tuple[Array, float]:
-        values, lowest = np.linalg.eigvalsh(self.contrast), self.within.spectrum.values[0]
-        largest, between = np.abs(values).max(), self.between
+        values = np.asarray(np.linalg.eigvalsh(self.contrast), dtype=np.float64)
+        largest, lowest = np.abs(values).max(), self.within.spectrum.values[0]
+        between = self.between
         error = between.inside.noise.sum() / lowest + 4 * EPS * (len(values) + 2) * largest
         # The eigenvalues are squared singular values of the whitened B, which Weyl's bound covers.
         root, moved = np.sqrt(largest + error), between.drift / np.sqrt(lowest)

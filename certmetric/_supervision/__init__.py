@@ -1,6 +1,6 @@
 """Turns labels, pairs and neighbourhoods into the pairs and triplets that objectives sum over."""
 
-from certmetric._supervision.chunks import NO_CHUNK, chunklets, split_classes
+from certmetric._supervision.chunks import chunklets, split_classes
 from certmetric._supervision.drawing import are_apart, draw_pairs, with_drawn_pairs
 from certmetric._supervision.graph import nearest_rows, pair_lengths
 from certmetric._supervision.local_bases import discriminant_bases, neighbor_triplets

@@ -3,13 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._numerics import Indices, checks
-
-NO_CHUNK = -1
+from certmetric._numerics import UNLABELED, Indices, checks
 
 
 def chunklets(y: ArrayLike | None, chunks: ArrayLike | None, n_rows: int) -> Indices:
-    """Number each row's chunklet 0, 1, …, or `NO_CHUNK`. Without `chunks`, each class is one."""
+    """Number each row's chunklet 0, 1, …, or `UNLABELED`. Without `chunks`, each class is one."""
     if chunks is None:
         if y is None:
             raise ValueError("y is None, and no chunks were given")
@@ -19,16 +17,16 @@ def chunklets(y: ArrayLike | None, chunks: ArrayLike | None, n_rows: int) -> Ind
         raise ValueError(
             f"X and chunks differ in length: X has {n_rows} rows and chunks has {len(values)}"
         )
-    wrong = (values != np.round(values)) | (values < NO_CHUNK)
+    wrong = (values != np.round(values)) | (values < UNLABELED)
     if wrong.any():
         raise ValueError(
             f"chunks must hold whole numbers from 0, or -1 for none, but has {values[wrong][0]:g}"
         )
-    member = values != NO_CHUNK
+    member = values != UNLABELED
     if not member.any():
         raise ValueError("chunks puts no row in a chunklet: every entry is -1")
     # The ids as given, since floats would merge large ones.
-    numbers = np.full(n_rows, NO_CHUNK, dtype=np.int64)
+    numbers = np.full(n_rows, UNLABELED, dtype=np.int64)
     numbers[member] = np.unique(np.asarray(chunks)[member], return_inverse=True)[1]
     return numbers
 

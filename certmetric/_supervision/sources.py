@@ -7,7 +7,7 @@ from certmetric._numerics import EPS, Array, checks, symmetric
 
 
 def bases_from_metrics(metrics: ArrayLike) -> Array:
-    """Turn source metrics into bases for `cdml`, as DTDML does (Luo, Liu, Tao and Xu, 2014).
+    """Turn source metrics into bases for `cdml`, as DTDML does.
 
     The bases are each source's eigenvectors of positive eigenvalue, with the square root of the
     source's trace as their length. So every source, and every average of sources, is
@@ -22,6 +22,17 @@ def bases_from_metrics(metrics: ArrayLike) -> Array:
     -------
     ndarray of shape (n_bases, n_features)
         Source by source, in order of falling eigenvalue.
+
+    References
+    ----------
+    Luo, Liu, Tao and Xu. Decomposition-based transfer distance metric learning for image
+    classification. IEEE TIP 23, 2014.
+
+    Examples
+    --------
+    >>> from certmetric import problems
+    >>> abs(problems.bases_from_metrics([[[1, 0], [0, 3]]])).tolist()
+    [[0.0, 2.0], [2.0, 0.0]]
     """
     stack = checks.finite_array("metrics", metrics, ndim=3)
     if stack.size == 0 or stack.shape[1] != stack.shape[2]:

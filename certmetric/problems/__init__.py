@@ -4,7 +4,7 @@ from certmetric import _catalog, _docstrings
 from certmetric._model import InfeasibleError, Problem, Progress, Solution, Status, TermData
 from certmetric._supervision import bases_from_metrics
 from certmetric.problems._compose import compose
-from certmetric.problems._methods.cdml import cdml
+from certmetric.problems._methods.cdml import cdml, scdml
 from certmetric.problems._methods.dca import dca, lfda
 from certmetric.problems._methods.itml import itml
 from certmetric.problems._methods.lmnn import lmnn
@@ -13,11 +13,9 @@ from certmetric.problems._methods.lsml import lsml
 from certmetric.problems._methods.mcml import mcml
 from certmetric.problems._methods.mmc import mmc
 from certmetric.problems._methods.rca import rca
-from certmetric.problems._methods.rlmm import rdml, rlmm
-from certmetric.problems._methods.scdml import scdml
+from certmetric.problems._methods.rlmm import rdml, rlmm, srlmm
 from certmetric.problems._methods.scml import scml
 from certmetric.problems._methods.sdml import sdml
-from certmetric.problems._methods.srlmm import srlmm
 from certmetric.problems._methods.ssmetric import ssmetric
 from certmetric.problems._methods.tablemetric import tablemetric, tablemetricregressor
 

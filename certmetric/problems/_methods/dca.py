@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
 
 from certmetric._model import DiscriminantProblem, Params, SpanScatter, WideDiscriminantProblem
-from certmetric._numerics import Array, Indices, checks, frozen
+from certmetric._numerics import UNLABELED, Array, Indices, checks, frozen
 from certmetric._operators import (
     Rows,
     Scatter,
@@ -16,7 +16,7 @@ from certmetric._operators import (
     require_square_memory,
     with_ridge,
 )
-from certmetric._supervision import NO_CHUNK, chunklets
+from certmetric._supervision import chunklets
 
 # Up to this many features, d × d matrices are cheap, and their bound suits columns in any units.
 _MOST_FEATURES = 1000
@@ -133,7 +133,7 @@ def _build(
     scatters: Callable[[Array, Indices], tuple[Scatter, Scatter]],
 ) -> DiscriminantProblem:
     """`scatters` gives C_b and C_w, without its ridge, for the rows of the chunklets."""
-    dim, rank, rows, member = X.shape[1], params["n_components"], Rows.of(X), numbers != NO_CHUNK
+    dim, rank, rows, member = X.shape[1], params["n_components"], Rows.of(X), numbers != UNLABELED
     if rank > dim:
         raise ValueError(f"n_components is {rank}, but X has only {dim} features")
     name = _WITHIN[method]

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric._model import ChunkletProblem, Params
-from certmetric._numerics import checks, frozen
+from certmetric._numerics import UNLABELED, checks, frozen
 from certmetric._operators import Rows, Scatter, require_square_memory, with_ridge
-from certmetric._supervision import NO_CHUNK, chunklets, split_classes
+from certmetric._supervision import chunklets, split_classes
 
 
 def rca(
@@ -52,7 +52,7 @@ def rca(
     numbers, rng = chunklets(y, chunks, len(data)), checks.generator(random_state)
     if chunk_size is not None:
         numbers = split_classes(numbers, params["chunk_size"], rng)
-    member = numbers != NO_CHUNK
+    member = numbers != UNLABELED
     weights = np.full(numbers.max() + 1, 1 / np.count_nonzero(member))
     within = Scatter.within(data[member], numbers[member], weights)
     cost, shift = with_ridge(within, params["ridge"], data, "the covariance within chunklets")

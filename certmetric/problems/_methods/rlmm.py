@@ -1,11 +1,11 @@
-"""RLMM and RDML: pair hinges under a Frobenius penalty."""
+"""RLMM, its semi-supervised form, and RDML: pair hinges under a Frobenius penalty."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from certmetric import _parts as t
-from certmetric._model import Composition, Params, Part, assemble
-from certmetric._numerics import Array, Indices, checks
+from certmetric._model import Composition, Params, Part, SemiSupervisedProblem, assemble
+from certmetric._numerics import checks, frozen
 from certmetric._supervision import given_pairs, hardest_triplets, pair_families
 
 
@@ -45,30 +45,8 @@ def rlmm(
         Row numbers (i, j, l), with i to be nearer to j than to l, in place of those from `y`.
     """
     data = checks.data_matrix(X)
-    return build_rlmm(
-        data,
-        None if y is None else checks.class_codes(y, len(data)),
-        given_pairs(pairs, pair_labels, pair_weights, len(data)),
-        triplets,
-        reg=reg,
-        triplet_weight=triplet_weight,
-        margin=margin,
-        n_neighbors=n_neighbors,
-    )
-
-
-def build_rlmm(
-    X: Array,
-    codes: Indices | None,
-    given: tuple[Indices, Array, Array],
-    triplets: ArrayLike | None,
-    *,
-    reg: float,
-    triplet_weight: float,
-    margin: float,
-    n_neighbors: int | None,
-) -> Composition:
-    """Build RLMM from checked rows and class codes, of which some may be unlabelled."""
+    codes = None if y is None else checks.class_codes(y, len(data))
+    given = given_pairs(pairs, pair_labels, pair_weights, len(data))
     params = Params(
         reg=checks.positive("reg", reg),
         triplet_weight=checks.nonnegative("triplet_weight", triplet_weight),
@@ -77,15 +55,71 @@ def build_rlmm(
     )
     index, gamma = np.empty((0, 3), dtype=np.int64), params["triplet_weight"]
     if triplets is not None:
-        index = checks.row_indices("triplets", triplets, width=3, n_rows=len(X))
+        index = checks.row_indices("triplets", triplets, width=3, n_rows=len(data))
     elif codes is not None and gamma > 0:
-        index = hardest_triplets(X, codes, params["n_neighbors"])
+        index = hardest_triplets(data, codes, params["n_neighbors"])
     pair_hinges = pair_families(codes, given, params["margin"])
     if not (pair_hinges or (len(index) and gamma > 0)):
         raise ValueError("y is None, and no pairs or triplets of positive weight were given")
     near, far = t.distance(index[:, :2]), t.distance(index[:, ::2])
     terms: list[Part] = [t.frobenius(params["reg"]), *pair_hinges, t.hinge(1 + near - far, gamma)]
-    return assemble(X, terms, t.psd(), method="rlmm", params=params)
+    return assemble(data, terms, t.psd(), method="rlmm", params=params)
+
+
+def srlmm(
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    reg: float = 1.0,
+    triplet_weight: float = 1.0,
+    unlabeled_weight: float = 0.01,
+    margin: float = 0.5,
+    n_neighbors: int | None = None,
+    pairs: ArrayLike | None = None,
+    pair_labels: ArrayLike | None = None,
+    pair_weights: ArrayLike | None = None,
+    triplets: ArrayLike | None = None,
+) -> SemiSupervisedProblem:
+    """Build semi-supervised RLMM (Li, Tian and Tao, 2016). It is not convex.
+
+    Minimise RLMM's objective + β Σ [b − |1 − d|]₊ over the pairs with an unlabelled end.
+
+    Parameters
+    ----------
+    y : array of shape (n_rows,), optional
+        Class labels, with -1, None or NaN for an unlabelled row. Without `y`, the unlabelled
+        rows are those in no pair or triplet.
+    unlabeled_weight : float
+        β.
+    X, reg, triplet_weight, margin, n_neighbors, pairs, pair_labels, pair_weights, triplets
+        As for `rlmm`.
+    """
+    data = checks.data_matrix(X)
+    beta = checks.nonnegative("unlabeled_weight", unlabeled_weight)
+    codes = None if y is None else checks.class_codes(y, len(data), allow_unlabeled=True)
+    supervised = rlmm(
+        data,
+        None if codes is None else checks.PartlyLabeled(codes),
+        reg=reg,
+        triplet_weight=triplet_weight,
+        margin=margin,
+        n_neighbors=n_neighbors,
+        pairs=pairs,
+        pair_labels=pair_labels,
+        pair_weights=pair_weights,
+        triplets=triplets,
+    )
+    if codes is None:
+        unlabeled = np.setdiff1d(np.arange(len(data)), supervised.hinges.listed.index)
+    else:
+        unlabeled = np.flatnonzero(codes == checks.UNLABELED)
+    return SemiSupervisedProblem(
+        method="srlmm",
+        params=Params(**supervised.params, unlabeled_weight=beta),
+        rows=supervised.rows,
+        supervised=supervised,
+        unlabeled=frozen(unlabeled),
+    )
 
 
 def rdml(
