@@ -67,8 +67,7 @@ def _read_map(
     fields: Fields, key: str, n: int, size: int, unknowns: dict[str, t.Unknown]
 ) -> t.Mapped:
     unknown, pairs, weights = read_unknown(fields, key, unknowns), _read_pairs(fields, key, n), None
-    is_scalar = unknown is not None and isinstance(unknown.domain, t.Box)
-    if is_scalar and not np.array_equal(t.listed(pairs), [[0, 1]]):
+    if unknown and unknown.domain.limits and not np.array_equal(t.listed(pairs), [[0, 1]]):
         raise ValueError(f"{key}_pairs must be the first two rows, which stand for a scalar")
     if f"{key}_weights" in fields:
         is_shared = len(fields.floats(f"{key}_weights", None)) == 1

@@ -18,7 +18,7 @@ Record = dict[str, Any]
 def holds_row_numbers(name: str) -> bool:
     """Tell whether an array of this name counts from `index_base`."""
     pattern = r"edges|(target_|loss\d+_)?pairs|targets|triplets|quadruplets|unlabeled"
-    pattern += r"|loss\d+_part\d+_(pairs|places)"
+    pattern += r"|loss\d+_candidates|loss\d+_part\d+_(pairs|places)"
     return re.fullmatch(pattern, name) is not None
 
 
@@ -130,6 +130,8 @@ class Fields:
         return np.array_equal(self._get(name).ravel(), np.ravel(value) + self._base(name))
 
     def _base(self, name: str) -> float:
+        if self.version < 3 and name.endswith("_candidates"):
+            return 0  # Release 0.2.0 counted these from 0 in .mat files too.
         return self.number("index_base") if holds_row_numbers(name) and "index_base" in self else 0
 
     def weights(self, name: str, count: int) -> Array:

@@ -16,6 +16,8 @@ from certmetric._operators import Frame
 
 # D's entries are at most 1, so a fall that is no rounding is far above this.
 _FALL = 1e-4
+# A slope that tends to 0, and is not 0 this far out, never gets there. e⁻⁷⁰⁰ is still a float.
+_FAR = 700.0
 
 
 def has_minimiser(problem: Composition) -> bool:
@@ -89,6 +91,7 @@ def _at_infinity(loss: t.Loss, z: Any) -> tuple[Any, Any, list[Any]]:
         z == up - down,
         cp.multiply(np.isinf(low), down) + cp.multiply(np.isinf(high), up) == 0,
     ]
+    left, right = (loss.subgradient(np.full(z.size, end)) for end in (-_FAR, _FAR))
+    fall = cp.multiply(1.0 * ((high == 0) & (right < 0)) - ((low == 0) & (left > 0)), z)
     low, high = (np.nan_to_num(limit, posinf=0.0, neginf=0.0) for limit in (low, high))
-    fall = -z if loss.name in ("logistic", "exponential") else z * (loss.name == "negative_root")
     return cp.multiply(high, up) - cp.multiply(low, down), fall, needed

@@ -1,7 +1,5 @@
 """Compositions of every built-in part, for the property tests to draw."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,20 +9,8 @@ from certmetric._numerics import Array, Indices, checks
 from certmetric._operators import Rows
 from certmetric.problems import Problem, compose
 
-_LOSSES: dict[str, Callable[..., t.Term]] = {
-    "hinge": t.hinge,
-    "squared_hinge": t.squared_hinge,
-    "logistic": t.logistic,
-    "squared": t.squared,
-    "absolute": t.absolute,
-    "huber": t.huber,
-}
-_JOINT: dict[str, Callable[..., t.Term]] = {
-    "maximum": t.maximum,
-    "top_k": lambda z: t.top_k(z, (len(z) + 2) // 3),
-    "log_sum_exp": t.log_sum_exp,
-}
-_ENTRYWISE = (*_LOSSES, "exponential")
+_ENTRYWISE = ("hinge", "squared_hinge", "logistic", "squared", "absolute", "huber", "exponential")
+_JOINT = ("maximum", "top_k", "log_sum_exp")
 _MATRIX_DOMAINS = ("psd", "capped", "diagonal", "psd=", "diagonal=")
 
 # The values that tests draw for the parameters of `random_composition`, simplest first.
@@ -70,7 +56,8 @@ def random_composition(
     within, across = t.distance(t.same_class(y)), t.distance(t.other_class(y))
     # Where the domain fixes A's size, the exponential of a huge distance would be no float.
     unit = max(1.0, float(np.sum(np.ptp(X, axis=0) ** 2)) / 16)
-    losses = _LOSSES | {"exponential": lambda z, weight=1.0: t.exponential(z * (1 / unit), weight)}
+    losses = {name: getattr(t, name) for name in _ENTRYWISE}
+    losses["exponential"] = lambda z, weight=1.0: t.exponential(z * (1 / unit), weight)
     shifted = within - 0.5
     if "scalar" in extras and len(within):
         shifted = within - t.scalar("b", 0.25, 2)
@@ -97,8 +84,10 @@ def random_composition(
         nearer, farther = np.c_[a, b], np.c_[a if random_state % 2 else e, c]
         weights = np.asarray(rng.uniform(0.5, 2, size=n))
         z = 1 + t.distance(nearer) - (1 + random_state // 2) * t.distance(farther)
-        if tuples in losses | _JOINT:
-            terms.append(_JOINT[tuples](z) if tuples in _JOINT else losses[tuples](z, weights))
+        if tuples in losses:
+            terms.append(losses[tuples](z, weights))
+        elif tuples in _JOINT:
+            terms.append(t.top_k(z, (n + 2) // 3) if tuples == "top_k" else getattr(t, tuples)(z))
         elif count := len(farther := _unequal(X, farther)):
             ends = t.distance(nearer[:count]), t.distance(farther)
             terms.append(t.root_hinge(*ends, weight=weights[:count]))

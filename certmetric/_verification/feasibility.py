@@ -20,7 +20,7 @@ from certmetric._model import (
 )
 from certmetric._numerics import TINY, Array, checks, positive_factor, symmetric
 from certmetric._operators import Metric, full_rank, summing_to
-from certmetric._parts import Bases, Box, Psd
+from certmetric._parts import Bases, Psd
 from certmetric.problems import Problem
 
 # Relative violations up to this size are put down to rounding.
@@ -91,7 +91,7 @@ def _alone(problem: Composition, block: Block) -> Composition:
 
 
 def _inspect_further(problem: Composition, block: Block, value: ArrayLike) -> Inspection:
-    if not isinstance(box := block.domain, Box):
+    if (box := block.domain).limits is None:
         return _inspect_array(_alone(problem, block), value)
     given = box.as_point(block.checked(value))
     inside = box.repair(given)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 
 from certmetric import certify, fast, problems, reference, terms
 from certmetric._catalog import CATALOG
@@ -269,6 +270,18 @@ def test_an_export_holds_every_array_that_the_last_release_exported(problem, suf
     )
     drawn = str(before["parameters"].flat[0]).split(",") if before["parameters"].size else []
     assert {name for name in before if before[name].size} - set(drawn) <= set(after)
+
+
+@pytest.mark.parametrize(("version", "stored"), [(3, [3, 4, 6]), (2, [2, 3, 5])])
+def test_a_softmaxs_candidates_count_from_1_for_matlab_since_version_3(version, stored, tmp_path):
+    loss = terms.softmax(pairs=[[0, 2], [1, 3]], candidates=[3, 5])
+    problem = problems.compose(X, [loss, frobenius(1.0)])
+    write_problem(path := tmp_path / "problem.mat", fast.solve(problem, max_iter=1))
+    arrays = parse_mat(path.read_bytes())
+    # A pair's second row is a candidate too.
+    assert arrays["loss0_candidates"].ravel().tolist() == [3, 4, 6]
+    savemat(path, arrays | {"version": version, "loss0_candidates": stored})
+    assert read_problem(path).objective(np.eye(3)) == problem.objective(np.eye(3))
 
 
 def test_an_export_whose_two_names_for_an_array_differ_is_refused(tmp_path):
