@@ -25,6 +25,7 @@ _NUMBER_SIGNS = str.maketrans(
     # Full-width forms. NFKC would do this too, but it also turns 10² into 102.
     | {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
 )
+_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 _UNIT = re.compile(r"^(?P<sign>[-+(]?)(?P<before>[$€£¥₹]) ?| ?(?P<after>[$€£¥₹%])$")
 _COMMONEST = re.compile(r" *-?[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
@@ -55,6 +56,11 @@ def clean_text(cell: Cell) -> str:
     return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).strip()
 
 
+def folded(text: str) -> str:
+    """Return what texts share that differ only in case, spacing, or the style of punctuation."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold().split())
+
+
 def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
@@ -69,8 +75,8 @@ def is_missing(cell: Cell) -> bool:
 
 def is_null(text: str) -> bool:
     """Tell whether a text marks a missing value and cannot well be the name of a class."""
-    folded = text.casefold()
-    return text == "NULL" or folded in _NULLS or _SPREADSHEET_ERROR.fullmatch(folded) is not None
+    lower = text.casefold()
+    return text == "NULL" or lower in _NULLS or _SPREADSHEET_ERROR.fullmatch(lower) is not None
 
 
 def is_number(cell: Cell) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from certmetric.files.cells import clean_text, is_missing, is_null, is_number, is_text
+from certmetric.files.cells import clean_text, folded, is_missing, is_null, is_number, is_text
 from certmetric.files.raw import Column, RawTable, counted, listed, quoted, warn
 
 _WHOLE_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)([.,]0*)?|[+-]?\d(\.\d+)?[eE][+-]\d\d")
@@ -30,13 +30,13 @@ def label_texts(column: Column) -> NDArray[np.object_]:
 
 
 def report_doubtful_labels(raw: RawTable, column: Column, labels: NDArray[np.object_]) -> None:
-    """Point out labels that differ only in padding or case, or that may mean "unlabelled"."""
+    """Point out labels that differ only in spelling, or that may mean "unlabelled"."""
     classes = sorted(set(labels) - {None})
     written = {c: label for c, label in zip(column.cells, labels, strict=True) if type(c) is str}
     if padded := _alike(sorted(cell for cell in written if written[cell]), str.strip):
         warn(f"the labels {padded} differ only in padding, and were taken as one class")
-    if cased := _alike(classes, lambda label: " ".join(label.casefold().split())):
-        warn(f"the labels {cased} differ only in case or spacing, and were kept as two classes")
+    if cased := _alike(classes, folded):
+        warn(f"the labels {cased} differ only in case, spacing or typography, and are two classes")
     if markers := {cell.strip() for cell in written if not written[cell]} - {"", "?"}:
         raw.notes.append(f"took {listed([*map(quoted, sorted(markers))])} to mean no label")
     odd = [c for c in classes if (is_missing(c) and c != "none") or re.match(r"#[^\W\d_a-z]", c)]

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from certmetric.files import dates
 from certmetric.files.cells import (
     TRUTH_VALUES,
     clean_text,
+    folded,
     holds_truth,
     is_missing,
     is_null,
@@ -32,7 +32,6 @@ from certmetric.files.raw import Column, RawTable, counted, listed, quoted, warn
 
 Field = dict[str, Any]
 _LARGEST = 1e150
-_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -96,10 +95,10 @@ def _texts(column: Column, categories: list[str]) -> NDArray[Any]:
 
 def _key(text: str) -> object:
     """Return what East and east share; or 01, 1.0 and True; or NA and an empty cell."""
-    folded = " ".join(normalize("NFKC", text).translate(_TYPOGRAPHY).casefold().split())
-    if re.fullmatch(r"[+-]?\d+([.,]\d*)?", folded := _SYNONYMS.get(folded, folded)):
-        return Decimal(folded.replace(",", "."))
-    return "" if is_missing(text) else folded
+    key = _SYNONYMS.get(folded(text), folded(text))
+    if re.fullmatch(r"[+-]?\d+([.,]\d*)?", key):
+        return Decimal(key.replace(",", "."))
+    return "" if is_missing(text) else key
 
 
 def _floats(
@@ -186,6 +185,8 @@ def _report_strays(
         fault = "is in another unit than the rest of the column"
     elif kind == NUMBER and is_number(cell):
         fault = "has another decimal mark than expected (see --decimal)"
+    elif kind == DATE and is_number(cell):
+        fault += " (a spreadsheet's serial numbers must be formatted as dates)"
     if is_fatal:
         remedy = "correct it, or empty the cell"
         raise ValueError(f"{raw.cell(column, rows[0])} {fault}; {remedy}")

@@ -105,6 +105,8 @@ def test_codes_that_only_look_equal_stay_apart(read):
     ("labels", "message", "classes"),
     [
         (["red", "Red"], "'Red' and 'red' differ only in case", ("Red", "red")),
+        (["d'Or", "d’Or"], "'d’Or' differ only in .* typography", ("d'Or", "d’Or")),
+        (["a-b", "a–b"], "'a–b' differ only in .* typography", ("a-b", "a–b")),
         (["red", "red "], "'red' and 'red ' differ only in padding", ("red",)),
         (["red", " red"], "' red' and 'red' differ only in padding", ("red",)),
         (["EU", "NA"], "'NA' was taken as a class", ("EU", "NA")),
@@ -193,3 +195,10 @@ def test_new_rows_are_filled_with_the_training_mean(read):
 def test_a_libsvm_file_may_leave_out_a_models_features(read):
     table = read("1 2:5\n", expected=Expected(("1", "2", "3"), False, "label"))
     assert table.features.tolist() == [[0, 5, 0]]
+
+
+def test_serial_numbers_in_a_models_column_of_dates_are_named(read):
+    text = "sold,label\n{},x\n{},x\n{},y\n{},y\n"
+    trained = read(text.format(*(f"2023-01-0{day}" for day in range(5, 9))), as_is=True)
+    with pytest.raises(ValueError, match=r"'44931' is not a date .* serial numbers"):
+        read(text.format(*range(44931, 44935)), as_is=True, expected=trained.columns)
