@@ -101,7 +101,7 @@ def onto_null_space(T: Exact, near: Array) -> Exact:
     system, last = T.integers[rows[: len(columns)]], 1
     # Gauss–Jordan elimination without fractions leaves last·I in the chosen columns.
     for step, column in enumerate(columns):
-        best = step + np.argmax(np.abs(system[step:, column]))
+        best = step + int(np.argmax(np.abs(system[step:, column])))
         system[[step, best]] = system[[best, step]]
         if system[step, column]:
             row = system[step] if system[step, column] > 0 else -system[step]

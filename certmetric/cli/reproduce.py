@@ -34,9 +34,11 @@ def reproduce(
     Exits with 1 if a method failed or a data set could not be had.
     """
     from certmetric.comparisons._engine import Protocol
-    from certmetric.comparisons._papers.reproduce import reproduce
+    from certmetric.comparisons._papers import reproduce
 
     protocol = Protocol(**running.settings())
     with executing(running, out, jobs=-1) as executor:
-        study, tables = reproduce(names or (), protocol, executor, out, quick=quick, warn=complain)
+        study, tables = reproduce.reproduce(
+            names or (), protocol, executor, out, quick=quick, warn=complain
+        )
     conclude(study, tables, out)

@@ -24,7 +24,7 @@ _SHORT, _LONG = 50_000, 500_000
 def isolet(options: Options) -> Iterator[Measurement]:
     X, y = training_rows("isolet1")
     preset = solved(partial(problems.rlmm, X, y))[0]
-    hinged = {
+    hinged: dict[str, Build] = {
         "hinges, trace": partial(_hinges, X, y, t.trace(1)),
         "hinges, logdet": partial(_hinges, X, y, t.logdet(1)),
         "hinges, frobenius, l1": partial(_hinges, X, y, t.frobenius(1), t.l1(0.1)),

@@ -128,7 +128,8 @@ class Recipe:
     def of(cls, method: Method) -> "Recipe":
         """Return the recipe for a user's method."""
         grid = {name: tuple(values) for name, values in method.grid.items()}
-        return cls(**vars(method) | {"grid": grid}, title=method.name)
+        fields: dict[str, Any] = vars(method) | {"grid": grid}
+        return cls(**fields, title=method.name)
 
     @cached_property
     def digest(self) -> str:
