@@ -67,14 +67,12 @@ def _mixed_into_domain(bound: Bound, given: Multipliers) -> Multipliers | None:
     `Bound` mixes only with the default's value. That proves nothing if the default is on the edge
     of the dual's domain, as for group_l1(), or has a huge conjugate, as for −√z.
     """
-    listed = [dual for dual in given.terms if not isinstance(dual, Slopes)]
-    if len(listed) < len(given.terms) or given.cone is not None:
-        return None
-    if not bound.can_be_infeasible or bound.has_equality:
+    if given.cone is not None or not bound.can_be_infeasible or bound.has_equality:
         return None
     if bound.floor > -np.inf and bound.has_interior_default:
         return None
-    inner = tuple(map(_inner_dual, bound.summands, listed))
+    has_rule = any(isinstance(dual, Slopes) for dual in given.terms)
+    inner = tuple(map(_raised_dual if has_rule else _inner_dual, bound.summands, given.terms))
     near, far = bound.minorant(Multipliers(inner)), bound.minorant(given)
 
     def violation(share: float) -> float:
@@ -84,18 +82,33 @@ def _mixed_into_domain(bound: Bound, given: Multipliers) -> Multipliers | None:
     if not violation(0.0) < 0 < violation(1.0):
         return None
     share = brentq(violation, 0.0, 1.0, xtol=1e-300, rtol=1e-10, disp=False) * (1 - 1e-9)
-    ends = zip(inner, listed, strict=True)
-    return Multipliers(tuple(b if a is None or b is None else a + share * (b - a) for a, b in ends))
+    moved = {
+        k: a + share * (b - a)
+        for k, (a, b) in enumerate(zip(inner, given.terms, strict=True))
+        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+    }
+    return given.replaced(moved)
 
 
-def _inner_dual(term: Summand, dual: Array | None) -> Array | None:
+def _inner_dual(term: Summand, dual: Dual | None) -> Dual | None:
     """Return multipliers whose slope in A is PSD: the given ones, a norm's at I, or else 0."""
-    if dual is None or not term.has_dual:
+    if not (isinstance(dual, np.ndarray) and term.has_dual):
         return dual
     if term.dualised is not None:
         return term.dualised.subgradient(np.eye(len(dual)))
+    return dual if _has_psd_slope(term, dual) else 0 * dual
+
+
+def _raised_dual(term: Summand, dual: Dual | None) -> Dual | None:
+    """A rule's multipliers cannot shrink, so double those of a constraint whose slope is PSD."""
+    if isinstance(dual, np.ndarray) and term.is_constraint and _has_psd_slope(term, dual):
+        return 2 * dual
+    return dual
+
+
+def _has_psd_slope(term: Summand, dual: Array) -> bool:
     values = np.linalg.eigvalsh(term.minorant(dual).scatter)
-    return dual if values[0] >= -1e-10 * values[-1] else 0 * dual
+    return bool(values[0] >= -1e-10 * values[-1])
 
 
 class _Step:

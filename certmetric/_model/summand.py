@@ -62,6 +62,11 @@ class Summand(ABC):
         """Whether it has multipliers. A linear or an absorbed term has none."""
 
     @property
+    def is_constraint(self) -> bool:
+        """Whether f is the indicator function of z ≤ 0."""
+        return False
+
+    @property
     def is_opaque(self) -> bool:
         """Whether f has only a value and a CVXPY twin."""
         return False

@@ -254,6 +254,8 @@ class ListedSum(EntrySum):
 
     def thinned(self, count: int, slopes: Slopes, reach: float, rng: np.random.Generator) -> Sum:
         z = self.entries.at(self.rows, slopes.anchor)
+        # `reach` is relative, and a loss such as −√z has no scale of its own.
+        reach *= min(float(np.abs(z).mean()), 1.0) or 1.0
         above, below = (slopes_at(self.loss, z + move, slopes.width) for move in (reach, -reach))
         change = (above - below) / ((above - below).sum() or 1.0)
         chance = np.minimum(count * (_EVEN_SHARE / len(z) + (1 - _EVEN_SHARE) * change), 1.0)

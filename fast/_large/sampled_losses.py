@@ -66,6 +66,16 @@ class _Smoothed(Loss):
         return self.loss.conjugate(slope) + self.width * slope**2 / 2
 
 
+def _bound(problem: Composition, point: Metric, multipliers: Multipliers) -> float:
+    """Return the multipliers' bound. Where that is −∞, as under constraints, restore them first."""
+    ledger = Ledger(problem, tol=0.0)
+    ledger.offer(multipliers=multipliers)
+    if ledger.lower_bound == -np.inf:
+        ledger.offer(point)
+        ledger.restore(multipliers, enough=1.0)
+    return ledger.lower_bound
+
+
 class _Rounds:
     """The point, the smoothing's width, the samples' size, and the last model's multipliers."""
 
@@ -113,7 +123,7 @@ class _Rounds:
         problem, anchor = self.problem, self.point
         before, slack = problem.enclose(anchor), self._slack()
         enough = self.start.tol * abs(before.upper - problem.constant) / 4
-        unsolved = before.upper - slack - problem.lower_bound(self._for_problem())
+        unsolved = before.upper - slack - _bound(problem, anchor, self._for_problem())
         point, promised = self._solve(self._model(), enough, unsolved)
         for trial in range(_MAX_BACKTRACKS):
             gain = before.upper + slack - problem.enclose(point).lower
@@ -183,11 +193,13 @@ class _Rounds:
                 # Beyond this, the sample's error outweighs what is left to gain.
                 if ledger.objective - ledger.lower_bound <= 0.003 * gained:
                     break
-            elif latest is not None and model.value(latest) <= ledger.objective + 0.01 * enough:
+            elif latest is not None:
+                latest = model.repair(latest)
+                if not model.value(latest) <= ledger.objective + 0.01 * enough:
+                    continue
                 point, self.multipliers = latest, multipliers or self.multipliers
-                bound = model.lower_bound(
-                    self.multipliers.replaced(dict.fromkeys(self.swept, Slopes(point)))
-                )
+                slopes = self.multipliers.replaced(dict.fromkeys(self.swept, Slopes(point)))
+                bound = _bound(model, point, slopes)
                 if ledger.objective - bound <= max(0.01 * unsolved, 0.1 * enough):
                     break
         return point, before - ledger.objective

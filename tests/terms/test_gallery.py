@@ -14,6 +14,7 @@ from sklearn.kernel_approximation import Nystroem
 from certmetric import fast, reference
 from certmetric import terms as t
 from certmetric._model import UnboundedError, require_bounded
+from certmetric.comparisons import load_dataset
 from certmetric.comparisons._bench.gallery import objectives
 from certmetric.estimators import Scaling
 
@@ -181,3 +182,10 @@ def test_the_slopes_of_a_maximum_of_many_entries_sum_to_one():
     assert math.fsum(t.maximum(t.distance([[0, 1]])).loss.admit(slopes)) == pytest.approx(
         1, 1e-15, 0
     )
+
+
+def test_a_swept_root_closes_under_a_constraint_where_few_pairs_hold_its_curvature():
+    """On this lattice the optimum has nearly rank 1, and leaves some far pairs nearly at 0."""
+    rows, y = load_dataset("balance-scale")
+    found = fast.solve(objectives()["constrained_mmc"](Scaling.fit(rows, "minmax").apply(rows), y))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(-692.30132, rel=1e-6))
