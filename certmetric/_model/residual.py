@@ -3,6 +3,17 @@
 On signed bases without `l1`, the minorants add up to o + rᵀx, for a residual r that should be 0.
 x is the coefficients, or the packed matrix if they outnumber its entries. Some term must take r
 into its own multiplier, and the bound is o less the most that this can cost.
+
+With a total, r is measured from its mean, and o gains the total times that mean. Then rᵀx = ⟨E, A⟩
+for a matrix with ‖E‖_F ≤ η = ‖r‖/σ_min(x ↦ A). The cost of cancelling E is
+
+- 0, by the `psd` cone, if its multiplier has Z ⪰ ηI;
+- the most that R*(S − E) exceeds R*(S), by `frobenius` or `logdet` with the multiplier S;
+- else (‖r‖/σ) Σ w(h|a| + max f*(u ± h) − f*(u)), over the entries whose slopes u can move by ±h
+  within dom f*, if ‖r‖ < σ = σ_min(whK). In a softmax, probability moves between each entry and its
+  row's likeliest, and the sum is its entropy.
+
+‖r‖ is rounded up, and each σ down.
 """
 
 import math
