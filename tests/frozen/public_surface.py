@@ -6,7 +6,7 @@ import inspect
 from enum import Enum
 from functools import cached_property
 from importlib import import_module
-from typing import get_args
+from typing import Literal, get_args, get_origin
 
 import typer
 
@@ -120,6 +120,8 @@ def _command_line():
 
 
 def _choices(annotation):
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
     if inspect.isclass(annotation) and issubclass(annotation, Enum):
         return [member.value for member in annotation]
     return [choice for part in get_args(annotation) for choice in _choices(part)]

@@ -26,7 +26,11 @@ ANSWERS = {
 }
 WITHDRAWN = ["$ certmetric bench --released"]
 # These flags stay, but their default now depends on the data or the model.
-NEW_DEFAULTS = ["$ certmetric fit --method", "$ certmetric predict --k"]
+NEW_DEFAULTS = [
+    "$ certmetric fit --method",
+    "$ certmetric predict --k",
+    "$ certmetric compare --methods",
+]
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
 
@@ -38,12 +42,20 @@ def every(kind):
 def assert_holds(found, expected, where="", tol=1e-12):
     """Compare to within `tol`. What is found may have more keys."""
     if isinstance(expected, dict):
+        if expected.get("coef") is not None and "factor" in expected:
+            found, expected = map(with_factor_squared, (found, expected))
         for key, value in expected.items():
             assert_holds(found[key], value, f"{where}/{key}", tol)
     elif np.asarray(expected).dtype.kind == "f":
         np.testing.assert_allclose(found, expected, rtol=tol, atol=tol, err_msg=where, strict=True)
     else:
         assert found == expected, where
+
+
+def with_factor_squared(solution):
+    """On bases L is computed, and a small eigenvalue's root magnifies each CPU's own rounding."""
+    L = np.array(solution["factor"])
+    return solution | {"factor": L.T @ L, "rank": len(L)}
 
 
 def unpickled(path):

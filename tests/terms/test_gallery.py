@@ -132,6 +132,8 @@ def worst_tenth(A):
     return level + cp.mean(cp.pos(d(A, IJ) - d(A, IL) - level)) / 0.1, [cp.trace(A) == 1]
 
 
+# Clarabel ends just short of its own tolerance on some CPUs. Its value must still match.
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 @pytest.mark.parametrize("name", objectives())
 def test_the_proven_optimum_is_the_plain_models(name):
     cost, limits = globals()[name](psd())
