@@ -159,13 +159,16 @@ class _Path:
         order = len(self.spectrum)
         while idle < 3:
             length, moved, slopes = self._advance()
-            offer = partial(self._proposal, np.sqrt(self.spectrum)[:, None] * self.factor, slopes)
+            factor = np.sqrt(self.spectrum)[:, None] * self.factor
+            offer = partial(self._proposal, factor, slopes, tol)
             # An evaluation costs as much as a step, so it waits until it might close the gap.
             gap = (self.mu - self.weight) * order + self.mu * min(moved, 1.0) ** 2 / 10
-            is_far = gap > 10 * max(tol, 1e-6) * (self._size() + self.weight * order)
-            yield offer if is_far and not idle else offer()
+            enough = max(tol, 1e-6) * (self._size() + self.weight * order)
+            yield offer if gap > 10 * enough and not idle else offer()
             idle = 0 if moved > 1e-12 else idle + 1
-            if self.mu > least and (length > 0.5 or idle):
+            # Once μ is small enough, an infeasible dual estimate needs centring steps instead.
+            is_centring = (self.mu - self.weight) * order < enough / 2 and not self.is_dual_feasible
+            if self.mu > least and (idle or (length > 0.5 and not is_centring)):
                 # μ follows the products that the step reached, which may lag behind their aim.
                 aim = max(_BARRIER_FALL, 1 - length) * float(np.mean(self.spectrum**2))
                 self.mu = max(least, _BARRIER_FALL * self.mu if idle else min(aim, self.mu))
@@ -223,13 +226,14 @@ class _Path:
         spectrum = self.spectrum
         dual_change = np.diag(self.mu / spectrum - spectrum) - change
         lowest = np.linalg.eigvalsh(dual_change / np.sqrt(np.outer(spectrum, spectrum)))[0]
+        self.is_dual_feasible = lowest > -1
         dual_length = _TO_BOUNDARY / max(-lowest, _TO_BOUNDARY)
         primal = np.linalg.cholesky(np.diag(spectrum) + length * change)
         dual = np.linalg.cholesky(np.diag(spectrum) + dual_length * dual_change)
         _, spectrum, right = np.linalg.svd(dual.T @ primal)
         self._move_to((right @ primal.T / np.sqrt(spectrum)[:, None]) @ self.factor, spectrum)
 
-    def _proposal(self, factor: Array, slopes: list[Array]) -> Proposal:
+    def _proposal(self, factor: Array, slopes: list[Array], tol: float) -> Proposal:
         problem, point = self.problem, self.problem.rows.lift(factor)
         pairs, share = list(zip(self.losses, slopes, strict=True)), 1.0
         if not all(np.isfinite(u).all() for u in slopes):
@@ -237,7 +241,8 @@ class _Path:
         if pairs and not (self.weight or self.quadratic):
             # The dual then needs the linear terms to outweigh the losses' gradient everywhere.
             gradient = sum(loss.adjoint(loss.differences, loss.f.admit(u)) for loss, u in pairs)
-            room = self.mu / float(np.vdot(factor @ problem.slope, factor))
+            # The margin must also cover the bound's allowance for rounding.
+            room = max(self.mu / float(np.vdot(factor @ problem.slope, factor)), tol / 4)
             share /= max(1.0, -eigvalsh(gradient, problem.slope)[0] * (1 + min(room, 1e-3)))
         duals: dict[Sum, Array] = {loss.term: share * loss.weight * u for loss, u in pairs}
         return Proposal(point, with_logdets(problem, point, map(duals.get, problem.sums)))

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_digits, load_wine
 
 from certmetric import fast, problems
 from certmetric import terms as t
 from certmetric._model import Ledger
+from certmetric.estimators import Scaling
 from certmetric.fast._driver import Start, drive
 from certmetric.fast._newton import BARRIER, barrier_equations
 
@@ -74,3 +75,12 @@ def test_each_way_solves_the_equations(largest, rank, count, is_weighted, monkey
 def test_a_loss_that_can_be_infinite_is_left_to_another_method():
     problem = problems.compose(X, [t.negative_root(A - 0.1), t.frobenius(1.0)])
     assert "finite" in BARRIER.missing(problem)
+
+
+@pytest.mark.parametrize("seed", [0, 5, 16, 19, 21, 27])
+def test_mmc_with_a_small_ridge_closes_in_few_steps(seed):
+    """These need a centred path, and a margin in the dual that covers its rounding."""
+    rows, y = (part[:150] for part in load_digits(return_X_y=True))
+    rows = Scaling.fit(rows, "minmax").apply(rows)
+    problem = problems.mmc(rows, y, ridge=1e-4, n_pairs=80, random_state=seed)
+    assert fast.solve(problem, max_iter=25).status == "optimal"
