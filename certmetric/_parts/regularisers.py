@@ -377,7 +377,12 @@ def l1(weight: float, diagonal: bool = True, *, metric: "Unknown | None" = None)
 
 
 def group_l1(weight: float, *, metric: "Unknown | None" = None) -> Regulariser:
-    """Return λ Σᵢ ‖row i of A‖₂, which drops whole features."""
+    """Return λ Σᵢ ‖row i of A‖₂, which drops whole features.
+
+    References
+    ----------
+    Ying, Huang and Campbell, "Sparse Metric Learning via Smooth Optimization", NIPS 2009.
+    """
     return placed(GroupL1(checked_weight("group_l1", weight)), metric)
 
 

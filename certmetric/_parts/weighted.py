@@ -113,7 +113,12 @@ def maximum(z: Distances, weight: ArrayLike = 1.0) -> Term:
 
 
 def top_k(z: Distances, k: int, weight: ArrayLike = 1.0) -> Term:
-    """Return w times the mean of the `k` largest entries, for one number w."""
+    """Return w times the mean of the `k` largest entries, for one number w.
+
+    References
+    ----------
+    Fan, Lyu, Ying and Hu, "Learning with Average Top-k Loss", NIPS 2017.
+    """
     count = checks.count("top_k()'s k", int(k) if isinstance(k, float) and k % 1 == 0 else k)
     return _joint(worst_case.TopK(count), z, weight, count)
 
