@@ -59,6 +59,9 @@ def embedded(figure: Figure, caption: str, pdf: Path, key: Sequence[tuple[str, s
         figure.savefig(stream, format="pdf", dpi=300, metadata={"CreationDate": None})
     if key:
         figure.legends.clear()
+    else:
+        # The layout is done, and costs as much as the drawing.
+        figure.set_layout_engine(None)
     text = io.StringIO()
     figure.savefig(text, format="svg", dpi=160, metadata={"Date": None})
     return Plot(text.getvalue(), caption, key)
