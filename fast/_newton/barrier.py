@@ -27,6 +27,8 @@ from certmetric.fast._newton.barrier_equations import Equations
 from certmetric.fast._smooth import smooth_terms, with_logdets
 
 _WARM_STEPS = 15
+# After two such short steps from a warm start, a cold one is quicker.
+_SHORT_STEP = 0.15
 _MOST_STEPS = 200
 _BARRIER_FALL = 0.1
 _LEAST_BARRIER = 1e-15
@@ -36,7 +38,8 @@ _TO_BOUNDARY = 0.9
 def barrier(problem: Composition, start: Start) -> Iterator[Step]:
     if start.point is not None and problem.logdets:
         with suppress(np.linalg.LinAlgError):
-            yield from islice(_Path(problem, start.point).follow(start.tol), _WARM_STEPS)
+            warm = _Path(problem, start.point).follow(start.tol, _SHORT_STEP)
+            yield from islice(warm, _WARM_STEPS)
     step: Step = Proposal(None)
     with suppress(np.linalg.LinAlgError):
         for step in islice(_Path(problem, None).follow(start.tol), _MOST_STEPS):
@@ -154,11 +157,13 @@ class _Path:
         sizes = (abs(loss.weight @ loss.f.value(loss.z)) for loss in self.losses)
         return float(sum(sizes, self._own_size))
 
-    def follow(self, tol: float) -> Iterator[Step]:
+    def follow(self, tol: float, shortest: float = 0.0) -> Iterator[Step]:
+        """Yield after each step. Give up after two in a row that are below `shortest`."""
         least, idle = self.weight or _LEAST_BARRIER * self.mu, 0
-        order = len(self.spectrum)
-        while idle < 3:
+        order, n_short = len(self.spectrum), 0
+        while idle < 3 and n_short < 2:
             length, moved, slopes = self._advance()
+            n_short = n_short + 1 if length < shortest else 0
             factor = np.sqrt(self.spectrum)[:, None] * self.factor
             offer = partial(self._proposal, factor, slopes, tol)
             # An evaluation costs as much as a step, so it waits until it might close the gap.

@@ -84,3 +84,11 @@ def test_mmc_with_a_small_ridge_closes_in_few_steps(seed):
     rows = Scaling.fit(rows, "minmax").apply(rows)
     problem = problems.mmc(rows, y, ridge=1e-4, n_pairs=80, random_state=seed)
     assert fast.solve(problem, max_iter=25).status == "optimal"
+
+
+def test_a_distant_warm_start_is_soon_given_up():
+    weak = fast.solve(problems.itml(X, Y, slack_weight=1e-3))
+    problem = problems.itml(X, Y, slack_weight=1e3)
+    warm, cold = fast.solve(problem, warm_start=weak), fast.solve(problem)
+    assert warm.status == "optimal"
+    assert warm.n_iter <= cold.n_iter + 3
