@@ -117,7 +117,10 @@ def race(
         return Measurement(work, truth.seconds, notes=f"{truth.status}, gap {truth.gap:.1e}")
     seconds, ours = solved(build)
     limit = min(options.time_limit, enough * seconds)
-    first = _baseline(truth, favourite, limit, repeats)
+    try:
+        first = _baseline(truth, favourite, limit, repeats)
+    except ValueError as refusal:
+        return Measurement(work, seconds, notes=f"gap {ours.gap:.1e}; no baseline: {refusal}")
     # The other backend matters only while it could still be the faster.
     limit = first.seconds if first.gap <= _TOL else limit
     runs = [first, _baseline(truth, "CLARABEL" if favourite == "SCS" else "SCS", limit, repeats)]

@@ -123,3 +123,10 @@ def test_a_cluster_leaves_no_settings_to_later_benchmarks(monkeypatch):
     with cluster_scale.two_workers() as client:
         assert all(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values())
     assert dict(os.environ) == before
+
+
+def test_a_problem_that_the_reference_refuses_keeps_our_time(monkeypatch):
+    monkeypatch.setattr(speed.reference, "solve", partial(speed.reference.solve, max_size=1))
+    row = speed.race(partial(problems.rlmm, *speed.training_rows("wine")), "", Options(1.0, None))
+    assert row.ratio is None
+    assert "no baseline: this rlmm problem is too large" in row.notes
