@@ -72,6 +72,8 @@ def _mixed_into_domain(bound: Bound, given: Multipliers) -> Multipliers | None:
     if bound.floor > -np.inf and bound.has_interior_default:
         return None
     has_rule = any(isinstance(dual, Slopes) for dual in given.terms)
+    if has_rule and not any(term.is_constraint for term in bound.summands):
+        return None
     inner = tuple(map(_raised_dual if has_rule else _inner_dual, bound.summands, given.terms))
     near, far = bound.minorant(Multipliers(inner)), bound.minorant(given)
 
