@@ -79,7 +79,15 @@ def damage_reported(kind: str) -> Iterator[None]:
     """Turn a parsing library's failure, which can be of any type, into a ValueError."""
     try:
         yield
-    except (MemoryError, ImportError, KeyboardInterrupt, SystemExit):
+    # These say nothing about the file. A warning arrives here under `-W error`.
+    except (
+        MemoryError,
+        ImportError,
+        KeyboardInterrupt,
+        SystemExit,
+        DeprecationWarning,
+        FutureWarning,
+    ):
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
         cause = str(error).partition("\n")[0][:120] or type(error).__name__

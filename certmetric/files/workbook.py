@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from certmetric.files.cells import UNSAVED_FORMULA, is_number
 from certmetric.files.limits import check_array_bytes, check_text_cells
@@ -24,11 +24,7 @@ def read_sheet(content: bytes, name: str | None, notes: list[str]) -> list[Row]:
     parts = _checked_parts(content) if content.startswith(b"PK") else None
     with damage_reported("workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    load = damage_reported("workbook")(book.get_sheet_by_name)
-    sheets = {
-        title: _rows(load(title), _unsaved(parts, book.sheet_names.index(title) + 1))
-        for title in _candidates(book, name)
-    }
+    sheets = {title: _rows(book, title, parts) for title in _candidates(book, name)}
     # The longest sheet counts though it holds only text.
     longest = max(sheets, key=lambda title: sum(map(_is_wide, sheets[title])))
     tables = [title for title, rows in sheets.items() if title == longest or _holds_table(rows)]
@@ -42,11 +38,15 @@ def read_sheet(content: bytes, name: str | None, notes: list[str]) -> list[Row]:
 def _checked_parts(content: bytes) -> zipfile.ZipFile:
     archive = damage_reported("workbook")(zipfile.ZipFile)(io.BytesIO(content))
     check_array_bytes(sum(member.file_size for member in archive.infolist()))
-    if "content.xml" in archive.namelist():
+    if _is_ods(archive):
         cells = damage_reported("workbook")(archive.read)("content.xml")
         if re.search(rb'number-rows-spanned="(?!1")', cells):
             warn("in .ods, a merged cell counts in its first row only; save the file as .xlsx")
     return archive
+
+
+def _is_ods(parts: zipfile.ZipFile | None) -> bool:
+    return parts is not None and "content.xml" in parts.namelist()
 
 
 def _unsaved(parts: zipfile.ZipFile | None, number: int) -> list[tuple[bytes, bytes]]:
@@ -72,15 +72,19 @@ def _candidates(book: CalamineWorkbook, name: str | None) -> list[str]:
     return [known[name.casefold()]]
 
 
-def _rows(sheet: CalamineSheet, unsaved: list[tuple[bytes, bytes]]) -> list[Row]:
+def _rows(book: CalamineWorkbook, title: str, parts: zipfile.ZipFile | None) -> list[Row]:
+    # Calamine refuses to look for merged cells in .ods.
+    knows_merges = not _is_ods(parts)
+    with damage_reported("workbook"):
+        sheet = book.get_sheet_by_name(title, load_merged_cells=knows_merges)
     check_text_cells((sheet.total_height + 1) * (sheet.total_width + 1))
     grid = damage_reported("workbook")(sheet.to_python)(skip_empty_area=False)
-    for letters, row in unsaved:
+    for letters, row in _unsaved(parts, book.sheet_names.index(title) + 1):
         place = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
         if int(row) <= len(grid) and place < len(grid[0]):
             grid[int(row) - 1][place] = UNSAVED_FORMULA
     # A value that spans several rows, as a label often does, counts in each of them.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if knows_merges else ():
         for cells in grid[top + 1 : bottom + 1] if left == right else ():
             cells[left : left + 1] = grid[top][left : left + 1]
     filled = ((n, cells) for n, cells in enumerate(grid, 1) if cells.count("") < len(cells))

@@ -447,3 +447,9 @@ def test_a_changed_byte_in_a_mat_file_never_crashes_the_process():
         except ValueError as error:
             messages.add(str(error))
     assert any("type or size is wrong" in message for message in messages)
+
+
+@pytest.mark.parametrize("category", [DeprecationWarning, FutureWarning])
+def test_a_parsers_deprecation_is_not_called_damage(category):
+    with pytest.raises(category), source.damage_reported("workbook"):
+        raise category("this default will change")
