@@ -2,7 +2,6 @@
 
 from certmetric._supervision.chunks import chunklets, split_classes
 from certmetric._supervision.drawing import are_apart, draw_pairs, with_drawn_pairs
-from certmetric._supervision.graph import nearest_rows, pair_lengths
 from certmetric._supervision.local_bases import discriminant_bases, neighbor_triplets
 from certmetric._supervision.local_triplets import (
     local_triplets,
@@ -11,8 +10,12 @@ from certmetric._supervision.local_triplets import (
 )
 from certmetric._supervision.mining import MinedPairs, mine
 from certmetric._supervision.neighbor_search import NONE
-from certmetric._supervision.neighbors import class_neighbors, farthest_in_class
-from certmetric._supervision.sources import bases_from_metrics
+from certmetric._supervision.neighbors import (
+    class_neighbors,
+    farthest_in_class,
+    nearest_rows,
+    pair_lengths,
+)
 from certmetric._supervision.supervision import (
     given_pairs,
     given_quadruplets,

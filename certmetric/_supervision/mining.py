@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certmetric._numerics import Array, Indices, Mask, frozen
-from certmetric._supervision.graph import nearest_rows, pair_lengths
+from certmetric._supervision.neighbors import nearest_rows, pair_lengths
 
 NEGATIVES_PER_POSITIVE = 10
 

@@ -52,8 +52,7 @@ def bench(
 
     asked = [checks.one_of("NAME", name, [*BENCHMARKS, *GROUPS]) for name in names or BENCHMARKS]
     chosen = dict.fromkeys(member for name in asked for member in GROUPS.get(name, (name,)))
-    if out is not None:
-        check_output(out, Kind.TIMINGS, force=force)
+    check_output(out, Kind.TIMINGS, force=force)
     tell(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     rows, is_complete = [], True
     for name in chosen:

@@ -13,7 +13,6 @@ from certmetric.cli.data import Data, ReaderOptions, labelled, read_data, tell_l
 from certmetric.cli.errors import tell
 from certmetric.cli.inspect import column_types, describe, verdict
 from certmetric.cli.kinds import Kind, check_output
-from certmetric.cli.live_gap import live_gap
 from certmetric.cli.models import class_array, remember_columns
 from certmetric.cli.options import (
     Force,
@@ -26,6 +25,7 @@ from certmetric.cli.options import (
     option,
     scale_argument,
 )
+from certmetric.cli.output import live_gap
 
 _PURPOSES = {
     "For embeddings": ("embeddingmetric", "mcml"),

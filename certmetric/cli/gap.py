@@ -71,8 +71,7 @@ def gap(
         reports = _judge_suite(Path(data), matrix, judge)
         (print_json if as_json else _print_suite)(reports)
     else:
-        if proof is not None:
-            check_output(proof, Kind.PROOF, data, str(matrix), force=force)
+        check_output(proof, Kind.PROOF, data, str(matrix), force=force)
         certificate = judge(pose(data, posing, parameters, reading), matrix)
         if proof is not None:
             certificate.save(proof)

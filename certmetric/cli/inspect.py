@@ -7,7 +7,7 @@ import certmetric
 from certmetric import files
 from certmetric._catalog import FITTED
 from certmetric.cli.errors import printable
-from certmetric.cli.models import Model, expected_columns, feature_weights, label_texts
+from certmetric.cli.models import Model, expected_columns, label_texts
 from certmetric.cli.options import Json
 from certmetric.cli.output import assignments, print_json
 
@@ -32,7 +32,8 @@ def describe(model: Any) -> dict[str, Any]:
     """Gather what there is to say about a fitted model."""
     from certmetric.estimators import method_name
 
-    weights, columns = feature_weights(model), expected_columns(model)
+    columns = expected_columns(model)
+    weights = model.feature_importances_ if hasattr(model, "lifting_") else model._feature_weights
     chosen = [model.strength] if hasattr(model, "cv_results_") else []
     return {
         "method": method_name(model),

@@ -35,8 +35,10 @@ _STARTS = {
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".npz", ".npy", ".mat", ".json", ".tsv", ".arff", ".gz")
 
 
-def check_output(out: Path, kind: Kind, *inputs: str, force: bool) -> None:
+def check_output(out: Path | None, kind: Kind, *inputs: str, force: bool) -> None:
     """Refuse, before any work, a file that cannot be written, is an input or is of another kind."""
+    if out is None:
+        return
     check_writable(out)
     if not out.is_file():
         return
@@ -53,13 +55,10 @@ def check_csv_output(
     out: Path | None, kind: Kind, *inputs: str, force: bool, also: Sequence[str] = ()
 ) -> None:
     """As `check_output`, and refuse a name that promises a format other than CSV or `also`."""
-    if out is not None:
-        check_output(out, kind, *inputs, force=force)
-        if out.suffix.lower() in _NOT_CSV and out.suffix.lower() not in also:
-            others = f", unless it ends in {' or '.join(also)}" if also else ""
-            raise ValueError(
-                f"--out {out}: the output is CSV{others}, so give a name ending in .csv"
-            )
+    check_output(out, kind, *inputs, force=force)
+    if out is not None and out.suffix.lower() in set(_NOT_CSV) - set(also):
+        others = f", unless it ends in {' or '.join(also)}" if also else ""
+        raise ValueError(f"--out {out}: the output is CSV{others}, so give a name ending in .csv")
 
 
 def _kind_of(path: Path) -> Kind | None:

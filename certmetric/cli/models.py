@@ -61,15 +61,6 @@ def expected_columns(model: Any) -> "files.Expected":
     )
 
 
-def feature_weights(model: Any) -> Any:
-    """For a linear map, how far one standard deviation of each feature moves a row."""
-    import numpy as np
-
-    if hasattr(model, "lifting_"):
-        return model.feature_importances_
-    return np.linalg.norm(model.components_ * model.feature_spread_, axis=0)
-
-
 def read_rows(
     model: Any, data: str, reading: ReaderOptions, on_drift: OnDrift
 ) -> tuple["files.Table", Any]:
@@ -86,7 +77,7 @@ def read_rows(
         reading = replace(reading, **given)
     table = read_data(data, reading, expected, as_is=as_is, numeric_label=is_numeric)
     if expected.schema and not as_is and not getattr(model, "normalizes_", False):
-        weights, action = feature_weights(model) ** 2, on_drift or "error"
+        weights, action = model._feature_weights**2, on_drift or "error"
         files.check_drift(expected.feature_names, expected.schema, table.values, weights, action)
     if not as_is and not expected.named:
         return table, table.features

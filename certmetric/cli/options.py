@@ -15,9 +15,9 @@ def option(text: str, metavar: str | None = None, *names: str, **settings: Any) 
     return typer.Option(*names, help=text, metavar=metavar, **settings)
 
 
-def switch(name: str, text: str, **settings: Any) -> Any:
+def switch(name: str, text: str) -> Any:
     """Declare an option that takes no value, and has no --no-NAME."""
-    return typer.Option(name, help=text, **settings)
+    return typer.Option(name, help=text)
 
 
 def flag(name: str) -> str:

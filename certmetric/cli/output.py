@@ -1,14 +1,18 @@
-"""Prints a command's results: as CSV, as aligned text or as JSON."""
+"""Prints a command's progress, and its results: as CSV, as aligned text or as JSON."""
 
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from certmetric.cli.errors import printable, tell
 from certmetric.files import csv_text, write_csv
+
+if TYPE_CHECKING:
+    from certmetric.problems import Progress
 
 
 def emit_csv(out: Path | None, header: Iterable[str], columns: Iterable[Any]) -> None:
@@ -54,3 +58,20 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def live_gap(title: str) -> Iterator["Callable[[Progress], None] | None"]:
+    """Yield a solver's callback that shows the current gap on one line, or None if piped."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.SpinnerColumn(), progress.TimeElapsedColumn(), "{task.description}"
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
+    ) as line:
+        task = line.add_task(f"{title}: starting", total=None)
+        yield lambda now: line.update(task, description=f"{title}, {now}")

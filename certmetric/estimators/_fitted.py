@@ -63,6 +63,10 @@ class FittedMetric(LearnedDistance):
     def _n_features_out(self) -> int:
         return len(self.components_)
 
+    @property
+    def _feature_weights(self) -> Array:
+        return np.asarray(np.linalg.norm(self.components_ * self.feature_spread_, axis=0))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -266,8 +270,7 @@ class FittedMetric(LearnedDistance):
     def plot_feature_weights(self, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw how far one standard deviation of each feature moves a row, and return the axes."""
         check_is_fitted(self)
-        weights = np.linalg.norm(self.components_ * self.feature_spread_, axis=0)
-        unit = "learned distance per standard deviation"
+        weights, unit = self._feature_weights, "learned distance per standard deviation"
         return _plots.feature_weights(weights, self._column_names, unit, max_features, ax)
 
 

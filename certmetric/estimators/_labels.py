@@ -56,21 +56,14 @@ def encode(
         raise ValueError(f"y mixes labels of the types {' and '.join(kinds)}") from None
     if classes.dtype == object and all(isinstance(c, Real | np.bool_) for c in classes):
         classes = np.array(classes.tolist())
-    advice = _CHUNKS if takes_chunks else ""
-    _check_classes(classes, advice, semi_supervised=semi_supervised, all_present=all(present))
-    return classes, codes
-
-
-def _check_classes(
-    classes: Labels, advice: str, *, semi_supervised: bool, all_present: bool
-) -> None:
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("y contains infinity")
     if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and np.any(classes % 1)):
         raise ValueError("Unknown label type: y holds continuous values, and classes are needed")
+    advice = _CHUNKS if takes_chunks else ""
     if len(classes) < 2:
         found = "only one class" if len(classes) else "no labelled row"
-        hint = "" if all_present else " (-1, None and NaN mark unlabelled rows)"
+        hint = "" if present.all() else " (-1, None and NaN mark unlabelled rows)"
         raise ValueError(f"y has {found}{hint}; at least two classes are needed{advice}")
     if _looks_like_marker(classes):
         remedy = advice or (
@@ -78,7 +71,8 @@ def _check_classes(
             if semi_supervised
             else ". If it marks unlabelled rows, drop them, or use SRLMM, SCDML or SSMetric."
         )
-        warnings.warn(f"The label -1 in y is taken as a class{remedy}", stacklevel=2)
+        warnings.warn(f"The label -1 in y is taken as a class{remedy}", stacklevel=1)
+    return classes, codes
 
 
 def _looks_like_marker(classes: Labels) -> bool:

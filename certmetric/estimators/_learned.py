@@ -9,12 +9,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    is_regressor,
+)
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from certmetric._numerics import Array, Indices, checks
-from certmetric.estimators import _inputs
-from certmetric.estimators._adding import with_rows
+from certmetric.estimators import _inputs, _labels
 from certmetric.estimators._kept import FromSolution
 from certmetric.estimators._labels import Labels
 from certmetric.estimators._threshold import best_threshold
@@ -204,8 +208,33 @@ class LearnedDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         y : array of shape (n_rows,)
             Their classes, which may be new ones, or their numeric targets.
         """
+        images = self._embed(X)
+        old, n = vars(self), len(images)
+        labels, has_rows = _labels.label_array(y, n), "neighbors_" in old
+        if not (present := _labels.has_label(labels, semi_supervised=self.semi_supervised)).all():
+            raise ValueError(
+                f"y has no label at row {np.argmin(present)}; every added row needs one"
+            )
+        new: dict[str, Any] = {"neighbors_": images}
+        changed: dict[str, Any] = {}
+        if is_regressor(self):
+            new["neighbor_targets_"] = checks.numeric_targets(labels, n)
+        else:
+            known = old["classes_"] if has_rows else labels[:0]
+            both = np.concatenate([known.astype(object), labels.astype(object)])
+            classes, codes = _labels.encode(both, len(both), semi_supervised=self.semi_supervised)
+            kept = codes[old["neighbor_codes_"]] if has_rows else codes[:0]
+            changed = {"classes_": classes, "neighbor_codes_": np.append(kept, codes[len(known) :])}
+        if has_fit_parameter(self, "sample_weight"):
+            weights = old.get("neighbor_weights_", np.ones(1))
+            new["neighbor_weights_"] = np.full(n, weights[weights > 0].mean())
+        if "is_labeled_" in old or (not has_rows and "components_" in old):
+            new["is_labeled_"] = np.ones(n, dtype=bool)
+        if "row_numbers_" in old:
+            new["row_numbers_"] = old["row_numbers_"].max() + np.arange(1, n + 1)
+        changed |= {k: np.concatenate([old.get(k, v[:0]), v]) for k, v in new.items()}
         # Nothing changes unless all of it can.
-        self.__dict__.update(with_rows(self, self._embed(X), y))
+        self.__dict__.update(changed)
         return self
 
     def save(self, path: str | os.PathLike[str], *, training_rows: bool = True) -> None:

@@ -2,9 +2,8 @@
 
 from certmetric import _catalog, _docstrings
 from certmetric._model import InfeasibleError, Problem, Progress, Solution, Status, TermData
-from certmetric._supervision import bases_from_metrics
 from certmetric.problems._compose import compose
-from certmetric.problems._methods.cdml import cdml, scdml
+from certmetric.problems._methods.cdml import bases_from_metrics, cdml, scdml
 from certmetric.problems._methods.dca import dca, lfda
 from certmetric.problems._methods.itml import itml
 from certmetric.problems._methods.lmnn import lmnn

@@ -1,7 +1,6 @@
 """CDML and its semi-supervised form: the metric as a combination of fixed rank-one bases."""
 
 import warnings
-from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from certmetric import _parts as t
 from certmetric._model import Composition, Params, Part, assemble
-from certmetric._numerics import Array, Indices, checks
+from certmetric._numerics import EPS, Array, Indices, checks, symmetric
 from certmetric._operators import Hinges, Listed
 from certmetric._supervision import NONE, farthest_in_class, given_pairs, mine, pair_families
 
@@ -145,14 +144,8 @@ def scdml(
             stacklevel=2,
         )
     params = Params(**base.params, unlabeled_weight=beta, negative_margin=epsilon)
-    problem = base.with_families(*families)
-    return replace(
-        problem,
-        method="scdml",
-        params=params,
-        facts=Params(mined=mined),
-        given=(*families, *base.regularisers),
-    )
+    terms: list[Part] = [*families, *base.regularisers]
+    return assemble(data, terms, base.domain, method="scdml", params=params, mined=mined)
 
 
 def _widest_pairs(X: Array, codes: Indices) -> Indices:
@@ -160,3 +153,44 @@ def _widest_pairs(X: Array, codes: Indices) -> Indices:
     members = np.flatnonzero(codes != checks.UNLABELED)
     farthest = farthest_in_class(X[members], codes[members])
     return np.column_stack([members[farthest != NONE], members[farthest[farthest != NONE]]])
+
+
+def bases_from_metrics(metrics: ArrayLike) -> Array:
+    """Turn source metrics into bases for `cdml`, as DTDML does.
+
+    The bases are each source's eigenvectors of positive eigenvalue, with the square root of the
+    source's trace as their length. So every source, and every average of sources, is
+    Σ cᵢuᵢuᵢᵀ for some c ≥ 0 with Σc = 1. An indefinite source stands for its PSD part.
+
+    Parameters
+    ----------
+    metrics : array of shape (n_sources, n_features, n_features)
+        The source matrices, in the units of the rows that `cdml` will get.
+
+    Returns
+    -------
+    ndarray of shape (n_bases, n_features)
+        Source by source, in order of falling eigenvalue.
+
+    References
+    ----------
+    Luo, Liu, Tao and Xu. Decomposition-based transfer distance metric learning for image
+    classification. IEEE TIP 23, 2014.
+
+    Examples
+    --------
+    >>> from certmetric import problems
+    >>> abs(problems.bases_from_metrics([[[1, 0], [0, 3]]])).tolist()
+    [[0.0, 2.0], [2.0, 0.0]]
+    """
+    stack = checks.finite_array("metrics", metrics, ndim=3)
+    if stack.size == 0 or stack.shape[1] != stack.shape[2]:
+        raise ValueError(f"metrics must be a list of square matrices, but has shape {stack.shape}")
+    bases = []
+    for number, matrix in enumerate(stack):
+        values, vectors = np.linalg.eigh(symmetric(matrix))
+        kept = values > 4 * len(values) * EPS * np.abs(values).max()
+        if not kept.any():
+            raise ValueError(f"metrics[{number}] has no positive eigenvalue")
+        bases.append(np.sqrt(values[kept].sum()) * vectors[:, kept].T[::-1])
+    return np.vstack(bases)
