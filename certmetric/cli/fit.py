@@ -108,7 +108,7 @@ def fit(
     if facts["clipped_share"]:
         share = f"{facts['clipped_share']:.1%}"
         tell(f"note: the optimum is indefinite, and {share} of it is clipped; see --cone")
-    if parameters.n_components is not None:
+    if parameters.n_components is not None and facts["kept_share"] is not None:
         tell(f"note: the components keep {facts['kept_share']:.1%} of the metric")
     tell(f"wrote {out}, which holds {_contents(model, as_is=as_is, with_rows=training_rows)}")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import certmetric
 from certmetric import files
-from certmetric._catalog import FITTED
+from certmetric._catalog import CATALOG
 from certmetric.cli.errors import printable
 from certmetric.cli.models import Model, expected_columns, label_texts
 from certmetric.cli.options import Json
@@ -42,7 +42,7 @@ def describe(model: Any) -> dict[str, Any]:
         **{name: getattr(model, f"{name}_", None) for name in (*_OF_SOLVE, *_OF_MAP)},
         "iterations": model.n_iter_,
         "n_components": model._n_features_out,
-        "kept_share": getattr(model, "kept_share_", 1.0),
+        "kept_share": None if hasattr(model, "projection_") else getattr(model, "kept_share_", 1.0),
         "n_labelled_rows": len(getattr(model, "neighbors_", ())),
         "label": columns.label_name,
         "classes": label_texts(getattr(model, "classes_", ())).tolist(),
@@ -54,7 +54,7 @@ def describe(model: Any) -> dict[str, Any]:
 def verdict(facts: dict[str, Any]) -> str:
     """Say in one line how the solve ended."""
     step = "" if facts["step_gap"] is None else f", step gap {facts['step_gap']:.1e}"
-    if FITTED[facts["method"]].takes_tables:
+    if _is_for_tables(facts):
         # Only the step has a bound to speak of.
         return f"{facts['status']}{step} (objective {facts['objective']:.9g})"
     plateau = "; it may be a plateau that a lower --tol would cross"
@@ -85,18 +85,23 @@ def column_types(facts: dict[str, Any]) -> Iterator[str]:
         yield f"{kind:<14} {files.listed(names, _MOST_NAMES, width=200)}"
 
 
+def _is_for_tables(facts: dict[str, Any]) -> bool:
+    return facts["method"] in CATALOG and CATALOG[facts["method"]].takes_tables
+
+
 def _overview(facts: dict[str, Any]) -> Iterator[str]:
     idle = ("verbose", "warm_start", None if facts["cross_validated"] else "cv")
     parameters = {name: value for name, value in facts["parameters"].items() if name not in idle}
     size = files.counted(len(facts["feature_weights"]), "feature")
+    share = facts["kept_share"]
+    kept = "" if share is None else f", keeping {share:.1%} of the metric"
     entries = {
         "method": facts["method"],
         "parameters": assignments(parameters),
         "chosen by CV": assignments(facts["cross_validated"]),
         "solution": verdict(facts),
         "step gap on": facts["n_cases"] and files.counted(facts["n_cases"], "row"),
-        "map": f"{size} to {files.counted(facts['n_components'], 'component')}, "
-        f"keeping {facts['kept_share']:.1%} of the metric",
+        "map": f"{size} to {files.counted(facts['n_components'], 'component')}{kept}",
         "clipped": facts["clipped_share"] and f"{facts['clipped_share']:.2%}, the indefinite part",
         "threshold": facts["threshold"] and f"{facts['threshold']:.6g}",
         "classes": files.listed(facts["classes"]),
@@ -107,7 +112,7 @@ def _overview(facts: dict[str, Any]) -> Iterator[str]:
 
 def _weights(facts: dict[str, Any]) -> Iterator[str]:
     ranked = sorted(facts["feature_weights"].items(), key=lambda entry: -entry[1])
-    if FITTED[facts["method"]].takes_tables:
+    if _is_for_tables(facts):
         yield "Each column's share of the squared distance:"
     else:
         yield "How far one standard deviation of a feature moves a row:"

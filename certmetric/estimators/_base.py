@@ -78,6 +78,8 @@ class MetricLearner(FittedMetric):
     _grid: ClassVar[tuple[float, ...]]
     # Whether, with more features than rows, the problem is stated in the rows' span.
     _stays_in_span: ClassVar[bool] = False
+    # Whether `n_components` cuts the solution short, and is not a part of the objective.
+    _cuts_solution: ClassVar[bool] = True
     _shared_docs = SHARED_DOCS
 
     n_components: int | None = None

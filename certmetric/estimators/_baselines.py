@@ -114,6 +114,7 @@ class _Discriminant(_ChunkletLearner):
     _contrasts_chunklets = True
     # Outside the span the classes do not differ, so no direction there gains anything.
     _stays_in_span = True
+    _cuts_solution = False
 
     def _build(self, training: Training, strength: float, **more: Any) -> Problem:
         """In a span, the ridge stays a share of the mean eigenvalue over all features."""

@@ -28,7 +28,8 @@ class Coordinates:
         self.model, self.solution = model, model.solution_
         self.scaling = Scaling(model.scale_offset_, model.scale_factor_)
         self.origin, self.axes = model._coordinates["origin"], model._coordinates["axes"]
-        self.is_cut = (model.n_components or np.inf) < model.n_features_in_
+        is_narrow = (model.n_components or np.inf) < model.n_features_in_
+        self.is_cut = model._cuts_solution and is_narrow
 
     def rows(self, X: ArrayLike) -> Array:
         """Return rows in the user's units as the problem would have them, shape (n, k)."""

@@ -202,3 +202,14 @@ def test_further_markers_of_missing_values_can_be_named(run):
     assert "2 classes, 6 unlabelled rows" in printed.err
     printed = run("fit iris --method rca --out m.npz --missing-value 0.1 --missing drop")
     assert "dropped 5 rows" in printed.err
+
+
+def test_a_custom_metric_can_be_inspected(run):
+    certmetric.CustomMetric(certmetric.problems.rlmm).fit(ROWS, CODES).save("model.npz")
+    assert re.search(r"method +custom\n.*solution +optimal", run("inspect model.npz").out, re.S)
+
+
+def test_no_kept_share_is_claimed_for_a_projected_embedding(run):
+    printed = run("fit train.csv --method embeddingmetric --n-components 1 --out model.npz")
+    assert "of the metric" not in printed.err + run("inspect model.npz").out
+    assert json.loads(run("inspect model.npz --json").out)["kept_share"] is None

@@ -6,7 +6,20 @@ import pytest
 from scipy.spatial.distance import pdist
 from sklearn.exceptions import ConvergenceWarning
 
-from certmetric import CDML, DCA, LFDA, LMNN, RCA, RDML, RLMM, SRLMM, LocalRLMM, fast, problems
+from certmetric import (
+    CDML,
+    DCA,
+    LFDA,
+    LMNN,
+    RCA,
+    RDML,
+    RLMM,
+    SRLMM,
+    LocalRLMM,
+    certify,
+    fast,
+    problems,
+)
 from certmetric.estimators._scaling import Scaling
 
 
@@ -216,3 +229,10 @@ def test_discriminants_take_very_wide_rows(learner, rank):
     assert model.status_ == "optimal"
     assert model.components_.shape == (rank, 35_000)
     assert np.array_equal(model.predict(X[57:]), y[57:])
+
+
+@pytest.mark.parametrize("embedding", ["weighted", "plain", "orthonormalized"])
+def test_lfda_of_low_rank_is_certified_by_its_directions(data, embedding):
+    model = LFDA(n_components=2, embedding=embedding).fit(*data)
+    assert certify(model).status == "optimal"
+    assert not model.settled(data[0]).any()
