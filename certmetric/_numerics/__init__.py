@@ -12,7 +12,7 @@ from certmetric._numerics.arrays import (
     project_on_simplex,
     symmetric,
 )
-from certmetric._numerics.checks import UNLABELED, finite_array
+from certmetric._numerics.checks import UNLABELED
 from certmetric._numerics.cluster import ClusterLost, awaited, count_threads
 from certmetric._numerics.compiled import compiled
 from certmetric._numerics.enclosure import TINY, Enclosure

@@ -1,6 +1,5 @@
 """The linear map from a metric to the distances between rows, listed or swept."""
 
-from certmetric._operators.affinity import affinity_scatters
 from certmetric._operators.choices import Choices, ClassChoices, PairChoices
 from certmetric._operators.class_pairs import ClassPairs, PairBlock
 from certmetric._operators.copies import MergedFamilies
@@ -22,11 +21,9 @@ from certmetric._operators.feasible import (
     with_unit_volume,
     within_trace,
 )
-from certmetric._operators.frames import Frame
 from certmetric._operators.hinges import Hinges
 from certmetric._operators.logdet import (
     divergence_range,
-    enclose_log_det,
     enclose_logdet_divergence,
     full_rank,
     triangular,
@@ -39,6 +36,7 @@ from certmetric._operators.loss_kernels import (
 )
 from certmetric._operators.minorant import Minorant
 from certmetric._operators.packing import (
+    Frame,
     congruence,
     hinge_table,
     n_entries,
@@ -56,7 +54,6 @@ from certmetric._operators.penalties import (
 from certmetric._operators.points import Dual, Metric, Multipliers, Slopes, explicit, with_explicit
 from certmetric._operators.residuals import (
     TIGHT_ENOUGH,
-    TermRange,
     enclose,
     enclose_sum,
     hinge_range,
@@ -67,6 +64,7 @@ from certmetric._operators.rules import ABSENT, Impostors, LabeledPairs, PairRul
 from certmetric._operators.scatter import (
     Scatter,
     Spectrum,
+    affinity_scatters,
     group_means,
     require_square_memory,
     with_ridge,
@@ -80,5 +78,4 @@ from certmetric._operators.soft_votes import (
     vote_loss,
 )
 from certmetric._operators.softmax import Floats, Softmax, softmax_odds, softmax_rounding
-from certmetric._operators.subspace import Subspace
-from certmetric._operators.whitening import overlooks_a_feature, split_span
+from certmetric._operators.subspace import Subspace, overlooks_a_feature, split_span

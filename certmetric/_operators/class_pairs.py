@@ -116,11 +116,9 @@ def _prepare(
 ) -> Callable[[int], _Result]:
     order, start, stop = rule._runs
     embedding = Embedding.of(rows, point)
-    left, right = embedding.left, embedding.right
-    lengths, ones = np.einsum("ij,ij->i", left, right), np.ones(len(left))
-    factors = np.column_stack([-2 * left, lengths, ones]), np.column_stack([right, ones, lengths])
-    arrays = (*factors, embedding.errors, rows.coords, rows.squared_norms)
-    left, right, errors, coords, norms = (padded(array[order]) for array in arrays)
+    left, right = map(padded, embedding.gram_form(order))
+    arrays = (embedding.errors, rows.coords, rows.squared_norms)
+    errors, coords, norms = (padded(array[order]) for array in arrays)
 
     def run(first: int) -> _Result:
         own = slice(first, first + _BLOCK_ROWS)

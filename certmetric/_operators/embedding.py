@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from certmetric._numerics import EPS, Array
+from certmetric._numerics import EPS, Array, Indices
 from certmetric._operators.extended import weighted_gram
 from certmetric._operators.points import Metric
 from certmetric._operators.rows import Rows
@@ -49,6 +49,12 @@ class Embedding:
         else:
             matrix, forming = weighted_gram(point.vectors, point.coef), (2 * forming) ** 2
         return cls(rows, point, rows.centred @ matrix, rows.centred.copy(), matrix, forming)
+
+    def gram_form(self, order: Indices | slice) -> tuple[Array, Array]:
+        """Return P and Q, each of shape (n, r + 2), with d(i, j) = Pᵢ·Qⱼ for the rows `order`."""
+        left, right = self.left[order], self.right[order]
+        lengths, ones = np.einsum("ij,ij->i", left, right), np.ones(len(left))
+        return np.column_stack([-2 * left, lengths, ones]), np.column_stack([right, ones, lengths])
 
     @cached_property
     def reach(self) -> Array:

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from certmetric._numerics import EPS, Array, Indices, frozen
 from certmetric._operators.families import summed_mass
-from certmetric._operators.frames import Frame
 from certmetric._operators.hinges import Hinges
 from certmetric._operators.minorant import Minorant
+from certmetric._operators.packing import Frame
 from certmetric._operators.points import Metric
 from certmetric._operators.residuals import enclose
 from certmetric._operators.rows import Rows

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from certmetric._numerics import EPS, TINY, Array, Indices, Mask, map_blocks, symmetric
-from certmetric._operators.embedding import Embedding
 from certmetric._operators.hinges import Hinges
 from certmetric._operators.lanes import LANES
 from certmetric._operators.points import Metric
@@ -240,13 +239,6 @@ def summed_mass(hinges: Hinges, rows: Rows, alpha: Array) -> float:
     used = hinges.index[alpha[: len(hinges.index)] != 0]
     longest = int(np.bincount(used.ravel(), minlength=1).max())
     return hinges.mass(rows, alpha) * max(1.0, EPS * longest / 4 / rows.rounding)
-
-
-def gram_form(embedding: Embedding, order: Indices | slice) -> tuple[Array, Array]:
-    """Return P and Q, each of shape (n, r + 2), with d(i, j) = Pᵢ·Qⱼ for the rows in `order`."""
-    left, right = embedding.left[order], embedding.right[order]
-    lengths, ones = np.einsum("ij,ij->i", left, right), np.ones(len(left))
-    return np.column_stack([-2.0 * left, lengths, ones]), np.column_stack([right, ones, lengths])
 
 
 def draw_salts(seed: int, count: int) -> Salts:

@@ -47,10 +47,10 @@ class Hinges:
         return cls(index, margin - signs, np.full(len(pairs), weight, dtype=np.float64))
 
     @classmethod
-    def of_triplets(cls, triplets: Indices, weight: ArrayLike, margin: float = 1.0) -> "Hinges":
-        """Build w[margin + d(i, j) − d(i, l)]₊ for `triplets` (i, j, l), shape (N, 3)."""
+    def of_triplets(cls, triplets: Indices, weight: ArrayLike) -> "Hinges":
+        """Build w[1 + d(i, j) − d(i, l)]₊ for `triplets` (i, j, l), shape (N, 3)."""
         count = len(triplets)
-        return cls(triplets, np.full(count, margin), np.full(count, weight, dtype=np.float64))
+        return cls(triplets, np.ones(count), np.full(count, weight, dtype=np.float64))
 
     @classmethod
     def join(cls, parts: Sequence["Hinges"]) -> "Hinges":
@@ -161,10 +161,8 @@ class Hinges:
     def differences(self, coords: Array) -> tuple[Array, Array]:
         """Return U and V, each of shape (N, k), with Gₖ the symmetric part of uₖvₖᵀ."""
         anchor = coords[self.index[:, _ANCHOR]]
-        to_near, to_far = (
-            anchor - coords[self.index[:, _NEAR]],
-            anchor - coords[self.index[:, _FAR]],
-        )
+        to_near = anchor - coords[self.index[:, _NEAR]]
+        to_far = anchor - coords[self.index[:, _FAR]]
         return to_near + to_far, to_near - to_far
 
     def along(self, coords: Array, directions: Array) -> Array:

@@ -94,10 +94,8 @@ def enclose_logdet_divergence(
     else:
         values = np.linalg.svd(whitened, compute_uv=False)
         error = (count + dim + 8) * EPS * values[0] + product_error
-    low, high = (
-        np.maximum(values - error, 0.0) ** 2 * (1 - blur),
-        (values + error) ** 2 * (1 + blur),
-    )
+    low = np.maximum(values - error, 0.0) ** 2 * (1 - blur)
+    high = (values + error) ** 2 * (1 + blur)
     least, most = (float(end.sum()) for end in divergence_range(low, high))
     found = Enclosure.between(least * (1 - dim * EPS), most * (1 + dim * EPS))
     if most - least <= TIGHT * least or values[-1] > values[0] / 100:

@@ -108,9 +108,9 @@ class Rows:
 
     def extend(self, G: Array) -> Array:
         """Return the matrix C, shape (d, d), with ⟨C, A⟩ = ⟨G, `restrict`(A)⟩."""
-        return (
-            G if self.basis is None else symmetric(self._inverse_basis @ G @ self._inverse_basis.T)
-        )
+        if self.basis is None:
+            return G
+        return symmetric(self._inverse_basis @ G @ self._inverse_basis.T)
 
     @cached_property
     def _inverse_basis(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from certmetric._numerics import EPS, Array, Indices, Mask, frozen
 from certmetric._operators.class_pairs import ClassPairs
 from certmetric._operators.embedding import Embedding
-from certmetric._operators.families import BlockSweeper, Request, Rule, draw_salts, gram_form
+from certmetric._operators.families import BlockSweeper, Request, Rule, draw_salts
 from certmetric._operators.hinges import Hinges
 from certmetric._operators.lanes import LANES, padded
 from certmetric._operators.points import Metric
@@ -65,7 +65,7 @@ class PairRule(Rule):
         rising, falling = self.offsets[:: int(self.sign)]
         largest = max(abs(offset) for offset in self.offsets if offset != ABSENT)
         data = (
-            *gram_form(embedding, self.members),
+            *embedding.gram_form(self.members),
             embedding.errors[self.members] + EPS * largest,
             *self._sign_source(rows, request.point),
             _SIMILAR_UP_TO,
@@ -128,11 +128,9 @@ class LabeledPairs(PairRule):
 
     @cached_property
     def size(self) -> int:
-        return (
-            sum(len(pairs) for pairs, _, _ in self.kinds)
-            if ABSENT in self.offsets
-            else super().size
-        )
+        if ABSENT not in self.offsets:
+            return super().size
+        return sum(len(pairs) for pairs, _, _ in self.kinds)
 
     @cached_property
     def natural_size(self) -> float:
@@ -151,9 +149,9 @@ class LabeledPairs(PairRule):
         if ABSENT not in self.offsets:
             return super()._partners(first, last)
         ends = self._class_ends
-        return (
-            (first, int(ends[last - 1])) if self.kinds[0][0].same else (int(ends[first]), len(ends))
-        )
+        if self.kinds[0][0].same:
+            return first, int(ends[last - 1])
+        return int(ends[first]), len(ends)
 
     @cached_property
     def _class_ends(self) -> Indices:
@@ -194,7 +192,7 @@ class UnlabeledPairs(PairRule):
         # By value, since a cluster's workers hold copies.
         if _is_same(swept, self.signs_from):
             return np.empty((0, 0)), np.empty((0, 0)), np.empty(0)
-        return *gram_form(Embedding.of(rows, self.signs_from), self.members), np.empty(0)
+        return *Embedding.of(rows, self.signs_from).gram_form(self.members), np.empty(0)
 
 
 def _is_same(one: Metric, other: Metric) -> bool:
@@ -246,9 +244,8 @@ class Impostors(Rule):
         """1 + d(i, t). A row with far targets has impostors that come on from far off."""
         anchors, targets = np.indices(self.targets.shape)[0].ravel(), self.targets.ravel()
         to_targets = Hinges.of_triplets(np.column_stack([anchors, targets.clip(0), anchors]), 1.0)
-        return np.asarray(
-            np.fmax(to_targets.residuals(rows, point), 1.0)[codes // len(self.labels)]
-        )
+        radii = np.fmax(to_targets.residuals(rows, point), 1.0)
+        return np.asarray(radii[codes // len(self.labels)])
 
     def _triplets(self, codes: Indices) -> Indices:
         slot, rival = np.divmod(codes, len(self.labels))
@@ -257,7 +254,7 @@ class Impostors(Rule):
     def block_sweeper(self, rows: Rows, request: Request) -> BlockSweeper:
         embedding = Embedding.of(rows, request.point)
         data = (
-            *gram_form(embedding, slice(None)),
+            *embedding.gram_form(slice(None)),
             embedding.errors + EPS * (embedding.left.shape[1] + 4) / 8,
             self.labels.astype(np.float64),
             self.groups.astype(np.float64),

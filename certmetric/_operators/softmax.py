@@ -81,11 +81,8 @@ class Softmax:
     def enclose(self) -> Enclosure:
         """Enclose the loss, from a sweep in double precision."""
         choices, embedding = self.choices, Embedding.of(self.rows, self.point)
-        left, right, rounding = (
-            embedding.left,
-            embedding.right,
-            softmax_rounding(choices, self.rows),
-        )
+        left, right = embedding.left, embedding.right
+        rounding = softmax_rounding(choices, self.rows)
         degrees = choices.target_degrees(len(left))
         linear = float(np.einsum("ij,ij->i", left, choices.laplacian_times(right)).sum())
         # Cauchy–Schwarz bounds the products that cancel in it.
@@ -123,11 +120,8 @@ class _Blocks:
             self.left, right = embedding.left, embedding.right
             self.lengths = np.einsum("ij,ij->i", self.left, right) - 2 * embedding.errors
         among = choices.candidates if len(choices.candidates) < len(right) else slice(None)
-        self.right, self.coords, self.right_lengths = (
-            right[among],
-            coords[among],
-            self.lengths[among],
-        )
+        self.right, self.right_lengths = right[among], self.lengths[among]
+        self.coords = coords[among]
 
     def odds(self, span: slice) -> tuple[Floats, Floats, Floats]:
         """Return each anchor's largest −d, its logits less that, and their exponentials."""
