@@ -9,9 +9,8 @@ from typing import Any
 
 
 def is_built_in(part: object) -> bool:
-    return type(part).__module__.startswith("certmetric.") and not getattr(
-        part, "_is_opaque", False
-    )
+    is_ours = type(part).__module__.startswith("certmetric.")
+    return is_ours and not getattr(part, "_is_opaque", False)
 
 
 def parameters_of(kind: type) -> list[Field[Any]]:

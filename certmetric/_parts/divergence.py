@@ -26,10 +26,6 @@ class LogDet(Regulariser):
 
     name, formula, nonnegative = "logdet", "LogDet(A, A₀)", True
 
-    @property
-    def _order(self) -> int | None:
-        return None if self.prior is None else len(self.prior)
-
     @cached_property
     def spectrum(self) -> Spectrum | None:
         """The prior's. Its root R has (1 − η)RRᵀ ⪯ A₀ ⪯ (1 + η)RRᵀ, with η its distortion."""

@@ -132,17 +132,22 @@ class Loss(ABC):
         return None
 
 
-class _Rising(Loss):
-    def range(self, low: Array, high: Array) -> tuple[Array, Array]:
-        return self.value(low), self.value(high)
+class Sublinear(Loss):
+    """f(cz) = c·f(z) for every c > 0, so its conjugate is 0 wherever it is finite."""
+
+    def conjugate(self, slope: Array) -> Array:
+        return np.zeros_like(slope)
 
 
-class Hinge(_Rising):
+class Hinge(Sublinear):
     name, formula, nonnegative = "hinge", "[{z}]₊", True
     _kink = (0.0, 1.0)
 
     def value(self, z: Array) -> Array:
         return np.maximum(z, 0.0)
+
+    def range(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return self.value(low), self.value(high)
 
     def subgradient(self, z: Array) -> Array:
         return (z > 0).astype(np.float64)
@@ -152,9 +157,6 @@ class Hinge(_Rising):
 
     def admit(self, slope: Array) -> Array:
         return np.clip(slope, 0.0, 1.0)
-
-    def conjugate(self, slope: Array) -> Array:
-        return np.zeros_like(slope)
 
     def bend(self, z: Array, step: Array) -> Array:
         return ((z > 0) & (z < step)).astype(np.float64)
@@ -216,12 +218,15 @@ class Squared(Loss):
         return np.broadcast_to(2 * step / (1 + 2 * step), z.shape)
 
 
-class Linear(_Rising):
+class Linear(Sublinear):
     name, formula, smooth = "linear", "({z})", True
     _is_linear = True
 
     def value(self, z: Array) -> Array:
         return z
+
+    def range(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return low, high
 
     def subgradient(self, z: Array) -> Array:
         return np.ones_like(z)
@@ -231,9 +236,6 @@ class Linear(_Rising):
 
     def admit(self, slope: Array) -> Array:
         return np.ones_like(slope)
-
-    def conjugate(self, slope: Array) -> Array:
-        return np.zeros_like(slope)
 
     def bend(self, z: Array, step: Array) -> Array:
         return np.zeros_like(z)

@@ -17,6 +17,7 @@ from certmetric._operators import (
     enclose_inner,
     enclose_trace,
 )
+from certmetric._parts.description import arguments_of
 
 if TYPE_CHECKING:
     from certmetric._parts.domains import Domain
@@ -88,7 +89,8 @@ class Regulariser(ABC):
     @property
     def _order(self) -> int | None:
         """The number of features that it was made for, if it holds a matrix."""
-        return None
+        matrices = [x for x in arguments_of(self).values() if isinstance(x, np.ndarray)]
+        return len(matrices[0]) if matrices else None
 
     @property
     def _natural_size(self) -> float:
@@ -140,10 +142,6 @@ class Frobenius(Regulariser):
     @property
     def _centre(self) -> Array | float:
         return 0.0 if self.prior is None else self.prior
-
-    @property
-    def _order(self) -> int | None:
-        return None if self.prior is None else len(self.prior)
 
     def value(self, A: Array) -> float:
         return self.weight * float(np.sum((A - self._centre) ** 2))
@@ -234,10 +232,6 @@ class Inner(_Linear):
 
     name, formula = "inner", "⟨C, A⟩"
 
-    @property
-    def _order(self) -> int:
-        return len(self.matrix)
-
     @cached_property
     def _is_nearly_psd(self) -> bool:
         values = np.linalg.eigvalsh(self.matrix)
@@ -260,8 +254,18 @@ class Inner(_Linear):
         return enclose_inner(self.matrix, point)
 
 
+class _Norm(Regulariser):
+    """Its conjugate is 0 on the dual ball, and its prox takes away the projection on that."""
+
+    def prox(self, A: Array, step: float) -> Array:
+        return A - step * self.admit(A / step)
+
+    def conjugate(self, slope: Array) -> float:
+        return 0.0
+
+
 @dataclass(frozen=True, eq=False)
-class L1(Regulariser):
+class L1(_Norm):
     """λ Σ|A_ij|, with or without the `diagonal`. On bases the domain reads it as λ‖c‖₁."""
 
     weight: float
@@ -279,15 +283,9 @@ class L1(Regulariser):
     def subgradient(self, A: Array) -> Array:
         return np.asarray(self.prices(len(A)) * np.sign(A))
 
-    def prox(self, A: Array, step: float) -> Array:
-        return A - step * self.admit(A / step)
-
     def admit(self, slope: Array) -> Array:
         prices = self.prices(len(slope))
         return np.asarray(np.clip(slope, -prices, prices))
-
-    def conjugate(self, slope: Array) -> float:
-        return 0.0
 
     def _lives_in_span(self, domain: "Domain") -> bool:
         return domain.has_coefficients
@@ -306,7 +304,7 @@ class L1(Regulariser):
 
 
 @dataclass(frozen=True, eq=False)
-class GroupL1(Regulariser):
+class GroupL1(_Norm):
     """λ Σ ‖row i of A‖₂. Only on matrices that need not be symmetric has it a closed prox."""
 
     weight: float
@@ -320,21 +318,15 @@ class GroupL1(Regulariser):
         lengths = np.linalg.norm(A, axis=1, keepdims=True)
         return np.asarray(self.weight * A / np.where(lengths > 0, lengths, 1.0))
 
-    def prox(self, A: Array, step: float) -> Array:
-        return A - step * self.admit(A / step)
-
     def admit(self, slope: Array) -> Array:
         lengths = np.hypot.reduce(slope, axis=1, keepdims=True, initial=0.0)
         longest = self.weight * (1 - (len(slope) + 4) * EPS)
         return np.asarray(slope * (longest / np.maximum(lengths, longest)))
 
-    def conjugate(self, slope: Array) -> float:
-        return 0.0
-
     def _split(self, domain: "Domain", rows: Rows) -> Split:
-        return (
-            Trace(self.weight)._split(domain, rows) if domain.is_diagonal else Split(dualised=self)
-        )
+        if domain.is_diagonal:
+            return Trace(self.weight)._split(domain, rows)
+        return Split(dualised=self)
 
     def _enclose(self, point: Metric) -> Enclosure:
         value = self.value(point.matrix)

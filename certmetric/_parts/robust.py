@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import wrightomega, xlogy
 
 from certmetric._numerics import EPS, TINY, Array
-from certmetric._parts.losses import Loss
+from certmetric._parts.losses import Loss, Sublinear
 
 
 class Exponential(Loss):
@@ -18,9 +18,8 @@ class Exponential(Loss):
 
     def range(self, low: Array, high: Array) -> tuple[Array, Array]:
         # Far below 0 the exponential underflows, though f is positive.
-        return np.maximum(self.value(low) * (1 - 4 * EPS) - 1e-300, 0.0), self.value(high) * (
-            1 + 4 * EPS
-        ) + 1e-300
+        least = np.maximum(self.value(low) * (1 - 4 * EPS) - 1e-300, 0.0)
+        return least, self.value(high) * (1 + 4 * EPS) + 1e-300
 
     def curvature(self, z: Array) -> Array:
         return self.value(z)
@@ -43,7 +42,7 @@ class Exponential(Loss):
         return np.asarray(omega / (1 + omega))
 
 
-class Absolute(Loss):
+class Absolute(Sublinear):
     name, formula, nonnegative = "absolute", "|{z}|", True
     _kink = (-1.0, 1.0)
 
@@ -61,9 +60,6 @@ class Absolute(Loss):
 
     def admit(self, slope: Array) -> Array:
         return np.clip(slope, -1.0, 1.0)
-
-    def conjugate(self, slope: Array) -> Array:
-        return np.zeros_like(slope)
 
     def bend(self, z: Array, step: Array) -> Array:
         return (np.abs(z) < step).astype(np.float64)
@@ -99,7 +95,7 @@ class Huber(Loss):
         return np.asarray((np.abs(z) < 1 + step) * step / (1 + step))
 
 
-class Nonpositive(Loss):
+class Nonpositive(Sublinear):
     """0 where z ≤ 0, and else infinite."""
 
     name, formula, nonnegative = "constraint", "{z} ≤ 0", True
@@ -116,9 +112,6 @@ class Nonpositive(Loss):
 
     def subgradient(self, z: Array) -> Array:
         return np.zeros_like(z)
-
-    def conjugate(self, slope: Array) -> Array:
-        return np.zeros_like(slope)
 
     def prox(self, z: Array, step: Array) -> Array:
         return np.minimum(z, 0.0)

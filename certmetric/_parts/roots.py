@@ -3,7 +3,7 @@
 import numpy as np
 
 from certmetric._numerics import EPS, Array
-from certmetric._parts.losses import Loss
+from certmetric._parts.losses import Loss, Sublinear
 
 # A root has no slope at 0, so there it takes the one at this share of its natural size.
 _NEAR_ZERO = 1e-24
@@ -52,7 +52,7 @@ class NegativeRoot(Loss):
         return np.asarray(step / (step + 4 * self.prox(z, step) ** 1.5))
 
 
-class RootHinge(Loss):
+class RootHinge(Sublinear):
     """[√[p]₊ − √u]₊², where the first half of the entries holds the p and the second their u.
 
     It is infinite for u < 0. It grows in proportion to its
@@ -73,10 +73,8 @@ class RootHinge(Loss):
 
     def range(self, low: Array, high: Array) -> tuple[Array, Array]:
         """It rises with p and falls with u. Moving those covers the roots' rounding."""
-        (low_p, low_u), (high_p, high_u) = (
-            _halves(low * (1 - 4 * EPS)),
-            _halves(high * (1 + 4 * EPS)),
-        )
+        low_p, low_u = _halves(low * (1 - 4 * EPS))
+        high_p, high_u = _halves(high * (1 + 4 * EPS))
         return _shared(low_p, high_u) * (1 - 4 * EPS), _shared(high_p, low_u) * (1 + 4 * EPS)
 
     def subgradient(self, z: Array) -> Array:
@@ -131,9 +129,6 @@ class RootHinge(Loss):
         a, b = _halves(slope)
         m = np.maximum(-b, 0.0)
         return np.concatenate([np.clip(a, 0.0, m / (1 + m) * (1 - 2 * EPS)), -m])
-
-    def conjugate(self, slope: Array) -> Array:
-        return np.zeros_like(slope)
 
 
 def _halves(values: Array) -> tuple[Array, Array]:

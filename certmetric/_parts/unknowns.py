@@ -94,13 +94,9 @@ def metric(name: str, domain: Domain | None = None) -> Unknown:
         raise TypeError(f"domain must be psd(), diagonal() or bases(U), not {domain!r:.80}")
     if getattr(domain, "cone", None) == "psd":
         raise ValueError('only the problem\'s own metric can lie in bases(U, cone="psd")')
-    return Unknown(checked_name(name), domain or Psd())
-
-
-def checked_name(name: object) -> str:
-    """It is printed in formulas, so it may hold no markup."""
+    # The name is printed in formulas, so it may hold no markup.
     if not (isinstance(name, str) and name.isascii() and name.isidentifier()) or name == "A":
         raise ValueError(
             f"an unknown's name must be letters, digits and _, and not A itself, not {name!r:.80}"
         )
-    return name
+    return Unknown(name, domain or Psd())

@@ -53,10 +53,8 @@ def term(loss: Loss, z: Distances, weight: ArrayLike = 1.0) -> Term:
     if not isinstance(z, Distances):
         given = "a bare rule" if isinstance(z, ClassPairs) else f"{z!r:.80}"
         raise TypeError(f"{loss.name}() takes distance(pairs), with numbers added, not {given}")
-    if not all(
-        np.isfinite(x).all()
-        for x in (z.offset, *(s for _, s in z.parts), *(m.matrix.data for m in z.mapped))
-    ):
+    numbers = (z.offset, *(s for _, s in z.parts), *(m.matrix.data for m in z.mapped))
+    if not all(np.isfinite(x).all() for x in numbers):
         raise ValueError(f"the numbers in {loss.name}()'s distances overflow; rescale them")
     weights = z.per_entry(f"{loss.name}()'s weight", weight)
     if np.any(weights < 0):

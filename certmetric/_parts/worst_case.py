@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp, wrightomega, xlogy
 
 from certmetric._numerics import EPS, Array, Indices
-from certmetric._parts.losses import Loss
+from certmetric._parts.losses import Loss, Sublinear
 
 _MAX_NEWTON_STEPS = 60
 
@@ -26,11 +26,8 @@ class _Joint(Loss):
         return np.append(self._whole(z)[0], np.zeros(len(z) - 1))
 
     def range(self, low: Array, high: Array) -> tuple[Array, Array]:
-        (least, below), (most, above), rest = (
-            self._whole(low),
-            self._whole(high),
-            np.zeros(len(low) - 1),
-        )
+        (least, below), (most, above) = self._whole(low), self._whole(high)
+        rest = np.zeros(len(low) - 1)
         return np.append(least - below, rest), np.append(most + above, rest)
 
     def _groups(self, size: int) -> Indices:
@@ -44,7 +41,7 @@ class _Joint(Loss):
 
 
 @dataclass(frozen=True, eq=False)
-class TopK(_Joint):
+class TopK(_Joint, Sublinear):
     """The mean of the `k` largest entries: the largest uᵀz over 0 ≤ u ≤ 1/k with Σu = 1."""
 
     k: int
@@ -71,9 +68,6 @@ class TopK(_Joint):
         room = (1 / self.k - u) * (u > 0) if lack > 0 else u
         return np.asarray(np.clip(u + room * (lack / (room.sum() or 1.0)), 0.0, 1 / self.k))
 
-    def conjugate(self, slope: Array) -> Array:
-        return np.zeros_like(slope)
-
     def bend(self, z: Array, step: Array) -> Array:
         slope = self._projected(z / step)
         return ((slope > 0) & (slope < 1 / self.k)).astype(np.float64)
@@ -84,15 +78,12 @@ class TopK(_Joint):
         v = v - np.partition(v, -self.k)[-self.k]
         # ν lies between −cap, where k entries are full, and cap, where at most k − 1 are above 0.
         near, full = np.sort(v[(v > -cap) & (v < 2 * cap)]), np.count_nonzero(v >= 2 * cap)
-        kinks, sums = (
-            np.sort(np.concatenate([near, near - cap])).clip(-cap, cap),
-            np.append(0.0, np.cumsum(near)),
-        )
+        kinks = np.sort(np.concatenate([near, near - cap])).clip(-cap, cap)
+        sums = np.append(0.0, np.cumsum(near))
         low, high = near.searchsorted(kinks), near.searchsorted(kinks + cap)
         totals = sums[high] - sums[low] - (high - low) * kinks + (len(near) - high + full) * cap
-        return np.asarray(
-            np.clip(v - np.interp(-1.0, np.maximum.accumulate(-totals), kinks), 0.0, cap)
-        )
+        nu = np.interp(-1.0, np.maximum.accumulate(-totals), kinks)
+        return np.asarray(np.clip(v - nu, 0.0, cap))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,11 +108,9 @@ class LogSumExp(_Joint):
 
     def admit(self, slope: Array) -> Array:
         shares = np.clip(slope, 0.0, 1.0)
-        return (
-            np.asarray(shares / shares.sum())
-            if shares.any()
-            else np.full(len(slope), 1 / len(slope))
-        )
+        if not shares.any():
+            return np.full(len(slope), 1 / len(slope))
+        return np.asarray(shares / shares.sum())
 
     def _slope_error(self, slope: Array) -> float:
         """Dividing by their sum changes the slopes by less than their own rounding is allowed."""
