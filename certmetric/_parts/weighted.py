@@ -50,9 +50,7 @@ def term(loss: Loss, z: Distances, weight: ArrayLike = 1.0) -> Term:
     """
     if not isinstance(loss, Loss):
         raise TypeError(f"loss must be an instance of a subclass of Loss, not {loss!r}")
-    if not isinstance(z, Distances):
-        given = "a bare rule" if isinstance(z, ClassPairs) else f"{z!r:.80}"
-        raise TypeError(f"{loss.name}() takes distance(pairs), with numbers added, not {given}")
+    _require_distances(loss.name, z)
     numbers = (z.offset, *(s for _, s in z.parts), *(m.matrix.data for m in z.mapped))
     if not all(np.isfinite(x).all() for x in numbers):
         raise ValueError(f"the numbers in {loss.name}()'s distances overflow; rescale them")
@@ -63,6 +61,12 @@ def term(loss: Loss, z: Distances, weight: ArrayLike = 1.0) -> Term:
             "weights must be at least 0, or the objective would not be convex"
         )
     return Term(loss, z, weights)
+
+
+def _require_distances(name: str, z: object) -> None:
+    if not isinstance(z, Distances):
+        given = "a bare rule" if isinstance(z, ClassPairs) else f"{z!r:.80}"
+        raise TypeError(f"{name}() takes distance(pairs), with numbers added, not {given}")
 
 
 def hinge(z: Distances, weight: ArrayLike = 1.0) -> Term:
@@ -142,15 +146,15 @@ def constraint(z: Distances, weight: ArrayLike = 1.0) -> Term:
 
 def slack_divergence(z: Distances, bound: ArrayLike, weight: ArrayLike = 1.0) -> Term:
     """Return Σ w·φ(z/b) over the entries above their `bound` b, for φ(t) = t − log t − 1."""
+    _require_distances("slack_divergence", z)
     bounds = z.per_entry("slack_divergence()'s bound", bound)
     if not bounds.all():
         raise ValueError("slack_divergence()'s bound must not be 0")
     whole = term(losses.SlackDivergence(bounds), z, weight)
     if not bounds.ndim or whole.weight.all():
         return whole
-    return _weighed(
-        whole, losses.SlackDivergence(bounds[np.broadcast_to(whole.weight > 0, len(z))])
-    )
+    counts = np.broadcast_to(whole.weight > 0, len(z))
+    return _weighed(whole, losses.SlackDivergence(bounds[counts]))
 
 
 def negative_root(z: Distances, weight: ArrayLike = 1.0) -> Term:
@@ -183,4 +187,4 @@ def _weighed(whole: Term, loss: Loss) -> Term:
     """Keep the entries of positive weight, with the `loss` that is left for them."""
     weights = np.broadcast_to(whole.weight, len(whole.z))
     kept = np.flatnonzero(weights)
-    return Term(loss, Distances.of(whole.z.listed().subset(kept)), weights[kept])
+    return Term(loss, whole.z.subset(kept), weights[kept])

@@ -238,6 +238,7 @@ def test_an_infeasible_problem_names_the_term():
         (lambda: compose(X, [t.trace(1), t.psd()]), "belongs in domain="),
         (lambda: t.hinge(np.ones(3)), "takes distance"),
         (lambda: t.hinge(t.same_class([0, 0, 1])), "takes distance.*not a bare rule"),
+        (lambda: t.slack_divergence(t.same_class([0, 0, 1]), 1.0), "not a bare rule"),
     ],
 )
 def test_a_bad_composition_is_refused_in_words(build, message):

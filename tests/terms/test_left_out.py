@@ -49,8 +49,11 @@ def test_labels_of_plus_and_minus_one_are_explained():
     [
         lambda k, w: t.root_hinge(t.distance(np.c_[k, k + 1]), t.distance(np.c_[k, k + 3]), w),
         lambda k, w: t.slack_divergence(t.distance(np.c_[k, k + 1]), 0.01 * (1 + k), w),
+        lambda k, w: t.slack_divergence(
+            t.distance(np.c_[k, k + 1]) + t.scalar("b", 1, 2), 0.01 * (1 + k), w
+        ),
     ],
-    ids=["root_hinge", "slack_divergence"],
+    ids=["root_hinge", "slack_divergence", "slack_divergence with a scalar"],
 )
 @pytest.mark.parametrize("weights", [[1, 0, 2, 0, 3], [0, 0, 0, 0, 0]])
 def test_an_entry_of_weight_zero_is_left_out(loss, weights):
