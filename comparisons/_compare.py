@@ -24,8 +24,7 @@ from certmetric.comparisons._engine import (
     conduct,
     is_continuous,
 )
-from certmetric.comparisons._methods import METHODS
-from certmetric.comparisons._predictors import CLASSIFIERS, FOR_EMBEDDINGS, REGRESSORS
+from certmetric.comparisons._methods import CLASSIFIERS, FOR_EMBEDDINGS, METHODS, REGRESSORS
 
 DEFAULT_METHODS = ("euclidean", "rlmm", "cdml")
 DEFAULT_SPLITS = 5

@@ -29,22 +29,18 @@ class Posed(NamedTuple):
 
 def against_metric_learn(options: Options) -> Iterator[Measurement]:
     for name in ("wine", "sonar", "vehicle", "digits"):
-        yield from on_data(name, options)
+        # All of digits is the large case. LMNN's peer is too slow for it, and RCA's is singular.
+        is_large = name == "digits"
+        split = Split.of(name, holds_out=not is_large)
+        for title, posed in shared_problems(split.X, split.y).items():
+            if not (is_large and title in ("LMNN", "RCA")):
+                yield _race(f"{title}, {name}", posed, split, options)
 
 
 def lmnn(options: Options) -> Iterator[Measurement]:
     for name in ("wine", "vehicle", "segment"):
         split = Split.of(name)
         yield _race(f"LMNN, {name}", _posed_lmnn(split.X, split.y), split, options)
-
-
-def on_data(name: str, options: Options) -> Iterator[Measurement]:
-    """All of digits is the large case. LMNN's peer is too slow for it, and RCA's is singular."""
-    is_large = name == "digits"
-    split = Split.of(name, holds_out=not is_large)
-    for title, posed in shared_problems(split.X, split.y).items():
-        if not (is_large and title in ("LMNN", "RCA")):
-            yield _race(f"{title}, {name}", posed, split, options)
 
 
 def _race(work: str, posed: Posed, split: Split, options: Options) -> Measurement:
@@ -114,8 +110,7 @@ def beside(
         notes += f"{their_objective(ours.problem, answer):.7g}"
         notes += f" at iteration {answer['n_iter']}" if answer["n_iter"] >= 0 else ""
         if len(split.y_test) and len(answer["factor"]):
-            accuracies = (split.accuracy(factor) for factor in (ours.factor, answer["factor"]))
-            notes += "; accuracy {:.1%} against {:.1%}".format(*accuracies)
+            notes += f"; {split.compared(ours.factor, answer['factor'])}"
     is_stopped = "is_stopped" in answer
     return Measurement(work, seconds, "metric-learn", float(answer["seconds"]), is_stopped, notes)
 

@@ -8,18 +8,17 @@ import argparse
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
-from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import train_test_split
-from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from sklearn.preprocessing import FunctionTransformer
 
 from certmetric._numerics import running_on, thread_pools
-from certmetric.comparisons._datasets import ISOLET, load_dataset
+from certmetric.comparisons._bench.peers import Split
+from certmetric.comparisons._bench.timing import timed
 from certmetric.estimators import ITML, LMNN, LocalRLMM
 
 DATASETS = (
@@ -43,8 +42,6 @@ METHODS = {
     "LMNN": LMNN,
     "LocalRLMM": LocalRLMM,
 }
-_MOST_ROWS = 5000
-_ISOLET_COMPONENTS = 50
 
 
 class Fit(NamedTuple):
@@ -58,26 +55,13 @@ class Fit(NamedTuple):
     gap: float | None
 
 
-def split(name: str, seed: int) -> tuple[Any, Any, Any, Any]:
-    """Return training rows, test rows and their labels: 70/30, z-scored on the training rows."""
-    X, y = load_dataset(name)
-    if len(X) > _MOST_ROWS:
-        X, _, y, _ = train_test_split(X, y, train_size=_MOST_ROWS, stratify=y, random_state=seed)
-    train, test, *labels = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
-    reduction = [PCA(_ISOLET_COMPONENTS, svd_solver="full")] if name in ISOLET else []
-    prepare = make_pipeline(StandardScaler(), *reduction).fit(train)
-    return prepare.transform(train), prepare.transform(test), labels[0], labels[1]
-
-
 def measure(name: str, seed: int, methods: Sequence[str]) -> Iterator[Fit]:
     """Fit each method on one split, and score it by 3-NN."""
-    train, test, train_labels, test_labels = split(name, seed)
+    split = Split.of(name, seed)
     for method in methods:
-        started = time.process_time()
-        model = METHODS[method]().fit(train, train_labels)
-        seconds = time.process_time() - started
-        voter = KNeighborsClassifier(3).fit(model.transform(train), train_labels)
-        accuracy = 100 * voter.score(model.transform(test), test_labels)
+        fit = partial(METHODS[method]().fit, split.X, split.y)
+        seconds, model = timed(fit, clock=time.process_time)
+        accuracy = 100 * split.accuracy(model.transform)
         yield Fit(name, seed, method, accuracy, seconds, getattr(model, "gap_", None))
 
 

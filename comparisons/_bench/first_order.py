@@ -2,25 +2,17 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from certmetric import CDML, ITML, LMNN, RDML, RLMM, SCDML, LocalRLMM, fast
 from certmetric.comparisons._bench.scale import blobs, named_rows
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process
-from certmetric.problems import Problem, Solution
+from certmetric.problems import Problem, Progress, Solution
 
 _TOLS = {"admm": 1e-3, "subgradient": 1e-2}
 _SECONDS = 60.0
 _LETTER_TIMES_NEWTON = 10
 _LABELED_SHARE = 0.3
-
-
-class _Stop(NamedTuple):
-    """What is kept of a solution, so that little travels back from another process."""
-
-    seconds: float
-    objective: float
-    gap: float
 
 
 def first_order(options: Options) -> Iterator[Measurement]:
@@ -64,13 +56,14 @@ def _small_problem(model: Any) -> Problem:
     return problem
 
 
-def _solve(problem: Problem, solver: str, time_limit: float, warm_up: Problem) -> _Stop:
+def _solve(problem: Problem, solver: str, time_limit: float, warm_up: Problem) -> Progress:
     fast.solve(warm_up, solver, max_iter=3)
     found = fast.solve(problem, solver, tol=_TOLS[solver], time_limit=time_limit)
-    return _Stop(found.seconds, found.objective, found.gap)
+    # Not the solution itself, so that little travels back from another process.
+    return Progress(found.n_iter, found.seconds, found.objective, found.lower_bound, found.gap)
 
 
-def _row(work: str, stop: _Stop, best: Solution) -> Measurement:
+def _row(work: str, stop: Progress, best: Solution) -> Measurement:
     excess = best.problem.gap(stop.objective, best.objective)
     notes = f"gap {stop.gap:.1e}; true excess {excess:.1e}"
     return Measurement(work, stop.seconds, f"newton to {best.gap:.0e}", best.seconds, notes=notes)

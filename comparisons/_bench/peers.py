@@ -2,23 +2,29 @@
 
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from certmetric import fast, problems
 from certmetric._numerics import Array, Indices
+from certmetric.comparisons._bench.scale import named_rows
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
-from certmetric.comparisons._datasets import load_dataset
+from certmetric.comparisons._datasets import ISOLET
+
+_MOST_ROWS = 5000
+_ISOLET_COMPONENTS = 50
 
 
 class Split(NamedTuple):
-    """Training rows and test rows, z-scored on the former."""
+    """Training rows and test rows, 70 to 30 and z-scored on the former. Isolet is then reduced."""
 
     X: Array
     y: Indices
@@ -26,18 +32,28 @@ class Split(NamedTuple):
     y_test: Indices
 
     @classmethod
-    def of(cls, name: str, *, holds_out: bool = True) -> "Split":
-        X, labels = load_dataset(name)
-        y = np.unique(labels, return_inverse=True)[1]
+    def of(cls, name: str, seed: int = 0, *, holds_out: bool = True) -> "Split":
+        X, y = named_rows(name)
         if not holds_out:
             return cls(StandardScaler().fit_transform(X), y, X[:0], y[:0])
-        X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
-        scaler = StandardScaler().fit(X)
-        return cls(scaler.transform(X), y, scaler.transform(X_test), y_test)
+        if len(X) > _MOST_ROWS:
+            X, _, y, _ = train_test_split(
+                X, y, train_size=_MOST_ROWS, stratify=y, random_state=seed
+            )
+        X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+        reduction = [PCA(_ISOLET_COMPONENTS, svd_solver="full")] if name in ISOLET else []
+        prepare = make_pipeline(StandardScaler(), *reduction).fit(X)
+        return cls(prepare.transform(X), y, prepare.transform(X_test), y_test)
 
-    def accuracy(self, factor: Array) -> float:
-        voters = KNeighborsClassifier(3).fit(self.X @ factor.T, self.y)
-        return float(voters.score(self.X_test @ factor.T, self.y_test))
+    def accuracy(self, transform: Callable[[Array], Array]) -> float:
+        """Return the share of test rows that 3-NN labels correctly after `transform`."""
+        voters = KNeighborsClassifier(3).fit(transform(self.X), self.y)
+        return float(voters.score(transform(self.X_test), self.y_test))
+
+    def compared(self, ours: Array, theirs: Array) -> str:
+        """Word the accuracies under two metrics, each given by its factor."""
+        own, other = self.accuracy(lambda X: X @ ours.T), self.accuracy(lambda X: X @ theirs.T)
+        return f"accuracy {own:.1%} against {other:.1%}"
 
 
 def against_peers(options: Options) -> Iterator[Measurement]:
@@ -57,7 +73,7 @@ def _other_objectives(name: str, python: Path) -> Iterator[Measurement]:
         "NCA": timed(lambda: nca.fit(X, y).components_),
     }
     for rival, (rival_seconds, factor) in rivals.items():
-        notes = f"accuracy {split.accuracy(ours.factor):.1%} against {split.accuracy(factor):.1%}"
+        notes = split.compared(ours.factor, factor)
         yield Measurement(f"LMNN, 70% of {name}", seconds, rival, rival_seconds, notes=notes)
 
 

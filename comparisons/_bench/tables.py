@@ -26,7 +26,7 @@ from certmetric.comparisons._bench.defaults import table
 from certmetric.comparisons._bench.public_tables import SETS, load_table
 from certmetric.comparisons._bench.timing import peak_megabytes
 from certmetric.comparisons._engine import encoded
-from certmetric.comparisons._predictors import CLASSIFIERS, REGRESSORS
+from certmetric.comparisons._methods import CLASSIFIERS, REGRESSORS
 
 _MOST_ROWS = 800
 # A forest gives some true classes a probability of 0, which would make its log-loss infinite.
@@ -74,16 +74,24 @@ def measure(name: str, X: pd.DataFrame, y: Any, split: Any, methods: Any) -> Ite
         yield fit
 
 
+def _folds(name: str, *, is_numeric: bool) -> Iterator[tuple[pd.DataFrame, Any, Any]]:
+    """Yield a sample of a table's rows and their targets, with each of five splits of them."""
+    X, y = load_table(name, is_numeric=is_numeric)
+    kept = np.random.default_rng(1).permutation(len(X))[:_MOST_ROWS]
+    for split in KFold(5, shuffle=True, random_state=1).split(kept):
+        yield X.iloc[kept], y[kept], split
+
+
 def accuracy(part: str, only: Sequence[str] | None) -> None:
     """Score a set of tables by five-fold cross-validation."""
     for is_numeric, names in zip((False, True), SETS[part], strict=True):
         methods = {k: v for k, v in models(is_numeric=is_numeric).items() if k in (only or [k])}
+        if not methods:  # k-NN is only among those for a numeric target.
+            continue
         fits: list[Fit] = []
         for name in names.split():
-            X, y = load_table(name, is_numeric=is_numeric)
-            kept = np.random.default_rng(1).permutation(len(X))[:_MOST_ROWS]
-            for split in KFold(5, shuffle=True, random_state=1).split(kept):
-                fits += measure(name, X.iloc[kept], y[kept], split, methods)
+            for X, y, split in _folds(name, is_numeric=is_numeric):
+                fits += measure(name, X, y, split, methods)
         print(f"{part}: {'R²' if is_numeric else 'accuracy'}, %\n\n{table(fits, 'score', 1)}\n")
         if not is_numeric:
             print(f"{part}: log-loss\n\n{table(fits, 'log_loss', 3)}\n")
@@ -91,13 +99,11 @@ def accuracy(part: str, only: Sequence[str] | None) -> None:
 
 def coverage(part: str) -> None:
     """Print how many targets the 90% intervals hold, by five-fold cross-validation."""
-    shares = {}
-    for name in SETS[part].numbers.split():
-        X, y = load_table(name, is_numeric=True)
-        kept, hits = np.random.default_rng(1).permutation(len(X))[:_MOST_ROWS], []
-        for train, test in KFold(5, shuffle=True, random_state=1).split(kept):
+    shares, (_, names) = {}, SETS[part]
+    for name in names.split():
+        hits = []
+        for X, y, (train, test) in _folds(name, is_numeric=True):
             model = REGRESSORS["tablemetric"].build({}, seed=0)
-            train, test = kept[train], kept[test]
             low, high = model.fit(X.iloc[train], y[train]).predict_interval(X.iloc[test]).T
             hits.append((low <= y[test]) & (y[test] <= high))
         shares[name] = 100 * np.concatenate(hits).mean()

@@ -13,7 +13,15 @@ import pytest
 from certmetric import ITML, RLMM, fast, problems
 from certmetric.cli import main
 from certmetric.comparisons import _bench
-from certmetric.comparisons._bench import audit, cluster_scale, composed, first_order, scale, speed
+from certmetric.comparisons._bench import (
+    audit,
+    cluster_scale,
+    composed,
+    first_order,
+    scale,
+    speed,
+    tables,
+)
 from certmetric.comparisons._bench.peers import Split
 from certmetric.comparisons._bench.timing import Measurement, Options, in_new_process
 from certmetric.comparisons._bench.whole_fit import whole_fit
@@ -130,3 +138,11 @@ def test_a_problem_that_the_reference_refuses_keeps_our_time(monkeypatch):
     row = speed.race(partial(problems.rlmm, *speed.training_rows("wine")), "", Options(1.0, None))
     assert row.ratio is None
     assert "no baseline: this rlmm problem is too large" in row.notes
+
+
+def test_a_method_for_numbers_alone_skips_the_tables_with_classes(monkeypatch, capsys):
+    monkeypatch.setitem(tables.SETS, "design", ("iris", "diabetes"))
+    tables.main(["--parts", "design", "--methods", "k-NN"])
+    printed = capsys.readouterr().out
+    assert "| diabetes |" in printed
+    assert "iris" not in printed
