@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from certmetric.comparisons._datasets import ISOLET
 from certmetric.comparisons._engine import Study
-from certmetric.comparisons._papers import published
-from certmetric.comparisons._papers.experiments import SMALL
+from certmetric.comparisons._papers.experiments import EXPERIMENTS, RLMM_METHODS, SMALL
 from certmetric.comparisons._reports import (
     TEST_COLUMNS,
     UNDECIDED,
@@ -40,16 +39,16 @@ CLAIMS = {
     "S-RLMM improves on RLMM": _leads("srlmm", ["rlmm"], [n for n in SMALL if n != "glass"]),
     "S-CDML improves on CDML": _leads("scdml", ["cdml"], SMALL),
     "CDML wins except on wine": [
-        *_leads("cdml", published.CDML_SUPERVISED, _NOT_WINE),
+        *_leads("cdml", EXPERIMENTS["cdml-table2"].methods, _NOT_WINE),
         *_leads("rlmm", ["cdml"], ["wine"]),
     ],
     "S-CDML wins except on wine": [
-        *_leads("scdml", published.CDML_SEMI_SUPERVISED, _NOT_WINE),
+        *_leads("scdml", EXPERIMENTS["cdml-table3"].methods, _NOT_WINE),
         *_leads("srlmm", ["scdml"], ["wine"]),
     ],
     "ADMM beats smoothing": _leads("cdml-admm", ["cdml-smoothed"], SMALL),
     "RLMM leads on Isolet": [
-        Lead("rlmm", other, ISOLET) for other in published.RLMM_METHODS if other != "rlmm"
+        Lead("rlmm", other, ISOLET) for other in RLMM_METHODS if other != "rlmm"
     ],
 }
 _METHOD = (
