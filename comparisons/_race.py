@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,6 @@ from certmetric._numerics import checks
 from certmetric._verification import nearest_feasible, random_cases
 from certmetric.files import write_csv
 from certmetric.problems import Problem, Progress, Solution, Status
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 BACKENDS = ("SCS", "CLARABEL")
 FILES = ("gaps.csv", "history.csv", "gaps.png", "gaps.pdf")
@@ -78,7 +75,7 @@ class Race:
         if axes is None:
             import matplotlib.pyplot as plt
 
-            axes = _panels(plt.figure(figsize=(7, 5.2), layout="constrained"))
+            axes = _panels(plt.figure())
         for number, (name, own) in enumerate(self.solutions.items()):
             style = {"color": f"C{number}", "marker": "osD^vP*X"[number % 8], "label": name}
             style["linestyle"] = "--" if name.startswith("reference") else "-"
@@ -117,7 +114,7 @@ class Race:
         write_csv(out / FILES[0], table.columns, table.where(table.notna(), None).to_numpy())
         steps = ((name, *step) for name, own in self.solutions.items() for step in own.history)
         write_csv(out / FILES[1], ("solver", *_MEASURES), steps)
-        figure = Figure(figsize=(7, 5.2), layout="constrained")
+        figure = Figure()
         self.plot(_panels(figure))
         if title:
             figure.suptitle(title, parse_math=False)
@@ -126,9 +123,9 @@ class Race:
                 figure.savefig(stream, format=name[-3:], dpi=150)
 
 
-def _panels(figure: Any) -> "list[list[Axes]]":
-    panels: list[list[Axes]] = figure.subplots(2, 2, sharex="col", sharey="row")
-    return panels
+def _panels(figure: Any) -> Any:
+    figure.set(size_inches=(7, 5.2), layout_engine="constrained")
+    return figure.subplots(2, 2, sharex="col", sharey="row")
 
 
 def race(

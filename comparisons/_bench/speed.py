@@ -9,8 +9,9 @@ import numpy as np
 
 from certmetric import fast, problems, reference
 from certmetric.comparisons._bench.timing import Measurement, Options, timed
+from certmetric.comparisons._cases import as_published
 from certmetric.comparisons._datasets import load_dataset
-from certmetric.comparisons._engine import ISOLET_PREPARATION, Case, Part, Protocol, prepare
+from certmetric.comparisons._engine import Case, Part, Protocol, prepare
 from certmetric.problems import Problem, Solution
 
 _TOL = 1e-6
@@ -88,14 +89,13 @@ def warm_grid(options: Options) -> Iterator[Measurement]:
 
 def training_rows(name: str) -> Part:
     """Return the training rows of the papers' first split."""
-    protocol = Protocol(**ISOLET_PREPARATION) if name.startswith("isolet") else Protocol()
-    case = Case.of(name, *load_dataset(name), protocol)
-    return prepare(case, case.split(0)).train
+    case = Case.of(name, *load_dataset(name), as_published(name, Protocol()))
+    return prepare(case, 0).train
 
 
-def solved(build: Build, solver: str = "auto", tol: float = _TOL) -> tuple[float, Solution]:
+def solved(build: Build, solver: str = "auto") -> tuple[float, Solution]:
     """Time the fastest of three solves. Each has a new problem, with nothing cached."""
-    solve = partial(fast.solve, solver=solver, tol=tol, time_limit=OUR_SECONDS)
+    solve = partial(fast.solve, solver=solver, tol=_TOL, time_limit=OUR_SECONDS)
     return min((timed(partial(solve, build()), 1) for _ in range(3)), key=lambda run: run[0])
 
 

@@ -4,9 +4,8 @@ from certmetric.comparisons._engine.encoding import encoded, is_continuous
 from certmetric.comparisons._engine.executors import Executor
 from certmetric.comparisons._engine.fingerprint import versions
 from certmetric.comparisons._engine.illustrate import TRACE_SECONDS
-from certmetric.comparisons._engine.lmnn import PrincipalLMNN
 from certmetric.comparisons._engine.protocol import ISOLET_PREPARATION, Case, Protocol, prepare
-from certmetric.comparisons._engine.recipe import Grid, Method, Recipe
+from certmetric.comparisons._engine.recipe import Grid, Method, PrincipalLMNN, Recipe
 from certmetric.comparisons._engine.run import plain
 from certmetric.comparisons._engine.scores import Part, score_named
 from certmetric.comparisons._engine.store import Store

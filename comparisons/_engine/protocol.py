@@ -288,14 +288,9 @@ class Prepared(NamedTuple):
         return self._replace(final=self.train, test=self.validation, searches=searches)
 
 
-def prepare(
-    case: Case, split: Split, *, as_given: bool = False, whole: Split | None = None
-) -> Prepared:
-    """Encode, scale and reduce the rows. Unless the run is transductive, no test row has a say.
-
-    `whole` is the split with the classes that are held out of it.
-    """
-    protocol = case.protocol
+def prepare(case: Case, index: int, *, as_given: bool = False) -> Prepared:
+    """Encode, scale and reduce a split's rows. Unless it is transductive, no test row has a say."""
+    protocol, split = case.protocol, case.split(index)
     known = np.concatenate([split.train, split.validation])
     extra = np.flatnonzero(case.codes < 0)
     if protocol.transductive:
@@ -311,7 +306,8 @@ def prepare(
     # Validation rows lose their labels and join the pool, unless they are refitted on or searched.
     pool = extra if is_refitted or protocol.is_fresh else np.concatenate([split.validation, extra])
     searches = {"": (validation, test)} if protocol.is_fresh else {}
-    if protocol.unseen_classes and whole is not None:
+    if protocol.unseen_classes:
+        whole = case.whole_split(index)
         corpus, queries = map(part, map(np.setdiff1d, whole[1:], split[1:]))
         searches |= {UNSEEN: (corpus, queries), AMONG_ALL: (part(whole.validation), queries)}
     final = part(known) if is_refitted else train

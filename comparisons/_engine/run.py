@@ -130,22 +130,19 @@ def _choice(task: Task) -> tuning.Choice:
 
 # Methods run split by split, so a few entries let them share the preparation and their pilots.
 _remembered_choice = functools.lru_cache(maxsize=4)(_choice)
+_prepared = functools.lru_cache(maxsize=2)(prepare)
 
 
 def _rows_for(task: Task) -> Prepared:
     case, recipe = task.case, task.recipe
     is_raw = recipe.takes_tables or (recipe.takes_embeddings and isinstance(case.X, np.ndarray))
-    return _prepared(case, task.split, is_raw and case.protocol.pca is None)
+    return _prepared(case, task.split, as_given=is_raw and case.protocol.pca is None)
 
 
 def _picture(task: Task, after: Part) -> dict[str, list[Any]]:
     codes = task.case.codes[task.case.split(task.split).test]
-    return illustrate.picture(Part(_prepared(task.case, task.split, False).test.X, codes), after)
-
-
-@functools.lru_cache(maxsize=2)
-def _prepared(case: Case, split: int, as_given: bool) -> Prepared:
-    return prepare(case, case.split(split), as_given=as_given, whole=case.whole_split(split))
+    before = _prepared(task.case, task.split, as_given=False).test.X
+    return illustrate.picture(Part(before, codes), after)
 
 
 def _proof(model: Any) -> dict[str, Any]:

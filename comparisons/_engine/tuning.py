@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certmetric._numerics import Array, checks
-from certmetric.comparisons._engine.lmnn import PrincipalLMNN
 from certmetric.comparisons._engine.protocol import Prepared, Protocol
-from certmetric.comparisons._engine.recipe import Recipe
+from certmetric.comparisons._engine.recipe import PrincipalLMNN, Recipe
 from certmetric.comparisons._engine.scores import Part, is_search, score_named
 from certmetric.comparisons._engine.search import Search
 from certmetric.problems import Status

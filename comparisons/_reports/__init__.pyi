@@ -1,40 +1,21 @@
-from . import plots, records
-from .html import Plot, Section
-from .markup import Table, latex_table, show
-from .ranking import Ranking
-from .report import summary_sections, write_results
-from .statistics import Estimate, advantage
-from .summary import main_tables, summary_table
-from .tables import (
-    TEST_COLUMNS,
-    UNDECIDED,
-    UNTESTED,
-    mean_seconds,
-    paired_tests,
-    score_column,
-    worst_gap,
-)
-
-__all__ = [
-    "TEST_COLUMNS",
-    "UNDECIDED",
-    "UNTESTED",
-    "Estimate",
-    "Plot",
-    "Ranking",
-    "Section",
-    "Table",
-    "advantage",
-    "latex_table",
-    "main_tables",
-    "mean_seconds",
-    "paired_tests",
-    "plots",
-    "records",
-    "score_column",
-    "show",
-    "summary_sections",
-    "summary_table",
-    "worst_gap",
-    "write_results",
-]
+from . import plots as plots
+from . import records as records
+from .html import Plot as Plot
+from .html import Section as Section
+from .markup import Table as Table
+from .markup import latex_table as latex_table
+from .markup import show as show
+from .ranking import Ranking as Ranking
+from .report import summary_sections as summary_sections
+from .report import write_results as write_results
+from .statistics import Estimate as Estimate
+from .statistics import advantage as advantage
+from .summary import main_tables as main_tables
+from .summary import summary_table as summary_table
+from .tables import TEST_COLUMNS as TEST_COLUMNS
+from .tables import UNDECIDED as UNDECIDED
+from .tables import UNTESTED as UNTESTED
+from .tables import mean_seconds as mean_seconds
+from .tables import paired_tests as paired_tests
+from .tables import score_column as score_column
+from .tables import worst_gap as worst_gap

@@ -21,12 +21,13 @@ def score_columns(study: Study) -> list[str]:
 
 def rows(study: Study) -> list[dict[str, Any]]:
     """Return one row for each data set, method and split."""
+    scores = score_columns(study)
     return [
         {
             "dataset": cell.case.name,
             "method": cell.recipe.name,
             "split": split,
-            **{score: run.scores.get(score) for score in score_columns(study)},
+            **{score: run.scores.get(score) for score in scores},
             **{name: getattr(run, name) for name in _COPIED},
             "params": json.dumps(run.params, ensure_ascii=False),
             "at_edge": " ".join(run.at_edge),

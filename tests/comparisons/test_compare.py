@@ -28,7 +28,7 @@ def test_the_main_job(capsys):
 def test_a_row_can_be_refitted_from_its_parameters(iris):
     run = compare(*iris, methods="rlmm", splits=1).runs.iloc[0]
     case = Case.of("iris", *iris, Protocol())
-    rows = prepare(case, case.split(0))
+    rows = prepare(case, 0)
     model = RLMM(scale=None, **json.loads(run.params)).fit(*rows.train)
     assert (model.objective_, model.lower_bound_) == pytest.approx((run.objective, run.lower_bound))
     assert np.mean(model.predict(rows.test.X, n_neighbors=1) == rows.test.codes) == run.accuracy

@@ -52,7 +52,7 @@ def test_splits_follow_the_seed_and_the_index():
 @pytest.mark.parametrize("pca", [None, 2])
 def test_the_mean_squared_distance_outside_the_test_rows_is_one(iris, pca):
     case = Case.of("iris", *iris, Protocol(pca=pca))
-    rows = prepare(case, case.split(0))
+    rows = prepare(case, 0)
     assert rows.test.X.shape[1] == (pca or 4)
     seen = np.vstack([rows.train.X, rows.validation.X])
     assert pdist(seen, "sqeuclidean").mean() == pytest.approx(1)
@@ -64,14 +64,12 @@ def test_the_pool_is_the_validation_rows_and_the_unlabelled(iris):
     case = Case.of("iris", X, labels, Protocol(scale=None))
     split = case.split(0)
     expected = np.vstack([X[split.validation], X[::10]])
-    assert np.array_equal(
-        prepare(case, split).pool - prepare(case, split).pool[0], expected - expected[0]
-    )
+    assert np.array_equal(prepare(case, 0).pool - prepare(case, 0).pool[0], expected - expected[0])
 
 
 def test_with_folds_the_final_fit_has_all_rows_but_the_fold(iris):
     case = Case.of("iris", *iris, Protocol(folds=5))
-    rows = prepare(case, case.split(0))
+    rows = prepare(case, 0)
     assert [len(part.X) for part in rows[:4]] == [90, 30, 120, 30]
 
 
