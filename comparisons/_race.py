@@ -86,6 +86,8 @@ class Race:
         for ax, label in zip(axes[1], ("seconds", "iterations"), strict=True):
             ax.axhline(max(self.tol, _SMALLEST_SHOWN), color="0.4", linestyle=":", linewidth=1)
             ax.set_xlabel(label)
+            # Within one decade the minor ticks get labels, which would overlap.
+            ax.tick_params(axis="x", which="minor", labelrotation=45)
         lines = axes[0][0].get_lines()
         legend = axes[0][0].figure.legend(
             lines, list(self.solutions), loc="outside lower center", ncols=3, frameon=False
@@ -107,6 +109,7 @@ class Race:
 
     def save(self, folder: str | os.PathLike[str], title: str | None = None) -> None:
         """Write gaps.csv, history.csv, and the plot as gaps.png and gaps.pdf."""
+        from matplotlib import rc_context
         from matplotlib.figure import Figure
 
         out, table = Path(folder), self.table().reset_index().astype(object)
@@ -119,7 +122,8 @@ class Race:
         if title:
             figure.suptitle(title, parse_math=False)
         for name in FILES[2:]:
-            with atomic_writer(out / name) as stream:
+            # Publishers refuse the default fonts, Type 3.
+            with atomic_writer(out / name) as stream, rc_context({"pdf.fonttype": 42}):
                 figure.savefig(stream, format=name[-3:], dpi=150)
 
 

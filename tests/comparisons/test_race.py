@@ -43,6 +43,8 @@ def test_a_users_solver_stops_at_a_proven_gap_beside_the_others(tmp_path):
     assert axes[1][1].get_lines()[0].get_xdata()[-1] == own.n_iter
     result.save(tmp_path)
     assert (tmp_path / "gaps.pdf").read_bytes().startswith(b"%PDF")
+    assert b"/Type3" not in (tmp_path / "gaps.pdf").read_bytes()
+    assert axes[1][0].xaxis.get_minor_ticks()[0].label1.get_rotation() == 45
 
 
 def test_only_the_solvers_own_time_counts(monkeypatch):
