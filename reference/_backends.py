@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -17,22 +17,17 @@ from certmetric.reference._formulation import Formulation
 # SCS takes Ctrl-C for itself, and returns this status.
 _SCS_INTERRUPTED = -5
 
-
-class Attempt(NamedTuple):
-    """A backend, with the iterations that it may take."""
-
-    backend: str
-    max_iter: int
-
-
+# The backends to try in turn, with the iterations that each may take.
 ATTEMPTS = {
-    "auto": (Attempt("SCS", 2_500), Attempt("CLARABEL", 500)),
-    "SCS": (Attempt("SCS", 100_000),),
-    "CLARABEL": (Attempt("CLARABEL", 500),),
+    "auto": {"SCS": 2_500, "CLARABEL": 500},
+    "SCS": {"SCS": 100_000},
+    "CLARABEL": {"CLARABEL": 500},
 }
 
 
-def run(ledger: Ledger, formulation: Formulation, attempt: Attempt, deadline: float) -> int:
+def run(
+    ledger: Ledger, formulation: Formulation, backend: str, max_iter: int, deadline: float
+) -> int:
     """Offer the backend's point and duals to `ledger`. Return its count of iterations."""
     objective = cp.Minimize(formulation.objective / formulation.divisor)
     program = cp.Problem(objective, formulation.constraints)
@@ -42,10 +37,10 @@ def run(ledger: Ledger, formulation: Formulation, attempt: Attempt, deadline: fl
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             # With this, CVXPY passes on the last iterate of a Clarabel run that has stalled.
             reading = {"accept_unknown": True}
-            data, solving, inverse = program.get_problem_data(attempt.backend, solver_opts=reading)
-            settings = _settings(attempt, ledger.tol, deadline - time.perf_counter())
+            data, solving, inverse = program.get_problem_data(backend, solver_opts=reading)
+            settings = _settings(backend, max_iter, ledger.tol, deadline - time.perf_counter())
             answer = solving.solve_via_data(program, data, solver_opts=settings)
-            if attempt.backend == "SCS" and answer["info"]["status_val"] == _SCS_INTERRUPTED:
+            if backend == "SCS" and answer["info"]["status_val"] == _SCS_INTERRUPTED:
                 raise KeyboardInterrupt
             program.unpack_results(answer, solving, inverse)
     except cp.SolverError:
@@ -85,18 +80,18 @@ def _inside(problem: Problem, point: Metric) -> Metric:
     return next((tried for tried in tries if problem.value(tried) < math.inf), point)
 
 
-def _settings(attempt: Attempt, tol: float, seconds: float) -> dict[str, Any]:
+def _settings(backend: str, max_iter: int, tol: float, seconds: float) -> dict[str, Any]:
     """A backend's own residuals must be well below the gap that is to be proven."""
     settings: dict[str, Any]
-    if attempt.backend == "SCS":
+    if backend == "SCS":
         accuracy = max(1e-3 * tol, 1e-13)
-        settings = {"eps_abs": accuracy, "eps_rel": accuracy, "max_iters": attempt.max_iter}
+        settings = {"eps_abs": accuracy, "eps_rel": accuracy, "max_iters": max_iter}
     else:
         accuracy = max(1e-4 * tol, 1e-14)
         settings = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy)
-        settings["max_iter"] = attempt.max_iter
+        settings["max_iter"] = max_iter
     if seconds < math.inf:
         # To SCS, a limit of 0 means none.
-        limit = "time_limit_secs" if attempt.backend == "SCS" else "time_limit"
+        limit = "time_limit_secs" if backend == "SCS" else "time_limit"
         settings[limit] = max(seconds, 1e-6)
     return settings

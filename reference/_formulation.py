@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cvxpy as cp
 
@@ -23,13 +23,6 @@ class Formulation(NamedTuple):
     objective: cp.Expression
     constraints: list[cp.Constraint]
     variable: cp.Expression
-    multipliers: Callable[[DualReader], Multipliers]
+    multipliers: Callable[[DualReader], Multipliers] = lambda dual: Multipliers()
     divisor: float = 1.0
     further: Mapping[str, cp.Expression] = MappingProxyType({})
-
-
-class Recipe(NamedTuple):
-    """A method's formulation, and how to count its terms without forming them."""
-
-    formulate: Callable[[Any], Formulation]
-    n_terms: Callable[[Any], int] = lambda problem: 0

@@ -9,8 +9,7 @@ from scipy.spatial.distance import cdist
 
 from certmetric._model import ChunkletProblem, DiscriminantProblem, GraphProblem
 from certmetric._numerics import Array, Indices, require_memory
-from certmetric._operators import Multipliers
-from certmetric.reference._formulation import Formulation, Recipe
+from certmetric.reference._formulation import Formulation
 
 
 def rca(problem: ChunkletProblem) -> Formulation:
@@ -56,7 +55,6 @@ def discriminant(problem: DiscriminantProblem) -> Formulation:
         # At full rank the limits leave only I, and a conic solver is inexact without an interior.
         limits if problem.n_components < problem.n_features else [B - identity == 0],
         W.T @ B @ W,
-        lambda dual: Multipliers(),
         divisor=float(np.trace(W @ C_b @ W.T)) or 1.0,
     )
 
@@ -95,7 +93,7 @@ def _at_unit_volume(C: Array, shift: float) -> Formulation:
     A = cp.multiply(1 / scale, B)
     cost = cp.sum(cp.multiply(C, A))
     divisor = float(np.linalg.eigvalsh(C / scale)[0] * size) ** 0.5
-    return Formulation(cost, [cp.log_det(B) >= 0], A, lambda dual: Multipliers(), divisor)
+    return Formulation(cost, [cp.log_det(B) >= 0], A, divisor=divisor)
 
 
 def _chunklets(X: Array, chunks: Indices) -> list[Array]:
@@ -107,8 +105,3 @@ def _mean_outer(X: Array, pairs: Indices, weights: Array) -> Array:
     """Return the weighted mean of δδᵀ over `pairs`, or 0 without any."""
     differences = X[pairs[:, 0]] - X[pairs[:, 1]]
     return np.asarray((differences.T * weights) @ differences / (weights.sum() or 1.0))
-
-
-RCA = Recipe(rca)
-SSMETRIC = Recipe(ssmetric)
-DISCRIMINANT = Recipe(discriminant)

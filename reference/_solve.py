@@ -19,9 +19,8 @@ from certmetric._model import (
 )
 from certmetric._numerics import checks
 from certmetric._operators import Metric
-from certmetric.reference import _backends, _srlmm
-from certmetric.reference._table import recipe_for
-from certmetric.reference._twins import COMPOSITION
+from certmetric.reference import _backends, _srlmm, _twins
+from certmetric.reference._table import formulation_of
 
 # An RLMM problem of 156 rows and 50 features has a size of about 19 million.
 MAX_SIZE = 25_000_000
@@ -68,11 +67,10 @@ def solve(
     ledger = Ledger(problem, tol=tol, restores=True)
     attempts = _backends.ATTEMPTS[checks.one_of("backend", backend, _backends.ATTEMPTS)]
     if max_iter is not None:
-        limit = checks.count("max_iter", max_iter)
-        attempts = tuple(attempt._replace(max_iter=limit) for attempt in attempts)
+        attempts = dict.fromkeys(attempts, checks.count("max_iter", max_iter))
     seconds = math.inf if time_limit is None else checks.nonnegative("time_limit", time_limit)
     _refuse_if_large(problem, max_size)
-    run = _Run(attempts, ledger.tol, time.perf_counter() + seconds, attempts[0].backend)
+    run = _Run(attempts, ledger.tol, time.perf_counter() + seconds, next(iter(attempts)))
     if isinstance(problem, Composition):
         find_interior(problem, _search)
     if isinstance(problem, SemiSupervisedProblem):
@@ -96,9 +94,7 @@ def _search(
     problem: Composition, point: Metric, is_found: Callable[[Metric], bool]
 ) -> Metric | None:
     ledger = Ledger(problem, tol=1e-3)
-    _backends.run(
-        ledger, COMPOSITION.formulate(problem), _backends.ATTEMPTS["CLARABEL"][0], math.inf
-    )
+    _backends.run(ledger, _twins.formulate(problem), "CLARABEL", max_iter=500, deadline=math.inf)
     return ledger.point
 
 
@@ -127,9 +123,7 @@ def formulate(problem: Problem, *, max_size: float = MAX_SIZE) -> tuple[cp.Probl
         kind = type(problem).__name__
         raise TypeError(f"problem must come from certmetric.problems, not be a {kind}")
     _refuse_if_large(problem, max_size)
-    if isinstance(problem, SemiSupervisedProblem):
-        raise ValueError("problem is S-RLMM, which is not convex, so CVXPY cannot express it")
-    formulation = recipe_for(problem).formulate(problem)
+    formulation = formulation_of(problem)
     program = cp.Problem(cp.Minimize(formulation.objective), formulation.constraints)
     return program, formulation.variable
 
@@ -138,7 +132,7 @@ def formulate(problem: Problem, *, max_size: float = MAX_SIZE) -> tuple[cp.Probl
 class _Run:
     """The limits of one call of `solve`, the backend that ran last, and why that ended."""
 
-    attempts: tuple[_backends.Attempt, ...]
+    attempts: dict[str, int]
     tol: float
     deadline: float
     backend: str
@@ -146,14 +140,14 @@ class _Run:
 
     def convex(self, ledger: Ledger) -> int:
         """Try the backends in turn until the gap closes. Return their count of iterations."""
-        formulation = recipe_for(ledger.problem).formulate(ledger.problem)
+        formulation = formulation_of(ledger.problem)
         total = 0
-        for attempt in self.attempts:
-            self.backend = attempt.backend
-            n_iter = _backends.run(ledger, formulation, attempt, self.deadline)
+        for backend, max_iter in self.attempts.items():
+            self.backend = backend
+            n_iter = _backends.run(ledger, formulation, backend, max_iter, self.deadline)
             total += n_iter
             ledger.record(total)
-            self.ending = Status.MAX_ITER if n_iter >= attempt.max_iter else Status.STALLED
+            self.ending = Status.MAX_ITER if n_iter >= max_iter else Status.STALLED
             if ledger.verdict is not None or self._is_late():
                 break
         return total
@@ -175,10 +169,10 @@ class _Run:
 def _refuse_if_large(problem: Problem, max_size: float) -> None:
     if max_size != math.inf:
         checks.positive("max_size", max_size)
-    convex = problem
-    if isinstance(problem, SemiSupervisedProblem):
-        convex = problem.convex_step(problem.initial_point())
-    terms = recipe_for(convex).n_terms(convex)
+    # A convex step is equally large at every point, so take it at A = 0.
+    sums = getattr(problem.convex_step(Metric(problem.X[:0])) or problem, "sums", ())
+    # LMNN's formulation has its pull as one matrix.
+    terms = sum(s.size for s in sums if problem.method != "lmnn" or s.has_dual)
     unknowns = problem.n_features * (problem.n_features + 1) // 2
     if (bases := bases_of(problem)) is not None:
         terms += unknowns if bases.cone == "psd" else 0

@@ -1,27 +1,28 @@
 """The formulation for each problem: its paper's own, or else the sum of its terms' twins."""
 
 from certmetric import _model
-from certmetric.reference import _cdml, _hinge_form, _itml, _lmnn, _scatters
-from certmetric.reference._formulation import Recipe
-from certmetric.reference._twins import COMPOSITION
+from certmetric.reference import _papers, _scatters, _twins
+from certmetric.reference._formulation import Formulation
 
-_PAPERS: dict[str, Recipe] = {
-    **dict.fromkeys(("rlmm", "rdml", "localrlmm"), _hinge_form.HINGE_FORM),
-    **dict.fromkeys(("cdml", "scdml"), _cdml.CDML),
-    "lmnn": _lmnn.LMNN,
-    "itml": _itml.ITML,
-}
-_KINDS: dict[type, Recipe] = {
-    _model.Composition: COMPOSITION,
-    _model.ChunkletProblem: _scatters.RCA,
-    _model.GraphProblem: _scatters.SSMETRIC,
-    _model.DiscriminantProblem: _scatters.DISCRIMINANT,
+_PAPERS = {
+    **dict.fromkeys(("rlmm", "rdml", "localrlmm"), _papers.hinge_form),
+    **dict.fromkeys(("cdml", "scdml"), _papers.cdml),
+    "lmnn": _papers.lmnn,
+    "itml": _papers.itml,
 }
 
 
-def recipe_for(problem: _model.Problem) -> Recipe:
+def formulation_of(problem: _model.Problem) -> Formulation:
     """Return the most particular formulation of a convex problem."""
-    recipe = _PAPERS.get(problem.method) or _KINDS.get(type(problem))
-    if recipe is None:
-        raise ValueError(f"{problem!r} was read from a file that lacks what the reference needs")
-    return recipe
+    match problem:
+        case _model.Composition():
+            return _PAPERS.get(problem.method, _twins.formulate)(problem)
+        case _model.ChunkletProblem():
+            return _scatters.rca(problem)
+        case _model.GraphProblem():
+            return _scatters.ssmetric(problem)
+        case _model.DiscriminantProblem():
+            return _scatters.discriminant(problem)
+        case _model.SemiSupervisedProblem():
+            raise ValueError("problem is S-RLMM, which is not convex, so CVXPY cannot express it")
+    raise ValueError(f"{problem!r} was read from a file that lacks what the reference needs")

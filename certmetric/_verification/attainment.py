@@ -13,6 +13,7 @@ import numpy as np
 from certmetric import _parts as t
 from certmetric._model import Composition, UnboundedError, require_bounded
 from certmetric._operators import Frame
+from certmetric.reference._twins import loss_twin
 
 # D's entries are at most 1, so a fall that is no rounding is far above this.
 _FALL = 1e-4
@@ -76,9 +77,9 @@ def _at_infinity(loss: t.Loss, z: Any) -> tuple[Any, Any, list[Any]]:
         excess = z - cp.Variable(len(counted))[anchor]
         return cp.multiply(loss.targets[counted], excess), excess, [excess >= 0]
     if isinstance(loss, t.RootHinge):
-        p, u, mean = (cp.Variable(z.size // 2) for _ in range(3))
-        needed = [p >= z[: p.size], u <= z[p.size :], cp.SOC(p + u, cp.vstack([2 * mean, p - u]))]
-        return cp.hstack([(p + u) / 2 - mean] * 2), 0, needed
+        # It is positively homogeneous, and so its own slope at infinity.
+        slope, needed = loss_twin(loss, z)
+        return slope, 0, needed
     if not loss.elementwise:
         # Entries below the largest keep lowering a log-sum-exp.
         k = getattr(loss, "k", 1)

@@ -8,10 +8,9 @@ from certmetric._numerics import Array, Indices, positive_factor
 from certmetric._operators import Choices, ClassPairs, Multipliers, Slopes
 from certmetric._parts import UNIT_ROWS, Box, Distances
 from certmetric.reference._distances import distance_differences, hinge_loss, list_hinges
-from certmetric.reference._formulation import DualReader, Formulation, Recipe
+from certmetric.reference._formulation import DualReader, Formulation
 from certmetric.reference._twins.domains import Region, domain_twin
-from certmetric.reference._twins.parts import loss_twin, regulariser_twin
-from certmetric.reference._twins.softmax import softmax_pairs
+from certmetric.reference._twins.parts import loss_twin, regulariser_twin, softmax_pairs
 
 
 def formulate(problem: Composition) -> Formulation:
@@ -98,6 +97,3 @@ def _listed(rule: ClassPairs | Choices) -> Indices:
     labeled = np.flatnonzero(rule.codes >= 0)
     pairs = labeled[np.column_stack(np.triu_indices(len(labeled), 1))]
     return np.asarray(pairs[(rule.codes[pairs[:, 0]] == rule.codes[pairs[:, 1]]) == rule.same])
-
-
-COMPOSITION = Recipe(formulate, lambda problem: sum(s.size for s in problem.sums))

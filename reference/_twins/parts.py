@@ -7,7 +7,8 @@ import cvxpy as cp
 import numpy as np
 
 from certmetric import _parts as t
-from certmetric.reference._twins.softmax import softmax_twin
+from certmetric._numerics import Array, Indices
+from certmetric._operators import Choices, ClassChoices, PairChoices
 
 # An expression, with the constraints on any variables of its own.
 Twin = tuple[cp.Expression, list[cp.Constraint]]
@@ -28,6 +29,35 @@ def _root_hinge(loss: t.RootHinge, z: cp.Expression) -> Twin:
     return cp.hstack([half, half]), [p >= z[:count], u <= z[count:], is_geometric]
 
 
+def _targets(choices: Choices) -> tuple[Array, Indices]:
+    """Return t for all pairs of rows, shape (n, n), and the candidates."""
+    if isinstance(choices, PairChoices):
+        targets = np.zeros((max(choices.pairs.max(), choices.candidates.max()) + 1,) * 2)
+        np.add.at(targets, tuple(choices.pairs.T), choices.targets)
+        return targets, choices.candidates
+    assert isinstance(choices, ClassChoices)
+    codes = choices.codes
+    mates = (codes[:, None] == codes) & (codes >= 0) & ~np.eye(len(codes), dtype=bool)
+    shares = mates / np.maximum(mates.sum(axis=1, keepdims=True), 1)
+    return choices.weight * shares, np.flatnonzero(codes >= 0)
+
+
+def softmax_pairs(choices: Choices) -> Indices:
+    """List each row that has a target with every other candidate."""
+    targets, candidates = _targets(choices)
+    anchors = np.flatnonzero(targets.any(axis=1))
+    return np.array([(i, k) for i in anchors for k in candidates if k != i])
+
+
+def _softmax(loss: t.CrossEntropy, z: cp.Expression) -> Twin:
+    """Return each anchor's Σ t·d + w·log Σ exp(−d), for the distances z of `softmax_pairs`."""
+    anchor, other = softmax_pairs(loss.choices).T
+    targets = _targets(loss.choices)[0][anchor, other]
+    groups = [slice(*np.searchsorted(anchor, [i, i + 1])) for i in np.unique(anchor)]
+    costs = [targets[g] @ z[g] + targets[g].sum() * cp.log_sum_exp(-z[g]) for g in groups]
+    return cp.hstack(costs), []
+
+
 def _logdet(regulariser: t.LogDet, A: cp.Expression) -> cp.Expression:
     prior = np.eye(A.shape[0]) if regulariser.prior is None else regulariser.prior
     linear = cp.sum(cp.multiply(np.linalg.inv(prior), A))
@@ -46,7 +76,7 @@ _LOSSES: dict[type, Callable[[Any, cp.Expression], Twin]] = {
     t.Squared: lambda loss, z: (cp.square(z), []),
     t.Linear: lambda loss, z: (z, []),
     t.SlackDivergence: _slack_divergence,
-    t.CrossEntropy: lambda loss, z: (softmax_twin(loss.choices, z), []),
+    t.CrossEntropy: _softmax,
     t.NegativeRoot: lambda loss, z: (-cp.sqrt(z), []),
     t.RootHinge: _root_hinge,
     t.Exponential: lambda loss, z: (cp.exp(z), []),

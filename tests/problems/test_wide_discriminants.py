@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from certmetric import certify, fast, problems
+from certmetric import certify, fast, problems, reference
 from certmetric._model import WideDiscriminantProblem
 from certmetric._verification.precise.chain import broken_link
 from certmetric.cli import main
@@ -46,6 +46,14 @@ def test_the_span_gives_the_direct_answer(build, in_span, rank):
     for name in ("between", "within"):
         ours, theirs = (getattr(s.problem, name).matrix for s in (found, direct))
         np.testing.assert_allclose(ours, theirs, atol=1e-12)
+
+
+def test_the_reference_solves_it_or_refuses_it_for_its_size(build, in_span):
+    problem = in_span(*rows(6, 8), n_components=1)
+    expected = fast.solve(problem).objective
+    assert reference.solve(problem).objective == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(ValueError, match="too large for the reference"):
+        reference.solve(build(*rows(12, 1001), n_components=1))
 
 
 def test_a_point_outside_the_span_is_judged_as_it_is_directly(build, in_span):
