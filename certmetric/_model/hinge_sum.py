@@ -24,14 +24,11 @@ from certmetric._operators import (
     Metric,
     Minorant,
     Request,
-    Rows,
     Sampling,
     Slopes,
     Sweep,
     enclose_sum,
     explicit,
-    hinge_range,
-    summed_mass,
     with_explicit,
 )
 from certmetric._parts import Distances, Hinge, Loss, Term
@@ -57,10 +54,6 @@ class HingeSum(Sum):
 
     loss: Loss = field(default=Hinge(), kw_only=True)
     families: tuple[Family, ...]
-
-    @classmethod
-    def of_list(cls, rows: Rows, hinges: Hinges) -> "HingeSum":
-        return cls(rows, (Listed(hinges),))
 
     @property
     def size(self) -> int:
@@ -227,7 +220,7 @@ class HingeSum(Sum):
         return (family.take(self.rows, codes) for codes in runs)
 
     def _sum(self, parts: Iterable[Hinges], point: Metric, beside: float) -> Enclosure:
-        sums = (enclose_sum(hinges, self.rows, point, hinge_range, beside) for hinges in parts)
+        sums = (enclose_sum(hinges, self.rows, point, self.loss.range, beside) for hinges in parts)
         return sum(sums, next(sums, Enclosure.around(0.0)))
 
     def minorant(self, dual: Dual | None, *, by_feature: bool = False) -> Minorant:
@@ -243,7 +236,7 @@ class HingeSum(Sum):
         alpha = np.fmin(np.fmax(given, 0.0), ceiling)
         terms = alpha * hinges.offset
         offset, magnitude = float(terms.sum()), float(np.abs(terms).sum())
-        scatter, mass = hinges.adjoint(rows.coords, alpha), summed_mass(hinges, rows, alpha)
+        scatter, mass = hinges.adjoint(rows.coords, alpha), hinges.mass(rows, alpha)
         if rule is not None and rule.threshold < np.inf:
             on = self._recall(Request(rule.anchor, rule.threshold, rule.width))
             offset, scatter, mass = offset + on.offset, scatter + on.scatter, mass + on.mass
@@ -300,8 +293,8 @@ class HingeSum(Sum):
         hinges = self.take(rule.codes)
         embedding = Embedding.of(self.rows, rule.anchor)
         left, right = embedding.left, embedding.right
-        lengths = np.linalg.norm(left, axis=1)[hinges.index].max(axis=1, initial=0.0)
-        lengths *= np.linalg.norm(right, axis=1)[hinges.index].max(axis=1, initial=0.0)
+        of_left, of_right = (np.linalg.norm(side, axis=1) for side in (left, right))
+        lengths = of_left.take(hinges.index.T).max(0) * of_right.take(hinges.index.T).max(0)
         slack = 16 * EPS * (left.shape[1] + 4) * (lengths + np.abs(hinges.offset) + 1)
         off = hinges.residuals_in(embedding) < rule.threshold - slack
         return hinges, np.where(off, hinges.weight, 0.0)
@@ -309,9 +302,4 @@ class HingeSum(Sum):
     def _are_codes(self, codes: Indices) -> bool:
         if np.any(np.diff(codes, prepend=-1, append=self.first_codes[-1]) <= 0):
             return False
-        return all(
-            family.names_hinge(
-                codes[(codes >= first) & (codes < first + family.n_codes)] - first
-            ).all()
-            for family, first in zip(self.families, self.first_codes, strict=False)
-        )
+        return all(family.names_hinge(own).all() for family, own in self._split(codes))

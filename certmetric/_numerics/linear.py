@@ -31,9 +31,9 @@ def _shares(length: int, multiplications: int) -> list[slice]:
 
 def product(left: NDArray[_Float], right: NDArray[_Float]) -> NDArray[_Float]:
     """Return left·right, on several threads if it is large."""
-    shares = _shares(len(left), left.size * right.shape[1])
-    if len(shares) == 1:
+    if (multiplications := left.size * right.shape[1]) < _WORTH_THREADS:
         return left @ right
+    shares = _shares(len(left), multiplications)
     result = np.empty((len(left), right.shape[1]), left.dtype)
     map_briefly(lambda share: np.matmul(left[share], right, out=result[share]), shares)
     return result
@@ -43,6 +43,9 @@ def gram(table: NDArray[np.floating], weight: NDArray[np.floating]) -> Array:
     """Return Gᵀ·diag(weight)·G for G of shape (N, p) and weights ≥ 0."""
     size, root = table.shape[1], np.sqrt(weight)
     height = max(2 * size, _BLOCK_ENTRIES // max(size, 1))
+    if len(table) <= height and table.size * size < 2 * _WORTH_THREADS:
+        scaled = table * root[:, None]
+        return np.asarray(scaled.T @ scaled, dtype=np.float64)
     # Each share holds a matrix of its own, so it must have many more rows than that.
     shares = _shares(len(table), table.size * size // 2 if len(table) > 8 * size else 0)
 
@@ -117,7 +120,8 @@ def positive_solver(matrix: Array) -> Callable[[Array], Array]:
     ridge = 0.0
     while ridge < 1e-2 and np.isfinite(matrix.diagonal()).all():
         shifted = matrix.copy()
-        shifted.flat[:: len(matrix) + 1] *= 1 + ridge
+        if ridge:
+            shifted.flat[:: len(matrix) + 1] *= 1 + ridge
         # The transpose is the same matrix, in the order that LAPACK takes without a copy.
         factor, failed = lapack.dpotrf(shifted.T, lower=True, clean=False, overwrite_a=True)
         if not failed:

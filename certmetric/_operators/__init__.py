@@ -12,7 +12,6 @@ from certmetric._operators.families import (
     Request,
     Sampling,
     Sweep,
-    summed_mass,
 )
 from certmetric._operators.feasible import (
     BasesCone,
@@ -37,7 +36,6 @@ from certmetric._operators.loss_kernels import (
 from certmetric._operators.minorant import Minorant
 from certmetric._operators.packing import (
     Frame,
-    congruence,
     hinge_table,
     n_entries,
     pack,
@@ -56,7 +54,6 @@ from certmetric._operators.residuals import (
     TIGHT_ENOUGH,
     enclose,
     enclose_sum,
-    hinge_range,
     weighted_sum,
 )
 from certmetric._operators.rows import Rows

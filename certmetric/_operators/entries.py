@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from certmetric._numerics import EPS, Array, Indices, frozen
-from certmetric._operators.families import summed_mass
 from certmetric._operators.hinges import Hinges
 from certmetric._operators.minorant import Minorant
 from certmetric._operators.packing import Frame
@@ -48,7 +47,7 @@ class Entries:
         return len(self.offset)
 
     def subset(self, chosen: Indices) -> "Entries":
-        return Entries(self.pairs[:, chosen], self.scale[:, chosen], self.offset[chosen])
+        return Entries(self.pairs.take(chosen, 1), self.scale.take(chosen, 1), self.offset[chosen])
 
     @cached_property
     def distances(self) -> Hinges:
@@ -79,11 +78,6 @@ class Entries:
         """Return z, shape (N,)."""
         distances = self.distances.residuals(rows, point).reshape(self.scale.shape)
         return np.asarray(self.offset + np.sum(self.scale * distances, axis=0))
-
-    def apply(self, coords: Array, matrix: Array) -> Array:
-        """Return z − a for a symmetric matrix in the coordinates, shape (N,)."""
-        distances = self.distances.apply(coords, matrix).reshape(self.scale.shape)
-        return np.asarray(np.sum(self.scale * distances, axis=0))
 
     def table(self, coords: Array, frame: Frame) -> Array:
         """Return z − a for each of the frame's matrices, shape (N, p)."""
@@ -119,7 +113,7 @@ class Entries:
             first, second = self.pairs.reshape(-1, 2)[signed != 0].T
             scatter = Scatter.of(rows.X[first] - rows.X[second], signed[signed != 0])
             return Minorant(0.0, scatter.matrix, error, scatter.noise)
-        mass = summed_mass(self.distances, rows, np.abs(signed))
+        mass = self.distances.mass(rows, np.abs(signed))
         return Minorant(
             0.0, self.distances.adjoint(rows.coords, signed), rows.rounding * mass + error
         )

@@ -179,7 +179,7 @@ class Listed(Family):
             float(hinges.weight @ np.maximum(residuals, 0.0)),
             float(alpha @ hinges.offset),
             hinges.adjoint(rows.coords, alpha),
-            summed_mass(hinges, rows, alpha),
+            hinges.mass(rows, alpha),
             float(np.sum(alpha / hinges.weight)),
             codes,
         )
@@ -229,16 +229,6 @@ def _prepare(
         return sweep_block(first, min(first + height, rule.n_anchors), tile, local.scratch)
 
     return sweep
-
-
-def summed_mass(hinges: Hinges, rows: Rows, alpha: Array) -> float:
-    """Return the hinges' mass, raised if a row is in more of them than `rows.rounding` covers.
-
-    A list may repeat a pair any number of times, and N like terms sum with an error of N·eps/4.
-    """
-    used = hinges.index[alpha[: len(hinges.index)] != 0]
-    longest = int(np.bincount(used.ravel(), minlength=1).max())
-    return hinges.mass(rows, alpha) * max(1.0, EPS * longest / 4 / rows.rounding)
 
 
 def draw_salts(seed: int, count: int) -> Salts:

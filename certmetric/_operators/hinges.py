@@ -1,12 +1,13 @@
 """A list of hinges wₖ[aₖ + ⟨Gₖ, A⟩]₊, and the linear map from A to their arguments."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certmetric._numerics import Array, Indices, Mask, compiled, frozen, product, symmetric
+from certmetric._numerics import EPS, Array, Indices, Mask, compiled, frozen, product, symmetric
 from certmetric._operators.embedding import Embedding
 from certmetric._operators.points import Metric
 from certmetric._operators.rows import Rows
@@ -59,8 +60,8 @@ class Hinges:
             return parts[0] if parts else cls.of_triplets(np.empty((0, 3), dtype=np.int64), 0.0)
 
         def joined(name: str) -> Array:
-            runs = [np.split(getattr(part, name), [len(part.index)]) for part in parts]
-            return np.concatenate([run[side] for side in (0, 1) for run in runs])
+            runs = [(getattr(part, name), len(part.index)) for part in parts]
+            return np.concatenate([x[:n] for x, n in runs] + [x[n:] for x, n in runs])
 
         dense = [part.dense for part in parts if len(part.dense)] or [parts[0].dense]
         index = np.concatenate([part.index for part in parts])
@@ -142,27 +143,21 @@ class Hinges:
         return symmetric(total)
 
     def mass(self, rows: Rows, alpha: Array) -> float:
-        """Return Σ αₖ‖xᵢ − xⱼ‖(‖xᵢ‖ + ‖xⱼ‖) over all distances: `adjoint`'s rounding scale."""
-        used = np.flatnonzero(alpha[: len(self.index)])
-        index, lengths, mass = self.index[used], np.sqrt(rows.squared_norms), 0.0
-        coords = rows.coords.copy()
-        for end in (_NEAR, _FAR):
-            # Read-only like any index, or the kernel would be compiled a second time.
-            single = frozen(index.take((_ANCHOR, end, _ANCHOR), axis=1))
-            anchor, other = index[:, _ANCHOR], index[:, end]
-            reach = (lengths[anchor] + lengths[other]) * (anchor != other)
-            # The difference itself is known only to within rounding.
-            span = np.sqrt(_from_differences(single, coords, coords)) + rows.rounding * reach
-            mass += float(alpha[used] @ (reach * span))
+        """Return Σ αₖ‖xᵢ − xⱼ‖(‖xᵢ‖ + ‖xⱼ‖) over all distances: `adjoint`'s rounding scale.
+
+        It is raised if a row is in more hinges than `rows.rounding` covers. A list may repeat a
+        pair any number of times, and N like terms sum with an error of N·eps/4.
+        """
+        lengths, uses = np.sqrt(rows.squared_norms), np.zeros(len(rows.coords), np.int64)
+        mass = _mass(self.index, alpha.copy(), rows.coords.copy(), lengths, rows.rounding, uses)
         for share, matrix in zip(alpha[len(self.index) :], self.dense, strict=True):
             mass += share * float(np.linalg.norm(matrix))
-        return mass
+        return mass * max(1.0, EPS * int(uses.max(initial=0)) / 4 / rows.rounding)
 
     def differences(self, coords: Array) -> tuple[Array, Array]:
         """Return U and V, each of shape (N, k), with Gₖ the symmetric part of uₖvₖᵀ."""
-        anchor = coords[self.index[:, _ANCHOR]]
-        to_near = anchor - coords[self.index[:, _NEAR]]
-        to_far = anchor - coords[self.index[:, _FAR]]
+        anchor = coords.take(self.index[:, _ANCHOR], axis=0)
+        to_near, to_far = (anchor - coords.take(end, axis=0) for end in self.index.T[_NEAR:])
         return to_near + to_far, to_near - to_far
 
     def along(self, coords: Array, directions: Array) -> Array:
@@ -226,6 +221,30 @@ def _laplacian_times(index: Indices, alpha: Array, coords: Array, image: Array) 
                     image[anchor, a] += weight * (coords[anchor, a] - coords[end, a])
                 for a in range(coords.shape[1]):
                     image[end, a] -= weight * (coords[anchor, a] - coords[end, a])
+
+
+@compiled(reorder=True)
+def _mass(
+    index: Indices, alpha: Array, coords: Array, lengths: Array, rounding: float, uses: Indices
+) -> float:
+    """Return the sum of `Hinges.mass`, and count in `uses` how often each row is named."""
+    total = 0.0
+    for k in range(len(index)):
+        if alpha[k] == 0.0:
+            continue
+        anchor = index[k, _ANCHOR]
+        uses[anchor] += 1
+        for column in range(_NEAR, _FAR + 1):
+            end, square = index[k, column], 0.0
+            uses[end] += 1
+            if end != anchor:
+                for a in range(coords.shape[1]):
+                    difference = coords[anchor, a] - coords[end, a]
+                    square += difference * difference
+                # The difference itself is known only to within rounding.
+                reach = lengths[anchor] + lengths[end]
+                total += alpha[k] * (reach * (math.sqrt(square) + rounding * reach))
+    return total
 
 
 @compiled()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from certmetric._numerics import Array, Indices, compiled, symmetric
+from certmetric._numerics import Array, Indices, compiled
 from certmetric._operators.hinges import Hinges
 
 _MOST_CANCELLATION = 1e4
@@ -28,23 +28,25 @@ def triangle(order: int) -> tuple[Indices, Indices, Array]:
 
 
 @lru_cache(maxsize=8)
-def _places(order: int) -> tuple[Indices, Indices]:
-    """Return each packed entry's place in the flat matrix, and the way back."""
-    rows, columns, _ = triangle(order)
+def _places(order: int) -> tuple[Indices, Indices, Array]:
+    """Return each packed entry's place in the flat matrix, the way back, and its factor."""
+    rows, columns, factor = triangle(order)
     packed = np.empty((order, order), dtype=np.int64)
     packed[rows, columns] = packed[columns, rows] = np.arange(len(rows))
-    return rows * order + columns, packed
+    return rows * order + columns, packed, factor
 
 
 def pack(matrix: Array) -> Array:
     """Turn the last two axes, (k, k), into one."""
-    order = matrix.shape[-1]
-    flat = matrix.reshape(*matrix.shape[:-2], order * order)
-    return np.asarray(flat.take(_places(order)[0], axis=-1) * triangle(order)[2])
+    places, _, factor = _places(matrix.shape[-1])
+    if matrix.ndim == 2:
+        return matrix.take(places) * factor
+    return matrix.reshape(*matrix.shape[:-2], matrix.shape[-1] ** 2).take(places, axis=-1) * factor
 
 
 def unpack(vector: Array, order: int) -> Array:
-    return np.asarray((vector / triangle(order)[2]).take(_places(order)[1]))
+    _, places, factor = _places(order)
+    return (vector / factor).take(places)
 
 
 def hinge_table(hinges: Hinges, coords: Array) -> Array:
@@ -104,15 +106,6 @@ def _symmetrise(
             total[r, s] = total[s, r] = ways * factor[r] * factor[s] / 6
 
 
-def congruence(W: Array) -> Array:
-    """Return the matrix of the map X ↦ WXW on packed vectors, for a symmetric W."""
-    rows, columns, factor = triangle(len(W))
-    upper, lower = W[rows] * (0.5 * factor[:, None]), W[columns]
-    return np.asarray(
-        (upper[:, rows] * lower[:, columns] + upper[:, columns] * lower[:, rows]) * factor
-    )
-
-
 class Frame(NamedTuple):
     """p matrices Eⱼ, each the symmetric part of lⱼrⱼᵀ, for `left` and `right` of shape (p, k)."""
 
@@ -129,20 +122,3 @@ class Frame(NamedTuple):
     def sizes(self) -> Array:
         """Each ‖lⱼ‖·‖rⱼ‖."""
         return np.asarray(np.linalg.norm(self.left, axis=1) * np.linalg.norm(self.right, axis=1))
-
-    def matrix(self, s: Array) -> Array:
-        """Return Σ sⱼEⱼ."""
-        return symmetric((self.left.T * s) @ self.right)
-
-    def along(self, G: Array) -> Array:
-        """Return each ⟨G, Eⱼ⟩, for a symmetric G."""
-        return np.asarray(np.einsum("ij,ij->i", self.left @ G, self.right))
-
-    def times(self, V: Array) -> "Frame":
-        """Return the frame of the VᵀEⱼV."""
-        return Frame(self.left @ V, self.right @ V)
-
-    def packed(self) -> Array:
-        """Return each packed Eⱼ as a column, shape (k(k + 1)/2, p)."""
-        (i, j, factor), left, right = triangle(self.left.shape[1]), self.left.T, self.right.T
-        return np.asarray((left[i] * right[j] + left[j] * right[i]) * (factor[:, None] / 2))

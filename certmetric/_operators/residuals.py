@@ -56,11 +56,6 @@ def enclose_sum(
     return rough.narrowed(weighted_sum(hinges.weight, *terms(residuals - error, residuals + error)))
 
 
-def hinge_range(low: Array, high: Array) -> tuple[Array, Array]:
-    """The range of [z]₊."""
-    return np.maximum(low, 0.0), np.maximum(high, 0.0)
-
-
 def weighted_sum(weight: Array, least: Array, most: Array) -> Enclosure:
     """Enclose Σ wₖtₖ for terms between `least` and `most`."""
     lower, upper = float(weight @ least), float(weight @ most)

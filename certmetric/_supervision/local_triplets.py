@@ -70,7 +70,8 @@ def local_triplets(Z: Array, codes: Indices, n_targets: int, rng: np.random.Gene
 
 def _distances(Z: Array, neighbors: Indices) -> Array:
     """Return the squared distance to each of `neighbors`, shape (n, k), and ∞ to `NONE`."""
-    distances = np.column_stack([np.sum((Z - Z[column]) ** 2, axis=1) for column in neighbors.T])
+    squares = ((Z - Z.take(column, axis=0)) ** 2 for column in neighbors.T)
+    distances = np.column_stack([square.sum(axis=1) for square in squares])
     return np.where(neighbors == NONE, np.inf, distances)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from certmetric import _parts as t
 from certmetric._model import Composition, UnboundedError, require_bounded
+from certmetric._numerics import symmetric
 from certmetric._operators import Frame
 from certmetric.reference._twins import loss_twin
 
@@ -45,7 +46,7 @@ def _steepest_fall(problem: Composition) -> float:
     if domain.has_coefficients or domain.is_diagonal:
         frame = Frame(*[problem.bases if domain.has_coefficients else np.eye(order)] * 2)
     x = cp.Variable(len(frame.left), nonneg=domain.name != "psd" and not domain.is_signed)
-    D = sum(x[j] * frame.matrix(unit) for j, unit in enumerate(np.eye(x.size)))
+    D = sum(x[j] * symmetric(np.outer(*sides)) for j, sides in enumerate(zip(*frame, strict=True)))
     limits = [cp.abs(x) <= 1] + [cp.sum(x) == 0] * bool(domain.total)
     limits += [D >> 0] * bool(problem.logdets or (domain.is_psd and not x.is_nonneg()))
     slopes, falls = [], [cp.Variable(nonneg=True)]

@@ -2,10 +2,7 @@
 
 from certmetric.fast._general.admm import GENERAL_ADMM
 from certmetric.fast._general.alternating import alternating
-from certmetric.fast._general.hessians import ConeHessian, Hessian, RowHessian
-from certmetric.fast._general.maps import hinge_diagonal, spread
 from certmetric.fast._general.operator_splitting import alternate_directions
-from certmetric.fast._general.pieces import ConePiece, KinkPiece, Piece
 from certmetric.fast._general.reduced import on_core
 from certmetric.fast._general.schedule import batched, spacing, thinned
 from certmetric.fast._general.space import MatrixSpace

@@ -17,9 +17,9 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from certmetric._model import Composition
 from certmetric._numerics import Array, positive_solver
+from certmetric._proximal import KinkPiece
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._general.operator_splitting import alternate_directions
-from certmetric.fast._general.pieces import KinkPiece
 from certmetric.fast._general.schedule import spacing, thinned
 from certmetric.fast._general.space import MOST_FACTORED
 from certmetric.fast._general.splitting import Splitting

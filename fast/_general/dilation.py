@@ -16,8 +16,8 @@ from scipy.linalg import null_space
 
 from certmetric._numerics import Array
 from certmetric._operators import pack, unpack
+from certmetric._proximal import ConePiece, Piece
 from certmetric.fast._driver import Proposal, Step
-from certmetric.fast._general.pieces import ConePiece, Piece
 from certmetric.fast._general.splitting import Splitting
 
 _SHRINK = 0.5

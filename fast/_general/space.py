@@ -15,7 +15,7 @@ from certmetric._operators import (
     unpack,
 )
 from certmetric._parts import L1, Diagonal
-from certmetric.fast._general.maps import Congruence, HingeMap, Identity, Map, Outer
+from certmetric._proximal import Congruence, HingeMap, Identity, Map, Outer
 
 # Up to this many unknowns, their normal equations are factorised.
 MOST_FACTORED = 3000

@@ -10,9 +10,20 @@ from certmetric._model import Block, Composition, Sum
 from certmetric._numerics import Array, positive_factor, symmetric
 from certmetric._operators import Metric, Multipliers, pack, unpack
 from certmetric._parts import L1, LogDet, Regulariser
+from certmetric._proximal import (
+    Combination,
+    ConePiece,
+    Dense,
+    Identity,
+    KinkPiece,
+    Map,
+    Outer,
+    Piece,
+    RegulariserPiece,
+    Restricted,
+    loss_piece,
+)
 from certmetric.fast._driver import Proposal, Start
-from certmetric.fast._general.maps import Combination, Dense, Identity, Map, Outer, Restricted
-from certmetric.fast._general.pieces import ConePiece, KinkPiece, LossPiece, Piece, RegulariserPiece
 from certmetric.fast._general.space import MatrixSpace, Space, VectorSpace
 
 # A slightly lower price leaves the multipliers room for the bound's rounding allowance.
@@ -74,9 +85,7 @@ class Splitting:
         if term.is_constraint:
             # Its multipliers are on the scale of the objective.
             share = share * (self.problem.natural_size or 1.0)
-        if term.loss._kink is not None:
-            return KinkPiece(to_entries, offset, share, weight, *term.loss._kink)
-        return LossPiece(to_entries, offset, share, weight, term.loss)
+        return loss_piece(term.loss, to_entries, offset, share, weight)
 
     def _add_regulariser(self, block: Block, regulariser: Regulariser) -> _Reader:
         if isinstance(regulariser, LogDet):

@@ -18,9 +18,9 @@ import numpy as np
 
 from certmetric._model import Composition
 from certmetric._numerics import Array
+from certmetric._proximal import ConePiece, Piece
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._general.dilation import dilated
-from certmetric.fast._general.pieces import ConePiece, Piece
 from certmetric.fast._general.splitting import Splitting
 
 _FIRST_EPOCH = 20

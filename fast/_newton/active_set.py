@@ -6,7 +6,7 @@ import numpy as np
 
 from certmetric._numerics import Array, gram, positive_solver
 from certmetric._operators import n_entries, pack, triangle, unpack
-from certmetric.fast._general import hinge_diagonal
+from certmetric._proximal import hinge_diagonal
 from certmetric.fast._newton.curvature import Curvature, RoughCurvature
 from certmetric.fast._newton.krylov import Budget, conjugate_gradients
 

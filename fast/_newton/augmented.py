@@ -14,15 +14,16 @@ import numpy as np
 
 from certmetric._model import Composition
 from certmetric._numerics import Array
+from certmetric._proximal import Envelope, KinkPiece, Piece, Ramps, RowHessian, envelope_of
 from certmetric.fast._driver import Proposal, Start, Step, Throttle
-from certmetric.fast._general import Piece, RowHessian, Splitting
-from certmetric.fast._newton.envelopes import Envelope, Ramps
-from certmetric.fast._newton.lagrangian import Lagrangian, envelope_of
+from certmetric.fast._general import Splitting
+from certmetric.fast._newton.lagrangian import Lagrangian
 
 # Chosen for the fewest Newton steps over the papers' data sets; none is critical.
 _GROWTH = 2.5
 _HEADROOM = 10.0
 _INEXACTNESS = 0.2
+_CURVATURE_FLOOR = 8.0
 _MAX_ROUNDS = 60
 _MAX_STEPS = 30
 _MAX_SIGMA = 1e9
@@ -41,8 +42,7 @@ def augmented(
     It gives up after `patience` rounds in a row that use all steps and do not halve the error.
     """
     rounds = _Rounds(Splitting(problem, whiten=whiten), start)
-    # A caller that gives a warm start may be waiting for the first gain.
-    throttle = Throttle(start.tol if start.point is None else 0.0)
+    throttle = Throttle(start.tol)
     idle, least = 0, math.inf
     for _ in range(_MAX_ROUNDS):
         n_steps = rounds.minimise(start.tol, start.deadline)
@@ -66,6 +66,18 @@ def least_curvature(piece: Piece) -> Array:
     """
     count, size = piece.map.shape
     return piece.map.diagonal(np.full(count, np.sqrt(size / 2) / count), 200)
+
+
+def _unit(piece: Piece, size: float) -> float:
+    """Return the scale of the entries that matter, given the typical `size` of all.
+
+    Only the hinges near their kink matter, and they have the size of the margins, if any.
+    """
+    if isinstance(piece, KinkPiece) and not piece.is_constraint:
+        margin = float(piece.relative_rho @ np.abs(piece.offset) / piece.relative_rho.sum())
+        if margin > size / 20:
+            return min(margin, size / 2)
+    return size / 2.3
 
 
 class _Loss:
@@ -113,7 +125,8 @@ class _Loss:
             envelope.centre_on(envelope.trial, scale * share_of_weight)
         if isinstance(hessian := envelope.hessian(), RowHessian):
             weights[hessian.active] = hessian.weights
-        return share * (piece.map.diagonal(weights, 2000) + scale * self.level * self._least)
+        floor = _CURVATURE_FLOOR * scale * self.level * self._least
+        return share * (piece.map.diagonal(weights, 500) + floor)
 
     def leave_room(self, allowed: float, tol: float) -> None:
         """Widen every margin by ε, so that heavy hinges end strictly off. That costs only ε·Σα."""
@@ -145,7 +158,7 @@ class _Rounds:
             y = piece.subgradient(z) if y is None and is_warm else y
             envelope = envelope_of(piece, z, 0 * z if y is None else y)
             multiplicity = None if number else start.multiplicity
-            self.losses.append(_Loss(envelope, size / 2.3, multiplicity, held))
+            self.losses.append(_Loss(envelope, _unit(piece, size), multiplicity, held))
             self.state.losses.append(envelope)
         if is_warm:
             gradients = (e.piece.map.adjoint(e.trial) for e in self.state.losses)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from certmetric._numerics import Array, Indices, compiled, product
 from certmetric._operators import Hinges, hinge_table
-from certmetric.fast._general import spread
+from certmetric._proximal import spread
 
 Single = NDArray[np.float32]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from certmetric._numerics import Array, positive_solver, product, symmetric
 from certmetric._operators import Hinges, pack, unpack
-from certmetric.fast._general import ConeHessian, Hessian, RowHessian
+from certmetric._proximal import ConeHessian, Hessian, RowHessian
 from certmetric.fast._newton.active_set import ActiveSetSystem
 from certmetric.fast._newton.curvature import Curvature
 from certmetric.fast._newton.krylov import Budget, conjugate_gradients
@@ -71,19 +71,21 @@ def _fit_active_set(hessians: Sequence[Hessian]) -> TypeGuard[Sequence[RowHessia
 
 def _active_set(hessians: Sequence[RowHessian], Q: Array) -> Curvature:
     """Join the active rows of several pieces in the basis Q, with the dense ones last."""
-    coords, lists = Q, [Hinges.join([])] * len(hessians)
-    for k, hessian in enumerate(hessians):
+    coords, lists = Q, []
+    for hessian in hessians:
+        chosen, index = hessian.active, np.empty((0, 3), np.int64)
         if hessian.map.as_hinges is None:
-            for row in hessian.map.rows(hessian.active):
-                lists[k] = lists[k].with_dense(unpack(row, len(Q)), 0.0, 0.0)
+            dense = np.array([unpack(row, len(Q)) for row in hessian.map.rows(chosen)])
         else:
             hinges, coords = hessian.map.as_hinges
-            lists[k] = hinges.subset(hessian.active)
+            n_listed = chosen.searchsorted(len(hinges.index))
+            index = hinges.index.take(chosen[:n_listed], axis=0)
+            dense = hinges.dense[chosen[n_listed:] - len(hinges.index)]
         # An offset does not bend anything, so it can mark the group through the join.
-        marks = np.full(hessian.n_rows, float(hessian.groups is not None))
-        lists[k] = Hinges(lists[k].index, marks, hessian.weights, lists[k].dense)
+        marks = np.full(len(chosen), float(hessian.groups is not None))
+        lists.append(Hinges(index, marks, hessian.weights, dense))
     active = Hinges.join(lists)
-    return Curvature(active.transformed(Q), product(coords, Q), np.flatnonzero(active.offset))
+    return Curvature(active.transformed(Q), product(coords, Q), active.offset.nonzero()[0])
 
 
 def _preconditioner(

@@ -12,18 +12,14 @@ import numpy as np
 
 from certmetric._numerics import Array, Mask
 from certmetric._operators import Metric, pack, unpack
-from certmetric.fast._general import ConePiece, KinkPiece, MatrixSpace, Piece, Splitting
-from certmetric.fast._newton.envelopes import Envelope, Ramps, solve_line
+from certmetric._proximal import ConePiece, Envelope, Piece, descend_along, envelope_of
+from certmetric.fast._general import MatrixSpace, Splitting
 from certmetric.fast._newton.equations import Equations
 
 # Chosen for the fewest Newton steps over the papers' data sets; none is critical.
 _CONE_PENALTY = 5.0
 _PROXIMAL_SHARE = 1e-3
 _OVERSHOOT = 0.3
-
-
-def envelope_of(piece: Piece, z: Array, y: Array) -> Envelope:
-    return Ramps(piece, z, y) if isinstance(piece, KinkPiece) else Envelope(piece, z, y)
 
 
 class _Reach(NamedTuple):
@@ -115,43 +111,10 @@ class Lagrangian:
         direction = self._equations.solve([e.hessian() for e in envelopes], diagonal, -gradient)
         decrement = -float(gradient @ direction)
         if decrement > 0:
-            for envelope in envelopes:
-                envelope.aim(direction)
-            rise = float(diagonal @ direction**2)
-            t = self._search(-decrement, rise, 1e-3 if is_strict else _OVERSHOOT)
-            self.x = self.x + t * direction
-            for envelope in envelopes:
-                envelope.move(t)
+            rise, overshoot = float(diagonal @ direction**2), 1e-3 if is_strict else _OVERSHOOT
+            length = descend_along(envelopes, direction, -decrement, rise, overshoot)
+            self.x = self.x + length * direction
         return decrement
-
-    def _search(self, descent: float, curvature: float, overshoot: float) -> float:
-        """Find where little is left of the slope `descent` along the line.
-
-        The ramps' part is solved exactly. The rest may cost an eigendecomposition, so it is
-        interpolated between trials.
-        """
-        ramps = [e.moving() for e in self.envelopes if isinstance(e, Ramps)]
-        costly = [e for e in self.envelopes if not isinstance(e, Ramps)]
-        moving = np.concatenate(ramps or [np.empty((6, 0))], axis=1)
-        low, high, at_low, rise = 0.0, 1.0, 0.0, 0.0
-        at_high: float | None = None
-        for _ in range(20):
-            if at_high is not None:
-                rise = (at_high - at_low) / (high - low)
-            margin = 0.0 if at_high is None else 0.1 * (high - low)
-            intercept = descent + at_low - rise * low
-            t, of_ramps = solve_line(
-                moving, intercept, curvature + rise, low + margin, high - margin
-            )
-            of_rest = sum((envelope.slope(t) for envelope in costly), 0.0)
-            slope = descent + t * curvature + of_ramps + of_rest
-            if slope > -max(overshoot, 0.02 * (not of_rest)) * descent and costly:
-                high, at_high = t, of_rest
-            elif t == 1.0 or slope > 0.5 * descent or not costly:
-                break
-            else:
-                low, at_low = t, of_rest
-        return t
 
 
 def _median(values: Array) -> float:

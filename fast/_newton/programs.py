@@ -7,19 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from certmetric._model import HINGES, Composition
-from certmetric._numerics import Array, Table, require_memory
+from certmetric._numerics import Array, Table, positive_factor, require_memory
 from certmetric._operators import (
+    Hinges,
     Multipliers,
-    congruence,
     hinge_table,
     pack,
     triangle,
     unpack,
 )
+from certmetric._proximal import Congruence
 from certmetric.fast._driver import Proposal, Start, Step, Throttle
 from certmetric.fast._newton import interior
 from certmetric.fast._newton.bases_table import SAMPLE_PER_BASE, BasesTable
-from certmetric.fast._newton.matrix_form import MatrixForm
 
 # N·p², up to which a careful step takes a few milliseconds.
 _CAREFUL_UP_TO = 2e7
@@ -40,7 +40,7 @@ class _PackedCone:
         return pack(Y)
 
     def hessian(self, W: Array) -> Array:
-        return congruence(W)
+        return Congruence(W).table
 
 
 @dataclass(frozen=True)
@@ -61,35 +61,44 @@ class _BasesCone:
 
 def matrix_interior(problem: Composition, start: Start) -> Iterator[Proposal]:
     """Solve for B in A = WBWᵀ, where W scales the principal axes so that B = I is a fair guess."""
-    form = MatrixForm.of(problem)
-    coords, order = form.rows.coords, form.rows.dim
-    axes, variances = _principal_axes(problem, form)
-    basis = axes.T / np.sqrt(variances)
-    rows, columns, _ = triangle(order)
+    hinges, rows = _with_cap(problem), problem.rows
+    axes, variances = _principal_axes(problem, hinges)
+    basis, (i, j, _) = axes.T / np.sqrt(variances), triangle(rows.dim)
     program = interior.Program(
-        table=Table(hinge_table(form.hinges.transformed(basis), coords @ basis)),
-        offset=form.hinges.offset,
-        weight=form.hinges.weight,
-        curvature=2 * form.reg / (variances[rows] * variances[columns]),
-        slope=pack(basis.T @ form.slope @ basis),
-        start=pack(np.eye(order)),
-        cone=_PackedCone(order),
-        careful=len(form.hinges) * len(rows) ** 2 <= _CAREFUL_UP_TO,
+        table=Table(hinge_table(hinges.transformed(basis), rows.coords @ basis)),
+        offset=hinges.offset,
+        weight=hinges.weight,
+        curvature=2 * problem.absorbed.quadratic / (variances[i] * variances[j]),
+        slope=pack(basis.T @ problem.slope @ basis),
+        start=pack(np.eye(rows.dim)),
+        cone=_PackedCone(rows.dim),
+        careful=len(hinges) * len(i) ** 2 <= _CAREFUL_UP_TO,
     )
     for x, alpha, _, _ in interior.iterate(program):
-        yield form.proposal(unpack(x, order), alpha, basis)
+        point = rows.lift(positive_factor(unpack(x, rows.dim)) @ basis.T)
+        yield Proposal(point, Multipliers((alpha[: problem.hinges.size],)))
 
 
-def _principal_axes(problem: Composition, form: MatrixForm) -> tuple[Array, Array]:
+def _with_cap(problem: Composition) -> Hinges:
+    """List the hinges. For a cap η, w[tr A/η − 1]₊ is an exact penalty once w > f(0) − min f."""
+    hinges, order = problem.hinges.listed, problem.rows.dim
+    if (cap := problem.domain.max_trace) is None:
+        return hinges
+    zero = problem.rows.lift(np.empty((0, order)))
+    weight = 2 * (problem.value(zero) - problem.lower_bound()) + problem.natural_size
+    return hinges.with_dense(np.eye(order) / cap, -1.0, weight)
+
+
+def _principal_axes(problem: Composition, hinges: Hinges) -> tuple[Array, Array]:
     """Return orthonormal axes as rows, and for each the inverse of a fair guess at A along it."""
-    coords, order = form.rows.coords, form.rows.dim
-    if not form.reg:
-        return np.eye(order), 1 / np.diag(form.rows.restrict(problem.initial_point()))
+    coords, order, reg = problem.rows.coords, problem.rows.dim, problem.absorbed.quadratic
+    if not reg:
+        return np.eye(order), 1 / np.diag(problem.rows.restrict(problem.initial_point()))
     padded = np.vstack([coords - coords.mean(axis=0), np.zeros((order, order))])
     _, spread, axes = np.linalg.svd(padded, full_matrices=False)
     # Along each axis, A is held down by the distances or else by the penalty.
-    size = max(float(form.hinges.weight @ np.abs(form.hinges.offset)), 1e-100)
-    by_penalty = np.sqrt(form.reg * order / (size + np.sum(form.slope**2) / form.reg))
+    size = max(float(hinges.weight @ np.abs(hinges.offset)), 1e-100)
+    by_penalty = np.sqrt(reg * order / (size + np.sum(problem.slope**2) / reg))
     return axes, 2 * order * spread**2 / len(coords) + by_penalty
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from certmetric._model import Composition, HingeSum, SemiSupervisedProblem
 from certmetric._numerics import Array
 from certmetric._operators import Hinges, Metric, pack, unpack
+from certmetric._proximal import KinkPiece, Ramps
 from certmetric.fast._driver import Proposal, Start, Step
-from certmetric.fast._general import KinkPiece, Splitting
+from certmetric.fast._general import Splitting
 from certmetric.fast._large import NARROWEST, Sampler, Sizes, Smoothed
 from certmetric.fast._newton.augmented import least_curvature
-from certmetric.fast._newton.envelopes import Ramps
 from certmetric.fast._newton.lagrangian import Lagrangian
 
 _MAX_STEPS = 100

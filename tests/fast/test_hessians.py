@@ -3,8 +3,8 @@ import pytest
 
 from certmetric._operators import Hinges, pair_gram
 from certmetric._parts import RootHinge
-from certmetric.fast._general.maps import Dense, HingeMap
-from certmetric.fast._general.pieces import LossPiece, Piece
+from certmetric._proximal.maps import Dense, HingeMap
+from certmetric._proximal.pieces import LossPiece, Piece
 
 
 @pytest.mark.parametrize(("n", "apart"), [(40, 0.0), (400, 0.0), (40, 1e5)])

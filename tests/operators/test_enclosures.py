@@ -8,6 +8,7 @@ import pytest
 from certmetric import _operators as distances
 from certmetric import problems
 from certmetric._operators import LIST_LIMIT, BasesCone, Hinges, Metric, Rows, summing_to
+from certmetric._parts import Hinge
 from certmetric._verification.precise import digits
 from certmetric._verification.precise.digits import matrix_of, mp, precise
 
@@ -39,7 +40,7 @@ def test_hinge_arguments(seed):
     exact = 1 + (d[i, j] - d[i, k])
     residuals, error = distances.enclose(hinges, Rows.of(X), point)
     assert np.all(np.abs(exact - residuals) <= error)
-    total = distances.enclose_sum(hinges, Rows.of(X), point, distances.hinge_range)
+    total = distances.enclose_sum(hinges, Rows.of(X), point, Hinge().range)
     assert_holds(total, np.maximum(exact, 0).sum())
     assert total.upper - total.lower <= 1e-8 * total.upper
 

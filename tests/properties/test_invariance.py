@@ -11,6 +11,7 @@ from certmetric import fast, problems
 from certmetric._catalog import TESTED
 from certmetric._formats.check import allowance
 from certmetric._model import HingeSum
+from certmetric._operators import Listed
 from certmetric._operators.rows import Rows
 from certmetric._parts import Constraint, Term, listed, softmax
 from certmetric.problems import compose
@@ -62,7 +63,7 @@ def carried_over(case, X, order):
     problem, place = case.problem, np.argsort(order)
     if case.method == "localrlmm":
         rows, hinges = Rows.of(X[order]), problem.hinges.listed
-        loss = HingeSum.of_list(rows, replace(hinges, index=place[hinges.index]))
+        loss = HingeSum(rows, (Listed(replace(hinges, index=place[hinges.index])),))
         return replace(problem, rows=rows, sums=(loss,))
     if case.method == "custom":
         parts = [moved_part(part, place, case.y[order]) for part in problem.given]

@@ -84,7 +84,7 @@ def localrlmm(
     else:
         raise ValueError("y is None, and no triplets were given")
     prior = symmetric(root.T @ root)
-    to_target = data[hinges.index[:, 0]] - data[hinges.index[:, 1]]
+    to_target = data.take(hinges.index[:, 0], axis=0) - data.take(hinges.index[:, 1], axis=0)
     near, far = t.distance(hinges.index[:, :2]), t.distance(hinges.index[:, ::2])
     terms: list[Part] = [
         t.Frobenius(params["reg"] / float(prior.diagonal().mean()) ** 2, frozen(prior)),
@@ -117,7 +117,7 @@ def _against_collapse(triplets: Hinges, Z: Array, push: float) -> Hinges:
     There every hinge is on, so a triplet's slope along the metric of Z is w(1.05·d_ij − d_il).
     """
     anchor, *ends = triplets.index.T
-    near, far = (np.sum((Z[anchor] - Z[end]) ** 2, axis=1) for end in ends)
+    near, far = (np.sum((Z.take(anchor, 0) - Z.take(end, 0)) ** 2, axis=1) for end in ends)
     slopes = triplets.weight * ((1 + _PULL) * near - far)
     inward, allowed = slopes[slopes > 0].sum(), _INWARD_SHARE * (push - slopes[slopes < 0].sum())
     if inward <= allowed:

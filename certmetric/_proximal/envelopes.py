@@ -3,10 +3,13 @@
 Its slope `trial` is the next multiplier. For a kink it is clip(y + ρz, low, high).
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from certmetric._numerics import Array, Indices, compiled
-from certmetric.fast._general import Hessian, KinkPiece, Piece, RowHessian
+from certmetric._proximal.hessians import Hessian, RowHessian
+from certmetric._proximal.pieces import KinkPiece, Piece
 
 
 class Envelope:
@@ -28,8 +31,8 @@ class Envelope:
     def _accept(self) -> None:
         self.state, self.trial = self._tried, self._found
         self.gradient = self.piece.map.adjoint(self.trial)
-        self.change = float(np.sum((self.trial - self.y) ** 2 / self._penalty))
-        self.slack = self.change
+        increase = self.trial - self.y
+        self.change = self.slack = float(increase @ (increase / self._penalty))
 
     @property
     def value(self) -> float:
@@ -101,6 +104,45 @@ class Ramps(Envelope):
         self._accept()
 
 
+def envelope_of(piece: Piece, z: Array, y: Array) -> Envelope:
+    return Ramps(piece, z, y) if isinstance(piece, KinkPiece) else Envelope(piece, z, y)
+
+
+def descend_along(
+    envelopes: Sequence[Envelope], step: Array, descent: float, curvature: float, overshoot: float
+) -> float:
+    """Move the envelopes by t·step, where little is left of the slope `descent`. Return t ≤ 1.
+
+    The objective's other terms have this `curvature` along the step, and the slope may end at
+    `overshoot` times its first size. The ramps' part is solved exactly. The rest may cost an
+    eigendecomposition, so it is interpolated between trials.
+    """
+    for envelope in envelopes:
+        envelope.aim(step)
+    ramps = [e.moving() for e in envelopes if isinstance(e, Ramps)]
+    costly = [e for e in envelopes if not isinstance(e, Ramps)]
+    moving = np.concatenate(ramps or [np.empty((6, 0))], axis=1)
+    low, high, at_low, rise = 0.0, 1.0, 0.0, 0.0
+    at_high: float | None = None
+    for _ in range(20):
+        if at_high is not None:
+            rise = (at_high - at_low) / (high - low)
+        margin = 0.0 if at_high is None else 0.1 * (high - low)
+        intercept = descent + at_low - rise * low
+        t, of_ramps = _solve_line(moving, intercept, curvature + rise, low + margin, high - margin)
+        of_rest = sum((envelope.slope(t) for envelope in costly), 0.0)
+        slope = descent + t * curvature + of_ramps + of_rest
+        if slope > -max(overshoot, 0.02 * (not of_rest)) * descent and costly:
+            high, at_high = t, of_rest
+        elif t == 1.0 or slope > 0.5 * descent or not costly:
+            break
+        else:
+            low, at_low = t, of_rest
+    for envelope in envelopes:
+        envelope.move(t)
+    return t
+
+
 @compiled()
 def _clip(value: float, least: float, most: float) -> float:
     value = least if value < least else value
@@ -162,7 +204,7 @@ def _moving(
 
 
 @compiled()
-def solve_line(
+def _solve_line(
     moving: Array, intercept: float, rise: float, low: float, high: float
 ) -> tuple[float, float]:
     """Solve s(t) + intercept + t·rise = 0 on [low, high], and return t and s(t).

@@ -45,9 +45,12 @@ class Map(ABC):
         return self.rows(np.arange(self.shape[0]))
 
     @cached_property
-    def columns(self) -> Array:
-        """The columns of a map to packed matrices, each unpacked: shape (p, k, k)."""
+    def _columns(self) -> Array:
         return np.array([unpack(column, int(np.sqrt(2 * len(column)))) for column in self.table.T])
+
+    def rotated_rows(self, Q: Array, chosen: Indices) -> Array:
+        """For a map to packed matrices Z, return some rows of the map to QᵀZQ."""
+        return pack(Q.T @ self._columns @ Q).T[chosen]
 
     def gram(self, weight: Array) -> Array:
         """Return Mᵀdiag(weight)M, from the rows whose weight is above 0."""
@@ -123,6 +126,9 @@ class Identity(Map):
     def rows(self, chosen: Indices) -> Array:
         return np.asarray(chosen[:, None] == np.arange(self.shape[1]), dtype=np.float64)
 
+    def rotated_rows(self, Q: Array, chosen: Indices) -> Array:
+        return Congruence(Q.T).rows(chosen)
+
     def gram(self, weight: Array) -> Array:
         return np.diag(weight)
 
@@ -166,13 +172,13 @@ class Restricted(Map):
 
 
 class Congruence(Map):
-    """x ↦ T·B·Tᵀ, where x packs B and the image is packed too."""
+    """x ↦ T·B·Tᵀ, for T of shape (k, m). x packs B, and the image is packed too."""
 
     def __init__(self, T: Array) -> None:
-        self.T, self.shape = T, (n_entries(len(T)),) * 2
+        self.T, self.shape = T, (n_entries(len(T)), n_entries(T.shape[1]))
 
     def apply(self, x: Array) -> Array:
-        return pack(self.T @ unpack(x, len(self.T)) @ self.T.T)
+        return pack(self.T @ unpack(x, self.T.shape[1]) @ self.T.T)
 
     def adjoint(self, y: Array) -> Array:
         return pack(self.T.T @ unpack(y, len(self.T)) @ self.T)
@@ -180,6 +186,7 @@ class Congruence(Map):
     def rows(self, chosen: Indices) -> Array:
         i, j, factor = triangle(len(self.T))
         left, right = self.T[i[chosen]] * (factor[chosen, None] / 2), self.T[j[chosen]]
+        i, j, factor = triangle(self.T.shape[1])
         return np.asarray((left[:, i] * right[:, j] + left[:, j] * right[:, i]) * factor)
 
 

@@ -10,8 +10,8 @@ from scipy import sparse
 from certmetric._numerics import Array, Indices, eigh
 from certmetric._operators import pack, triangle, unpack
 from certmetric._parts import Loss, Regulariser, barrier_root
-from certmetric.fast._general.hessians import ConeHessian, DifferenceHessian, Hessian, RowHessian
-from certmetric.fast._general.maps import Combination, Map
+from certmetric._proximal.hessians import ConeHessian, DifferenceHessian, Hessian, RowHessian
+from certmetric._proximal.maps import Combination, Map
 
 
 class Piece(ABC):
@@ -134,6 +134,13 @@ class LossPiece(Piece):
         return RowHessian(self.map, active, weights[active], groups)
 
 
+def loss_piece(loss: Loss, to_entries: Map, offset: Array, rho: Array, weight: Array) -> Piece:
+    """Return Σ weight·f(z), whose entries have the relative penalties `rho`."""
+    if loss._kink is not None:
+        return KinkPiece(to_entries, offset, rho, weight, *loss._kink)
+    return LossPiece(to_entries, offset, rho, weight, loss)
+
+
 class _MatrixPiece(Piece):
     """A function of the symmetric matrix that z packs."""
 
@@ -215,14 +222,14 @@ class RegulariserPiece(_MatrixPiece):
             unpack(z, self.order) if self.regulariser._is_symmetric else z.reshape(self.order, -1)
         )
 
-    def _entries(self, matrix: Array) -> Array:
+    def entries(self, matrix: Array) -> Array:
         return pack(matrix) if self.regulariser._is_symmetric else matrix.ravel()
 
     def prox(self, state: Array, rho: float) -> Array:
-        return self._entries(self.regulariser.prox(self.matrix(state), 1 / rho))
+        return self.entries(self.regulariser.prox(self.matrix(state), 1 / rho))
 
     def value(self, state: Array, rho: float) -> float:
         return self.regulariser.value(self.matrix(self.prox(state, rho)))
 
     def subgradient(self, z: Array) -> Array:
-        return self._entries(self.regulariser.subgradient(self.matrix(z)))
+        return self.entries(self.regulariser.subgradient(self.matrix(z)))

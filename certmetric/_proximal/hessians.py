@@ -10,7 +10,7 @@ from scipy import sparse
 
 from certmetric._numerics import Array, Indices, gram, symmetric
 from certmetric._operators import pack, triangle, unpack
-from certmetric.fast._general.maps import Combination, Map, spread
+from certmetric._proximal.maps import Combination, Map, spread
 
 
 class Hessian(ABC):
@@ -90,8 +90,9 @@ class ConeHessian(Hessian):
         return self.map.adjoint(pack(Q @ (self.weights * rotated) @ Q.T))
 
     def matrix(self) -> Array:
-        Q, weights = self.vectors, self.weights[triangle(len(self.vectors))[:2]]
-        return gram(pack(Q.T @ self.map.columns @ Q).T, weights)
+        weights = self.weights[triangle(len(self.vectors))[:2]]
+        curved = np.flatnonzero(weights)
+        return gram(self.map.rotated_rows(self.vectors, curved), weights[curved])
 
 
 @dataclass
