@@ -1,7 +1,7 @@
 """An objective made of parts: a sum of terms, over a domain."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -103,10 +103,16 @@ class Composition(Problem):
         first = self.sums[HINGES] if self.sums else None
         return first if isinstance(first, HingeSum) else HingeSum(self.rows, ())
 
+    def with_terms(self, sums: Iterable[Sum], *added: Regulariser) -> Self:
+        """Return a solver's model of this problem. The `sums` must keep its constraints."""
+        model = replace(self, sums=tuple(sums), regularisers=(*self.regularisers, *added))
+        model.interior.extend(self.interior)
+        return model
+
     def with_families(self, *families: Family) -> Self:
         """Return this problem with other hinges."""
         others = (term for term in self.sums if term is not self.hinges)
-        return replace(self, sums=(HingeSum(self.rows, families), *others))
+        return self.with_terms([HingeSum(self.rows, families), *others])
 
     def with_hinges(self, hinges: Hinges) -> Self:
         return self.with_families(Listed(hinges))

@@ -100,7 +100,7 @@ class _Rounds:
             if not (term.loss.elementwise and term.loss.smooth and term.is_finite_inside):
                 return
             sums[number] = term.draw(count, self.rng)
-        sample = replace(self.problem, sums=tuple(sums))
+        sample = self.problem.with_terms(sums)
         rough = self.algorithm._replace(max_iter=_MAX_MODEL_PROPOSALS)
         found = solve_within(rough, sample, self.start._replace(tol=1e-3))
         if found.point is not None and found.gap < 0.1:
@@ -160,8 +160,7 @@ class _Rounds:
             missing_slope += term.minorant(slopes).scatter - sample.minorant(slopes).scatter
             smoothed = _Smoothed(term.loss, slopes.width) if slopes.width else sample.loss
             sums[number] = replace(sample, loss=smoothed)
-        correction = Inner(problem.rows.extend(missing_slope))
-        return replace(problem, sums=tuple(sums), regularisers=(*problem.regularisers, correction))
+        return problem.with_terms(sums, Inner(problem.rows.extend(missing_slope)))
 
     def _sample(self, term: Sum, slopes: Slopes) -> Sum:
         """Draw many pairs, and keep mostly those whose slope the next step may change."""
@@ -184,6 +183,9 @@ class _Rounds:
         start = self.start._replace(
             point=point, multipliers=self.multipliers.replaced(warm), stride=self.stride
         )
+        if model.limits:
+            # A solver stays inside constraints by a share of its tol, which would hide small gains.
+            start = start._replace(tol=start.tol / 100)
         offers = proposals(self.algorithm, model, start)
         for latest, multipliers, _ in islice(offers, _MAX_MODEL_PROPOSALS):
             ledger.offer(latest, multipliers)

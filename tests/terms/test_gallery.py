@@ -186,8 +186,12 @@ def test_the_slopes_of_a_maximum_of_many_entries_sum_to_one():
     )
 
 
-def test_a_swept_root_closes_under_a_constraint_where_few_pairs_hold_its_curvature():
+@pytest.mark.parametrize("seed", [None, 2, 3])
+def test_a_swept_root_closes_under_a_constraint_where_few_pairs_hold_its_curvature(seed):
     """On this lattice the optimum has nearly rank 1, and leaves some far pairs nearly at 0."""
     rows, y = load_dataset("balance-scale")
+    if seed is not None:
+        order = np.random.default_rng(seed).permutation(len(y))
+        rows, y = rows[order], y[order]
     found = fast.solve(objectives()["constrained_mmc"](Scaling.fit(rows, "minmax").apply(rows), y))
-    assert (found.status, found.objective) == ("optimal", pytest.approx(-692.30132, rel=1e-6))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(-692.30146, rel=1e-6))
