@@ -12,6 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
+from certmetric._model.block import Regularisation
 from certmetric._model.bound import Bound
 from certmetric._model.summand import Listing
 from certmetric._numerics import Array, Indices, positive_factor, positive_solver
@@ -25,7 +26,7 @@ from certmetric._operators import (
     triangle,
     unpack,
 )
-from certmetric._parts import Bases, Regulariser
+from certmetric._parts import Bases
 from certmetric._proximal import (
     Combination,
     ConePiece,
@@ -78,7 +79,7 @@ class DualStep:
     def is_worthwhile(self) -> bool:
         """A feasible dual has a small gradient already, unless a loss has kinks."""
         bound, unknowns = self.bound, self.bound.block.n_unknowns
-        if bound.further or self.domain.trace or any(term.is_opaque for term in bound.summands):
+        if any(term.is_opaque for term in bound.summands):
             return False
         if unknowns > _MOST_UNKNOWNS:
             is_linear = bound.can_be_infeasible
@@ -102,9 +103,9 @@ class DualStep:
         squares, ridge = self._on_matrix() if is_matrix else self._on_coefficients()
         cone = self._add_cone()
         duals = {k: self._add_loss(k) for k in self.listings}
-        for k, term in enumerate(self.bound.summands):
-            if term.dualised is not None and term.dualised._is_symmetric:
-                duals[k] = self._add_regulariser(k, term.dualised)
+        for term in self.bound.block.summands:
+            k = self.bound.summands.index(term)
+            duals[k] = self._add_regulariser(k, term)
         is_solved = self._minimise(squares, 1e-9 * ridge)
         found = start.replaced({k: read() for k, read in duals.items() if read})
         return replace(found, cone=cone()) if cone else found, is_solved
@@ -148,9 +149,10 @@ class DualStep:
         W, inverse = self._whitened(axes)
         self.to_matrix: Map = Congruence(W)
         self.of_hinges: Callable[[Hinges], Map] = lambda own: HingeMap(own, self.rows.coords @ W)
-        if self.A.trace() > 0.999 * (self.domain.max_trace or np.inf):
-            # The cap's multiplier is the one that makes Z complementary to A.
-            G = G - min(np.vdot(G, self.A) / self.A.trace(), 0.0) * identity
+        if self.domain.trace or self.A.trace() > 0.999 * (self.domain.max_trace or np.inf):
+            # The trace's multiplier is the one that makes Z complementary to A.
+            level = np.vdot(G, self.A) / self.A.trace()
+            G = G - (level if self.domain.trace else min(level, 0.0)) * identity
             self.normal = pack(W.T @ W)
         self.gradient = np.zeros(self.to_matrix.shape[1])
         cone = ConePiece(Identity(len(self.gradient)))
@@ -169,7 +171,8 @@ class DualStep:
             axes, c = np.eye(self.rows.dim), self.A.diagonal()
             v = self.minorant.scatter.diagonal() + self.quadratic * c
             error = self.error * (self.rows.extents > 0)
-        if domain.total is not None:
+        has_sum = bool(domain.total or domain.trace)
+        if has_sum:
             v = v - np.average(v + price * np.sign(c), weights=np.abs(c))
         high = price - (np.minimum(8 * error, price / 2) if domain.is_signed else 8 * error)
         low = -high if domain.is_signed else np.full(len(c), -np.inf)
@@ -177,7 +180,7 @@ class DualStep:
         axes, c, v, low, high = (each[kept] for each in (axes, c, v, low, high))
         self.axes, self.to_matrix = axes, Outer(axes)
         self.of_hinges = lambda own: HingeMap(own, self.rows.coords, axes)
-        self.normal = np.ones(len(c)) if domain.total else None
+        self.normal = np.ones(len(c)) if has_sum else None
         spreads = 2 * np.var(self.rows.coords @ axes.T, axis=0)
         relative = np.maximum(spreads, 1e-12 * spreads.max() or 1.0) ** 2
         slopes = np.clip(-v, low, high)
@@ -241,14 +244,14 @@ class DualStep:
 
         return read
 
-    def _add_regulariser(self, k: int, regulariser: Regulariser) -> Callable[[], Dual] | None:
-        order = self.rows.dim
-        if not self._fits(n_entries(order)):
+    def _add_regulariser(self, k: int, term: Regularisation) -> Callable[[], Dual] | None:
+        order, regulariser = self.rows.dim, term.dualised
+        if regulariser is None or not self._fits(n_entries(order)):
             return None
         penalty = self.penalty * (self.rows.mean_squared_distance / order or 1.0) ** 2
-        given = pack(self.bound.summands[k].minorant(self.given.of(k)).scatter)
         piece = RegulariserPiece(self.to_matrix.fastest(), regulariser)
-        envelope = self._add(piece, pack(self.A), given, penalty)
+        given = piece.entries(term.admitted(self.given.of(k)))
+        envelope = self._add(piece, piece.entries(self.A), given, penalty)
         return lambda: piece.matrix(envelope.trial)
 
     def _fits(self, height: int) -> bool:

@@ -31,7 +31,8 @@ class NegativeRoot(Loss):
 
     def prox(self, z: Array, step: Array) -> Array:
         """Solve r³ − zr = step/2 for r = √p. The left side is convex, so Newton descends to it."""
-        r = np.sqrt(np.maximum(z, 0.0)) + step / np.maximum(2 * np.cbrt(step / 2) ** 2, -2 * z)
+        slope = np.maximum(2 * np.cbrt(step / 2) ** 2, np.maximum(-2 * z, 4 * z))
+        r = np.sqrt(np.maximum(z, 0.0)) + step / slope
         for _ in range(_MAX_NEWTON_STEPS):
             change = (r * (r * r - z) - step / 2) / (3 * r * r - z)
             r = r - change

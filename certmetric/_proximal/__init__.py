@@ -14,4 +14,10 @@ from certmetric._proximal.maps import (
     hinge_diagonal,
     spread,
 )
-from certmetric._proximal.pieces import ConePiece, KinkPiece, Piece, RegulariserPiece, loss_piece
+from certmetric._proximal.pieces import (
+    ConePiece,
+    KinkPiece,
+    Piece,
+    RegulariserPiece,
+    loss_piece,
+)

@@ -103,12 +103,16 @@ class LossPiece(Piece):
     relative_rho: Array
     weight: Array
     loss: Loss
+    _last: tuple[Array, float, Array] | None = None
 
     def _step(self, rho: float) -> Array:
         return self.weight / (rho * self.relative_rho)
 
     def prox(self, state: Array, rho: float) -> Array:
-        return self.loss.prox(state, self._step(rho))
+        # A Newton step asks for the slope and the value at one state.
+        if self._last is None or self._last[0] is not state or self._last[1] != rho:
+            self._last = state, rho, self.loss.prox(state, self._step(rho))
+        return self._last[2]
 
     def value(self, state: Array, rho: float) -> float:
         return float(self.weight @ self.loss.value(self.prox(state, rho)))

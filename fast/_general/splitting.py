@@ -181,13 +181,18 @@ class Splitting:
         return x
 
     def entry_sizes(self, x: Array) -> list[float]:
-        """Return the typical size of each loss's entries, before their terms cancel."""
-        losses = self.pieces[: self.n_losses]
-        sizes = (np.abs(piece.map.apply(x)) + np.abs(piece.offset) for piece in losses)
-        pairs = zip(losses, sizes, strict=True)
-        return [
-            float(piece.relative_rho @ z / piece.relative_rho.sum()) or 1.0 for piece, z in pairs
-        ]
+        """Return the typical size of each loss's entries, before their terms cancel.
+
+        Only the hinges near their kink matter, where the distances equal the margin, if any.
+        """
+        sizes = []
+        for piece in self.pieces[: self.n_losses]:
+            shares = piece.relative_rho / piece.relative_rho.sum()
+            margin = float(shares @ np.abs(piece.offset))
+            size = margin + float(shares @ np.abs(piece.map.apply(x))) or 1.0
+            is_hinge = isinstance(piece, KinkPiece) and not piece.is_constraint
+            sizes.append(min(size, 2 * margin) if is_hinge and margin > size / 100 else size)
+        return sizes
 
     def linear_curvature(self, x: Array) -> float:
         """Return the slope of the linear terms and the regularisers over ‖x‖."""

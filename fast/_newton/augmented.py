@@ -14,16 +14,16 @@ import numpy as np
 
 from certmetric._model import Composition
 from certmetric._numerics import Array
-from certmetric._proximal import Envelope, KinkPiece, Piece, Ramps, RowHessian, envelope_of
+from certmetric._proximal import Envelope, Piece, Ramps, RowHessian, envelope_of
 from certmetric.fast._driver import Proposal, Start, Step, Throttle
 from certmetric.fast._general import Splitting
 from certmetric.fast._newton.lagrangian import Lagrangian
 
 # Chosen for the fewest Newton steps over the papers' data sets; none is critical.
-_GROWTH = 2.5
+_GROWTH, _SMOOTH_GROWTH = 2.5, 15.0
 _HEADROOM = 10.0
 _INEXACTNESS = 0.2
-_CURVATURE_FLOOR = 8.0
+_KINK_FLOOR = 8.0
 _MAX_ROUNDS = 60
 _MAX_STEPS = 30
 _MAX_SIGMA = 1e9
@@ -44,6 +44,9 @@ def augmented(
     rounds = _Rounds(Splitting(problem, whiten=whiten), start)
     throttle = Throttle(start.tol)
     idle, least = 0, math.inf
+    # A high penalty is hard for Newton's method at a kink, and a log-sum-exp is nearly one.
+    is_smooth = all(term.loss.smooth and term.loss.elementwise for term in problem.sums)
+    growth = _SMOOTH_GROWTH if is_smooth else _GROWTH
     for _ in range(_MAX_ROUNDS):
         n_steps = rounds.minimise(start.tol, start.deadline)
         yield throttle(rounds.finish(), rounds.gap)
@@ -55,7 +58,7 @@ def augmented(
             break
         # The easier the round was, the larger the next one's penalty can be.
         ease = 1.5 if n_steps <= 2 else 1.0 if n_steps <= 6 else 0.5 if n_steps < 15 else 0.0
-        rounds.sigma = min(rounds.sigma * _GROWTH**ease, _MAX_SIGMA)
+        rounds.sigma = min(rounds.sigma * growth**ease, _MAX_SIGMA)
     return False
 
 
@@ -66,18 +69,6 @@ def least_curvature(piece: Piece) -> Array:
     """
     count, size = piece.map.shape
     return piece.map.diagonal(np.full(count, np.sqrt(size / 2) / count), 200)
-
-
-def _unit(piece: Piece, size: float) -> float:
-    """Return the scale of the entries that matter, given the typical `size` of all.
-
-    Only the hinges near their kink matter, and they have the size of the margins, if any.
-    """
-    if isinstance(piece, KinkPiece) and not piece.is_constraint:
-        margin = float(piece.relative_rho @ np.abs(piece.offset) / piece.relative_rho.sum())
-        if margin > size / 20:
-            return min(margin, size / 2)
-    return size / 2.3
 
 
 class _Loss:
@@ -107,7 +98,9 @@ class _Loss:
         if each.any():
             self.level = float(each @ each / each.sum())
         scale, weights, share = sigma / self.unit, np.zeros(len(sizes)), 1.0
+        floor = scale * self.level
         if isinstance(envelope, Ramps):
+            floor *= _KINK_FLOOR
             likely = _HEADROOM * np.maximum(sizes, self.level * self.multiplicity)
             most = piece.relative_rho
             if envelope.piece.is_constraint:
@@ -125,8 +118,7 @@ class _Loss:
             envelope.centre_on(envelope.trial, scale * share_of_weight)
         if isinstance(hessian := envelope.hessian(), RowHessian):
             weights[hessian.active] = hessian.weights
-        floor = _CURVATURE_FLOOR * scale * self.level * self._least
-        return share * (piece.map.diagonal(weights, 500) + floor)
+        return share * (piece.map.diagonal(weights, 500) + floor * self._least)
 
     def leave_room(self, allowed: float, tol: float) -> None:
         """Widen every margin by ε, so that heavy hinges end strictly off. That costs only ε·Σα."""
@@ -158,7 +150,7 @@ class _Rounds:
             y = piece.subgradient(z) if y is None and is_warm else y
             envelope = envelope_of(piece, z, 0 * z if y is None else y)
             multiplicity = None if number else start.multiplicity
-            self.losses.append(_Loss(envelope, _unit(piece, size), multiplicity, held))
+            self.losses.append(_Loss(envelope, size / 2, multiplicity, held))
             self.state.losses.append(envelope)
         if is_warm:
             gradients = (e.piece.map.adjoint(e.trial) for e in self.state.losses)
@@ -182,8 +174,8 @@ class _Rounds:
             self.error = (unsolved + slack + change) / (size or 1.0)
             self.gap = (unsolved + slack) / (size or 1.0)
             is_solved = unsolved <= max(_INEXACTNESS * change, 0.1 * tol * size)
-            # While the gap is wide for another reason, a true gradient is not worth waiting for.
-            is_enough = decrement <= _INEXACTNESS * change and slack > 3 * tol * size
+            # While the slack alone keeps the gap open, a true gradient is not worth waiting for.
+            is_enough = decrement <= _INEXACTNESS * change and slack > tol * size
             is_late = n_steps == _MAX_STEPS or time.perf_counter() > deadline
             if n_steps and (is_solved or is_enough or is_late):
                 break

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from certmetric import fast, problems
+from certmetric import terms as t
 from certmetric._model import Ledger
 from certmetric._operators import LIST_LIMIT, Multipliers, Slopes
 from certmetric.fast._general import admm
@@ -61,3 +62,20 @@ def test_high_penalties_near_the_kinks_saves_iterations(monkeypatch):
     monkeypatch.setattr(admm._Split, "reweight", lambda *arguments: None)
     assert focused.status == "optimal"
     assert focused.n_iter < fast.solve(problem, "admm", tol=1e-7, max_iter=2000).n_iter
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", ["fixed trace", "fixed sum", "further matrix"])
+def test_most_of_a_rough_gap_is_the_points_own_excess(kind, seed):
+    X, y = np.random.default_rng(seed).standard_normal((12, 5)), np.arange(12) % 2
+    terms = [
+        t.hinge(t.distance(t.same_class(y)) - 0.5),
+        t.hinge(1.5 - t.distance(t.other_class(y))),
+    ]
+    domain = {"fixed trace": t.psd(trace=1.0), "fixed sum": t.diagonal(total=1.0)}.get(kind)
+    if domain is None:
+        other = t.metric("other", t.psd(trace=1.0))
+        terms += [t.trace(0.5), t.linear(t.distance(t.same_class(y), metric=other))]
+    problem = problems.compose(X, terms, domain=domain or t.psd())
+    rough, best = fast.solve(problem, "admm", max_iter=25), fast.solve(problem, tol=1e-9)
+    assert 0 <= best.objective - rough.lower_bound < rough.objective - best.objective
