@@ -9,7 +9,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from certmetric._catalog import spec_of
-from certmetric._model import Composition, Ledger, Problem, Progress, Solution, find_interior
+from certmetric._model import (
+    Composition,
+    Ledger,
+    Problem,
+    Progress,
+    Solution,
+    Status,
+    find_interior,
+)
 from certmetric._numerics import checks, running_on, serial_blas
 from certmetric._operators import Metric, Multipliers
 from certmetric.fast._driver import Start, drive, proposals
@@ -86,7 +94,7 @@ def solve(
         ledger.restore(
             ledger.multipliers, min(_TELLING_GAP, ledger.tol) if algorithm.is_rough else None
         )
-        if ledger.point is None:
+        if ledger.point is None or status is Status.STALLED:
             ledger.offer(problem.initial_point())
         ledger.offer_zero()
         if not ledger.is_recorded:

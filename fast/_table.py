@@ -47,7 +47,7 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     "newton": (
         on_core(NEWTON),
         COEFFICIENT_NEWTON,
-        BARRIER,
+        handing_over(BARRIER, _NEWTON),
         _NEWTON,
     ),
     "admm": (at_any_size(ADMM), _general(GENERAL_ADMM)),

@@ -10,7 +10,7 @@ scales of the features, and that of q‖A‖² is Δ ↦ 2q·SΔS, which is diag
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
@@ -57,6 +57,10 @@ class _Loss:
         first, second = term.entries.pairs.reshape(-1, 2).T
         self.differences, self.scale = ends[first] - ends[second], term.entries.scale
 
+    @cached_property
+    def slope_limits(self) -> Array:
+        return self.f._slope_limits(len(self.weight))
+
     def move_to(self, factor: Array, spectrum: Array) -> None:
         self.images = self.differences @ factor.T
         self.z = self.term.entries.offset + self._entries(self.images**2 @ spectrum)
@@ -76,7 +80,7 @@ class _Loss:
 
     def rising(self) -> Array:
         """Return a factor of the gradient's positive part at a large A. An infinite slope is 1."""
-        limits = np.nan_to_num(self.f._slope_limits(len(self.weight)), posinf=1.0, neginf=-1.0)
+        limits = np.nan_to_num(self.slope_limits, posinf=1.0, neginf=-1.0)
         shares = (self.weight * np.max(limits[:, None] * self.scale, axis=0)).ravel()
         return np.asarray(np.sqrt(shares[shares > 0])[:, None] * self.differences[shares > 0])
 
@@ -121,6 +125,7 @@ class _Path:
         self.anchor = np.asarray(root, dtype=np.float64)
         self._move_to(np.asarray(inv(root).T, dtype=np.float64), np.ones(order))
         if warm is None:
+            self._shrink()
             self.mu += self._size() / order or 1.0
         self._move_to(self.factor / self.mu**0.25, np.full(order, np.sqrt(self.mu)))
 
@@ -138,6 +143,21 @@ class _Path:
         roots += [np.sqrt(logdet.weight) * logdet.whitener(order) for logdet in problem.logdets]
         roots += [loss.rising() for loss in losses]
         return np.asarray(triangular(np.vstack(roots)) / np.sqrt(mu))
+
+    def _shrink(self) -> None:
+        """Quarter A while the objective falls faster than a cubic.
+
+        Newton's method would go down an exponential by one unit of z in each step.
+        """
+        if not any(np.isinf(loss.slope_limits[1]).any() for loss in self.losses):
+            return
+        for _ in range(_MOST_STEPS):
+            factor, before = self.factor, self._size()
+            self._move_to(factor / 2, self.spectrum)
+            if (size := self._size()) < np.inf and not before > 64 * size:
+                self._move_to(factor, self.spectrum)
+                return
+            self.anchor = 2 * self.anchor
 
     def _move_to(self, factor: Array, spectrum: Array) -> None:
         self.factor, self.spectrum = factor, spectrum

@@ -1,5 +1,7 @@
 """The barrier method takes any listed losses with a second derivative."""
 
+import sys
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, load_wine
@@ -92,3 +94,25 @@ def test_a_distant_warm_start_is_soon_given_up():
     warm, cold = fast.solve(problem, warm_start=weak), fast.solve(problem)
     assert warm.status == "optimal"
     assert warm.n_iter <= cold.n_iter + 3
+
+
+def steep(seed):
+    """The start errs on the large side by the far pairs' weight, where exp(near) is huge."""
+    X, y = np.random.default_rng(seed).standard_normal((12, 3)), np.arange(12) % 2
+    near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
+    terms = [t.exponential(near - 0.5), t.logistic(1.5 - far, weight=1000.0), t.logdet(0.01)]
+    return problems.compose(X, terms)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exponential_loss_does_not_start_far_up_its_slope(seed):
+    found = fast.solve(steep(seed))
+    assert found.status == "optimal"
+    assert found.n_iter <= 40
+
+
+def test_the_augmented_lagrangian_method_goes_on_where_the_barrier_method_stalls(monkeypatch):
+    best = fast.solve(steep(0))
+    monkeypatch.setattr(sys.modules["certmetric.fast._newton.barrier"], "_MOST_STEPS", 1)
+    found = fast.solve(steep(0))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(best.objective, rel=2e-6))
