@@ -113,12 +113,14 @@ def _sorted(parts: Iterable[Part]) -> tuple[list[Family], list[Term], list[Regul
             z, weight = part.z, frozen(np.broadcast_to(part.weight, len(part.z)))
             if not weight.all():
                 z, weight = z.subset(np.flatnonzero(weight)), weight[weight > 0]
-            z = z if z.mapped else Distances.of(z.listed())
-            is_hinge = type(part.loss) is Hinge and not z.mapped
-            if is_hinge and (hinges := z.listed().as_hinges(weight)) is not None:
+            if z.mapped:
+                terms.append(Term(part.loss, z, weight))
+                continue
+            entries = z.listed()
+            if type(part.loss) is Hinge and (hinges := entries.as_hinges(weight)) is not None:
                 families += [Listed(hinges)] if len(hinges) else []
             else:
-                terms.append(Term(part.loss, z, weight))
+                terms.append(Term(part.loss, Distances.of(entries), weight))
     return families, terms, regularisers
 
 

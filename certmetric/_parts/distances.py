@@ -218,8 +218,10 @@ def _require_room(count: int) -> None:
 
 def listed(pairs: Pairs) -> Indices:
     """Return the pairs of a list or a rule, shape (N, 2)."""
+    if isinstance(pairs, np.ndarray):
+        return pairs
     _require_room(len(pairs))
-    return pairs if isinstance(pairs, np.ndarray) else pairs.listed()
+    return pairs.listed()
 
 
 def scalar(name: str, low: float, high: float) -> Distances:

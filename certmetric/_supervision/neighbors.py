@@ -56,8 +56,8 @@ def _least_columns(table: Array, count: int) -> Indices:
     found = np.full((len(table), count), NONE)
     if found.size:
         last = min(count, len(table)) - 1
-        limits = np.partition(table, last)[:, last, None]
-        rows, columns = np.nonzero((table <= limits) & (table < np.inf))
+        limits = np.minimum(np.partition(table, last)[:, last, None], np.finfo(np.float64).max)
+        rows, columns = np.divmod(np.flatnonzero(table <= limits), len(table))
         columns = columns[np.lexsort((table[rows, columns], rows))]
         ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
         kept = ranks < count
