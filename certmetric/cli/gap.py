@@ -15,6 +15,7 @@ from certmetric.cli.output import assignments, print_columns, print_json
 from certmetric.cli.posing import ProblemOptions, pose, refuse_options
 
 if TYPE_CHECKING:
+    from certmetric._model import Block
     from certmetric._verification import Certificate
     from certmetric.problems import Problem
 
@@ -86,17 +87,32 @@ def _read_point(
 ) -> dict[str, Any]:
     from certmetric._model import bases_of
 
-    if getattr(problem, "further", ()):
-        raise ValueError("--matrix gives only A; judge further unknowns with certmetric.certify")
+    bases, further = bases_of(problem), getattr(problem, "further", ())
+    point: dict[str, Any] = {}
+    if further:
+        # A guess could take a further matrix for A.
+        variable = variable or ("coef" if bases else "L" if is_factor else "A")
+        if path.suffix.lower() not in (".npz", ".mat"):
+            names = ", ".join([variable, *(block.name for block in further)])
+            raise ValueError(f"{path} must be an .npz or .mat file with the arrays {names}")
+        point["values"] = {block.name: _read_unknown(block, path) for block in further}
     values = files.read_matrix(path, name=variable)
-    if (bases := bases_of(problem)) is None:
-        return {"factor" if is_factor else "matrix": values}
+    if bases is None:
+        return point | {"factor" if is_factor else "matrix": values}
     if is_factor or min(values.shape) > 1:
         raise ValueError(
             f"{problem.method} is judged by its coefficients: {path} must hold one row or column "
             f"of {len(bases.vectors)} numbers"
         )
-    return {"coef": values.ravel()}
+    return point | {"coef": values.ravel()}
+
+
+def _read_unknown(block: "Block", path: Path) -> Any:
+    """Files hold a scalar as 1 × 1, and coefficients as a row or a column."""
+    values = files.read_matrix(path, name=block.name)
+    if block.domain.limits:
+        return values.squeeze()
+    return values.ravel() if block.domain.has_coefficients and 1 in values.shape else values
 
 
 def _judge_suite(

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 
 from certmetric import fast
 from certmetric.cli import main
@@ -20,6 +21,12 @@ def Objective(X, y, reg=1.0, pull=0.5):
     near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
     losses = [t.squared_hinge(near - pull), t.squared_hinge(1.5 - far)]
     return problems.compose(X, [*losses, t.frobenius(reg)])
+
+def Threshold(X, y):
+    b, M = t.scalar("b", 1, 10), t.metric("M")
+    near, far = t.distance(t.same_class(y[::10]), metric=M), t.distance(t.other_class(y[::10]))
+    losses = [t.hinge(1 + near - b), t.hinge(1 + b - far)]
+    return problems.compose(X[::10], [*losses, t.frobenius(1.0), t.frobenius(1.0, metric=M)])
 
 def broken(X, y):
     return 1 / 0
@@ -43,10 +50,10 @@ def module(tmp_path, monkeypatch):
     sys.modules.pop("my_paper", None)
 
 
-def problem(**params):
+def problem(name="Objective", **params):
     names = {}
     exec(SOURCE, names)
-    return names["Objective"](*load_dataset("iris"), **params)
+    return names[name](*load_dataset("iris"), **params)
 
 
 def test_compare_takes_a_method_an_objective_and_a_transformer(capsys):
@@ -81,6 +88,26 @@ def test_an_exported_objective_is_judged_without_its_module(tmp_path):
     (tmp_path / "my_paper.py").unlink()
     np.save("A.npy", fast.solve(problem()).matrix)
     assert main(["gap", "p.npz", "--matrix", "A.npy", "--max-gap", "1e-5"]) == 0
+
+
+@pytest.mark.parametrize("name", ["answer.npz", "answer.mat"])
+def test_gap_reads_further_unknowns_by_their_names(name, capsys):
+    def judged(**arrays):
+        np.savez(name, **arrays) if name.endswith("npz") else scipy.io.savemat(name, arrays)
+        options = ["--method", "my_paper:Threshold", "--max-gap", "1e-5", "--matrix", name]
+        return main(["gap", "iris", *options]), capsys.readouterr().err
+
+    best = fast.solve(problem("Threshold"))
+    assert judged(A=best.matrix, **best.values)[0] == 0
+    assert judged(A=best.matrix, M=best.values["M"], b=9.0)[0] == 1
+    assert "there is no array 'b'" in judged(A=best.matrix, M=best.values["M"])[1]
+    assert "there is no array 'A'" in judged(**best.values)[1]
+
+
+def test_one_matrix_is_no_answer_where_there_are_further_unknowns(capsys):
+    np.savetxt("A.csv", np.eye(4), delimiter=",")
+    assert main(["gap", "iris", "--method", "my_paper:Threshold", "--matrix", "A.csv"]) == 2
+    assert "an .npz or .mat file with the arrays A, M, b" in capsys.readouterr().err
 
 
 def test_gaps_races_the_solvers_on_it():
