@@ -158,8 +158,7 @@ class MetricLearner(FittedMetric):
             )
             training, scaling = self._scaling(training)
             scaled = scaling.apply(training.X)
-            is_in_span = self._stays_in_span and scaled.shape[1] > len(scaled)
-            span = euclidean_factor(scaled).T if is_in_span else None
+            span = self._span(scaled)
             rows = scaled if span is None else (scaled - scaled[0]) @ span
             solution, factor, axes = self._learn(replace(training, X=rows), runner, start)
             self._coordinates = {"origin": scaled[0].copy(), "axes": axes if span is None else span}
@@ -231,6 +230,10 @@ class MetricLearner(FittedMetric):
         """A method that learns its problem's coordinates does so here, and so within each fold."""
         solution = runner.solve(self._build(training, strength), start)
         return Learned(solution, solution.factor)
+
+    def _span(self, X: Array) -> Array | None:
+        """Return orthonormal columns, shape (d, k), to state the problem in, or None for all."""
+        return euclidean_factor(X).T if self._stays_in_span and X.shape[1] > len(X) else None
 
     def _candidates(self, given: Any) -> list[float]:
         """Return the strengths to try, the most regularised first."""
