@@ -96,7 +96,9 @@ class _Loss:
         if piece.map.as_hinges is not None:
             each = each[: len(piece.map.as_hinges[0].index)]
         if each.any():
-            self.level = float(each @ each / each.sum())
+            # Where the optimum is 0 the multipliers vanish, and must not take the penalty along.
+            least = 0.0 if isinstance(envelope, Ramps) else self.level / _GROWTH
+            self.level = max(float(each @ each / each.sum()), least)
         scale, weights, share = sigma / self.unit, np.zeros(len(sizes)), 1.0
         floor = scale * self.level
         if isinstance(envelope, Ramps):

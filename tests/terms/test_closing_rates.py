@@ -47,3 +47,13 @@ NEAR, FAR = t.distance(t.same_class(Y)), t.distance(t.other_class(Y))
 )
 def test_only_draws_without_a_minimiser_are_dropped(terms, expected):
     assert has_minimiser(compose(X, terms)) == expected
+
+
+@pytest.mark.parametrize("domain", [t.psd(), t.diagonal()], ids=["psd", "diagonal"])
+@pytest.mark.parametrize("loss", [t.squared, t.huber])
+@pytest.mark.parametrize("rows", [[[0], [1]], [[2, -1], [0, 3]], [[0, 0, 1], [3, 0, 0], [0, 2, 0]]])
+def test_a_smooth_loss_reaches_an_optimum_of_zero(rows, loss, domain):
+    far = t.distance(t.other_class(range(len(rows))))
+    found = fast.solve(compose(rows, [loss(1.5 - far)], domain=domain))
+    assert (found.status, found.lower_bound) == ("optimal", 0.0)
+    assert found.objective < 1e-26
