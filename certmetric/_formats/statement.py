@@ -138,7 +138,8 @@ def _difference(stated: Problem, built: Problem) -> str | None:
             own, other = (vars(problem)["domain"].subspace for problem in (stated, built))
             is_same = np.allclose(own.outside(other.axes), 0.0, atol=1e-6)
         elif first.shape != second.shape or first.dtype.kind != "f" or second.dtype.kind != "f":
-            is_same = np.array_equal(first, second)
+            # NumPy 2.0's array_equal raises for a number beside a text.
+            is_same = first.shape == second.shape and bool(np.all(first == second))
         elif first.ndim == 2 and np.array_equal(first, first.T):
             scale = np.sqrt(np.abs(first.diagonal()))
             is_same = np.allclose(first, second, rtol=1e-12, atol=1e-12 * np.outer(scale, scale))

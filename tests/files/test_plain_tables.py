@@ -63,7 +63,10 @@ def test_a_tensor_column_is_spread_out(read):
 
 @pytest.mark.parametrize("size", [-1, 2], ids=["list", "fixed"])
 def test_a_null_list_is_a_row_of_missing_cells(read, size):
-    content = parquet(e=pa.array([[1, 2], None, [5, 6]], pa.list_(pa.float32(), size)))
+    try:
+        content = parquet(e=pa.array([[1, 2], None, [5, 6]], pa.list_(pa.float32(), size)))
+    except pa.ArrowNotImplementedError:
+        pytest.skip("this pyarrow cannot write a null list of fixed size")
     with pytest.raises(ValueError, match="row 2, column 'e_0' is missing"):
         read(content)
     assert read(content, missing="mean").features.tolist() == [[1, 2], [3, 4], [5, 6]]
