@@ -8,7 +8,7 @@ import numpy as np
 
 from certmetric._model import Composition
 from certmetric._numerics import Array, require_memory
-from certmetric._operators import n_entries
+from certmetric._operators import Slopes, n_entries
 from certmetric.fast import _needs as needs
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step, evaluated
 from certmetric.fast._large import Sizes, merging, screened, solve_sample
@@ -97,6 +97,11 @@ def _any_terms(problem: Composition, start: Start) -> Iterator[Step]:
         for last in augmented(problem, start, whiten=whiten, patience=_PATIENCE):
             yield last
         point, multipliers, _ = evaluated(last)
+        smooth = {k: s for k, s in enumerate(problem.sums) if s.has_dual and s.loss.smooth}
+        if smooth and point is not None and multipliers is not None:
+            # An envelope's slope lags far behind where f is nearly vertical, as a root is near 0.
+            slopes = {k: term.explicit(Slopes(point)) for k, term in smooth.items()}
+            yield Proposal(point, multipliers.replaced(slopes))
         start = start._replace(point=point, multipliers=multipliers, stride=0.01)
 
 

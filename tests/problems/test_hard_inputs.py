@@ -116,3 +116,10 @@ def test_a_pair_of_a_row_with_itself_keeps_its_label(build, margin):
     pairs, labels = [[0, 0], [1, 1], [0, 1], [1, 2]], [-1, 1, 1, -1]
     problem = build(np.eye(3), pairs=pairs, pair_labels=labels, margin=margin)
     assert (problem.pairs.tolist(), problem.pair_labels.tolist()) == (pairs, labels)
+
+
+@pytest.mark.parametrize("distance", [5e-12, 5e-8, 5e-6])
+def test_diagonal_mmc_closes_with_two_classes_nearly_on_one_spot(distance):
+    X = np.array([-0.023, distance, 0, 0.035, 0, -0.069, -0.1, 0, 0.078, 0.019])[:, None]
+    problem = problems.mmc(X, [0, 1, 1, 2, 2, 2, 1, 1, 0, 1], ridge=1.0, diagonal=True)
+    assert fast.solve(problem).status == "optimal"
