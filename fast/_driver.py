@@ -15,14 +15,20 @@ from certmetric.fast._needs import ONE_MATRIX, Need
 
 # No other solver is likely to narrow a gap below this.
 _ROUNDING_GAP = 1e-9
+# A relative change of the objective below this may be rounding.
+ROUNDING = 1e-13
 
 
 class Start(NamedTuple):
     """What a solver is told: a feasible warm start if there is one, and when it may stop.
 
     Warm multipliers come from a similar problem, so they may not fit this one.
-    `deadline` is on the clock of `time.perf_counter`. The last two are hints: the relative change
-    expected of the point, and how many hinges each one in a sampled model stands for.
+    `deadline` is on the clock of `time.perf_counter`. `stride` is the relative change that is
+    expected of the point.
+
+    The rest is for subproblems. Each listed hinge stands for `multiplicity` others, and `state` is
+    from the solver's last proposal for the same unknowns. With a `forcing` term, no bound is
+    wanted: the solver ends once that share of its gain is left.
     """
 
     point: Metric | None = None
@@ -31,14 +37,20 @@ class Start(NamedTuple):
     deadline: float = math.inf
     stride: float = 0.1
     multiplicity: Array | None = None
+    state: Any = None
+    forcing: float = 0.0
 
 
 class Proposal(NamedTuple):
-    """A solver's offer. `step_multipliers` are for the convex step of a non-convex problem."""
+    """A solver's offer. `step_multipliers` are for the convex step of a non-convex problem.
+
+    `state` is whatever else helps the same solver with a similar problem.
+    """
 
     point: Metric | None
     multipliers: Multipliers | None = None
     step_multipliers: Multipliers | None = None
+    state: Any = None
 
 
 # A solver is a generator that yields once per iteration, and returns when it can do no more.
@@ -75,6 +87,7 @@ class Algorithm(NamedTuple):
 
     `budget` may lower that default, from the problem's size and the gap so far. It is read
     whenever the gap is evaluated. The multipliers of a solver that `is_rough` are worth restoring.
+    One that `is_second_order` reaches any accuracy in few steps, and takes smoothed hinges.
     It takes a problem that meets its `needs`; `auto` passes over one that it does not suit.
     """
 
@@ -82,6 +95,7 @@ class Algorithm(NamedTuple):
     max_iter: int
     budget: Callable[[Ledger], float] | None = None
     is_rough: bool = False
+    is_second_order: bool = False
     suits: Callable[[Any], bool] = lambda problem: True
     needs: tuple[Need, ...] = ()
 
@@ -150,7 +164,7 @@ def handing_over(first: Algorithm, *others: Algorithm, after: int | None = None)
                     break
         if not isinstance(latest, Proposal):
             yield (latest := latest())
-        point, multipliers, _ = latest
+        point, multipliers = latest[:2]
         gap = problem.gap(problem.value(point), problem.lower_bound(multipliers)) if point else 1.0
         if not gap <= _ROUNDING_GAP and (second := second or next(suitable, None)):
             yield from second.iterate(problem, start._replace(point=point))
@@ -188,7 +202,7 @@ def _due(
 
 
 def _offer(ledger: Ledger, proposal: Proposal) -> None:
-    point, multipliers, step_multipliers = proposal
+    point, multipliers, step_multipliers, _ = proposal
     if step_multipliers is None:
         ledger.offer(point, multipliers)
         return

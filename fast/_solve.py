@@ -107,7 +107,7 @@ def search_inside(
 ) -> Metric:
     """Every solver starts from this point inside the constraints, which Newton's method finds."""
     newton = choose(problem, "newton")[1]._replace(max_iter=_SEARCH_ROUNDS)
-    for latest, _, _ in proposals(newton, problem, Start(point, tol=0.0, stride=1.0)):
+    for latest, *_ in proposals(newton, problem, Start(point, tol=0.0, stride=1.0)):
         if is_found(point := latest or point):
             break
     return point

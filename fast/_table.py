@@ -1,5 +1,7 @@
 """The algorithms behind each solver's name. A problem gets the first whose needs it meets."""
 
+from functools import partial
+
 from certmetric._model import Composition, Problem, SemiSupervisedProblem
 from certmetric._numerics import checks
 from certmetric.fast._driver import Algorithm, handing_over
@@ -9,14 +11,13 @@ from certmetric.fast._general import (
     alternating,
     on_core,
 )
-from certmetric.fast._large import at_any_size
+from certmetric.fast._large import at_any_size, renewing_signs
 from certmetric.fast._lbfgs import LBFGS, WITHIN_RANK
 from certmetric.fast._newton import (
     AUGMENTED,
     BARRIER,
     COEFFICIENT_NEWTON,
     NEWTON,
-    streamed_signs,
 )
 from certmetric.fast._papers import (
     ADMM,
@@ -45,8 +46,8 @@ _LBFGS = handing_over(on_core(LBFGS), BARRIER, _NARROW_NEWTON, after=500)
 ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     "lbfgs": (_LBFGS, WITHIN_RANK),
     "newton": (
-        on_core(NEWTON),
-        COEFFICIENT_NEWTON,
+        _general(NEWTON),
+        at_any_size(COEFFICIENT_NEWTON),
         handing_over(BARRIER, _NEWTON),
         _NEWTON,
     ),
@@ -59,7 +60,7 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
 
 # S-RLMM is not convex, and the closed forms are no sums of terms.
 _ALTERNATING: dict[str, tuple[Algorithm, ...]] = {
-    "newton": (alternating(NEWTON, streamed_signs),),
+    "newton": (alternating(at_any_size(NEWTON), partial(renewing_signs, NEWTON)),),
     "admm": (alternating(_general(GENERAL_ADMM)),),
     "subgradient": (SEMI_SUPERVISED_SUBGRADIENT,),
 }

@@ -8,9 +8,6 @@ from certmetric._model.assemble import Part
 from certmetric._operators import ABSENT, LIST_LIMIT, ClassPairs, LabeledPairs
 from certmetric._parts import Hinge, Term
 
-# A rule's hinges are found among the codes of all pairs, so it must hold this share of those.
-_SPARSEST = 1 / 200
-
 
 def fused(parts: Sequence[Part]) -> list[Part]:
     """Replace hinges w[a ± d]₊ over a rule by families, which come first.
@@ -30,7 +27,7 @@ def fused(parts: Sequence[Part]) -> list[Part]:
                 LabeledPairs.of(one.labels, (similar, dissimilar), one.sign, one.weight)
             )
             taken |= {number, partner}
-        elif one.size > max(LIST_LIMIT, _SPARSEST * one.n_codes):
+        elif one.size > LIST_LIMIT and one.is_dense:
             families.append(one)
             taken.add(number)
     return families + [part for k, part in enumerate(parts) if k not in taken]
@@ -42,10 +39,7 @@ def _as_family(part: Part) -> LabeledPairs | None:
     rule: ClassPairs | None = part.z.rule
     if rule is None or abs(scale := float(part.z.parts[0][1])) != 1:
         return None
-    offset, weight = float(part.z.offset), float(part.weight)
-    if rule.same:
-        return LabeledPairs.of(rule.codes, (offset, ABSENT), scale, weight)
-    return LabeledPairs.of(rule.codes, (ABSENT, offset), -scale, weight)
+    return LabeledPairs.of_rule(rule, float(part.z.offset), scale, float(part.weight))
 
 
 def _complement(one: LabeledPairs, other: LabeledPairs) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from certmetric._model import formula
 from certmetric._model.summand import Listing
-from certmetric._model.sums import Affine, ListedSum, Sum
+from certmetric._model.sums import Affine, Sum
 from certmetric._numerics import EPS, Array, Enclosure, Indices, frozen, require_memory
 from certmetric._operators import (
     LIST_LIMIT,
@@ -109,12 +109,11 @@ class HingeSum(Sum):
         for family, run, first in zip(self.families, runs, self.first_codes, strict=False):
             yield family, run - first
 
-    def draw(self, count: int, rng: np.random.Generator) -> ListedSum:
+    def draw(self, count: int, rng: np.random.Generator) -> "HingeSum":
         """Return a uniform sample whose expected value is this sum."""
         codes, multiplicity = self.uniform_sample(count, rng)
         hinges = self.take(codes)
-        entries = Entries.of_hinges(hinges)
-        return ListedSum(self.rows, self.loss, entries, hinges.weight * multiplicity)
+        return HingeSum(self.rows, (Listed(replace(hinges, weight=hinges.weight * multiplicity)),))
 
     def uniform_sample(self, size: int, seed: Any = 0) -> tuple[Indices, Array]:
         """Draw the codes of about `size` hinges from each family, and how many each stands for."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -28,8 +28,6 @@ from certmetric._parts import Distances, Domain, Loss, Nonpositive, Term
 
 # Less room than this might be only the rounding of a slope.
 _LEAST_ROOM = 1e-9
-# Of a thinned sample, this share is spread evenly, and the rest goes where the loss is curved.
-_EVEN_SHARE = 0.2
 
 
 class Affine(NamedTuple):
@@ -74,10 +72,6 @@ class Sum(Summand):
 
     def draw(self, count: int, rng: np.random.Generator) -> "Sum":
         """Return about `count` entries that are curved like this sum: by default, itself."""
-        return self
-
-    def thinned(self, count: int, slopes: Slopes, reach: float, rng: np.random.Generator) -> "Sum":
-        """Keep about `count` entries, mostly those whose slope changes as z moves by `reach`."""
         return self
 
     @abstractmethod
@@ -251,13 +245,3 @@ class ListedSum(EntrySum):
 
     def listing(self, dual: Dual | None, point: Metric | None = None) -> Listing | None:
         return Listing(self.loss, self.entries, self.weight, self.admitted(dual), np.asarray)
-
-    def thinned(self, count: int, slopes: Slopes, reach: float, rng: np.random.Generator) -> Sum:
-        z = self.entries.at(self.rows, slopes.anchor)
-        # `reach` is relative, and a loss such as −√z has no scale of its own.
-        reach *= min(float(np.abs(z).mean()), 1.0) or 1.0
-        above, below = (slopes_at(self.loss, z + move, slopes.width) for move in (reach, -reach))
-        change = (above - below) / ((above - below).sum() or 1.0)
-        chance = np.minimum(count * (_EVEN_SHARE / len(z) + (1 - _EVEN_SHARE) * change), 1.0)
-        kept = np.flatnonzero(rng.random(len(z)) < chance)
-        return replace(self, entries=self.entries.subset(kept), weight=(self.weight / chance)[kept])

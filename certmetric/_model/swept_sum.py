@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from certmetric._model.hinge_sum import HingeSum
 from certmetric._model.sums import Affine, ListedSum, Sum, intercept, slopes_at
 from certmetric._numerics import EPS, Array, Enclosure, symmetric
 from certmetric._operators import (
@@ -14,6 +15,10 @@ from certmetric._operators import (
     ClassPairs,
     Dual,
     Entries,
+    Family,
+    Hinges,
+    LabeledPairs,
+    Listed,
     Metric,
     Minorant,
     PairBlock,
@@ -58,11 +63,25 @@ class SweptSum(Sum):
 
     def draw(self, count: int, rng: np.random.Generator) -> ListedSum:
         """Return a uniform sample whose expected value is this sum."""
-        pairs = self.rule.take(np.sort(rng.integers(self.size, size=count)))
+        count = min(count, self.size)
+        # One from each of so many equal runs, so that no pair is drawn twice.
+        ends = np.linspace(0, self.size, count + 1).round()
+        pairs = self.rule.take((ends[:-1] + rng.random(count) * np.diff(ends)).astype(np.int64))
         entries = Entries(pairs[None], np.full((1, count), self.scale), np.full(count, self.offset))
         return ListedSum(
             self.rows, self.loss, entries, np.full(count, self.weight * self.size / count)
         )
+
+    def as_hinges(self, most: int, rng: np.random.Generator) -> HingeSum:
+        """Return hinges with the same kinks but for rounding, or a sample of at `most` so many."""
+        size, sign = abs(self.scale) or 1.0, math.copysign(1.0, self.scale)
+        rule = LabeledPairs.of_rule(self.rule, self.offset / size, sign, self.weight * size)
+        family: Family = rule
+        if not rule.is_dense:
+            drawn = self.draw(most, rng)
+            hinges = Hinges.of_pairs(drawn.entries.pairs[0], sign + 0 * drawn.weight, 0.0, 1.0)
+            family = Listed(Hinges(hinges.index, drawn.entries.offset / size, drawn.weight * size))
+        return HingeSum(self.rows, (family,))
 
     def enclose(self, point: Metric, beside: float = 0.0) -> Enclosure:
         # A solver proposes the very point that it has just evaluated.
@@ -83,11 +102,11 @@ class SweptSum(Sum):
     def minorant(self, dual: Dual | None, *, by_feature: bool = False) -> Minorant:
         if dual is not None and not isinstance(dual, Slopes):
             return self._listed().minorant(dual, by_feature=by_feature)
-        if dual not in self._swept:
+        if (key := None if dual is None else (dual.anchor, dual.width)) not in self._swept:
             if len(self._swept) > 2:
                 self._swept.clear()
-            self._swept[dual] = self._sweep(dual)
-        return self._swept[dual]
+            self._swept[key] = self._sweep(dual)
+        return self._swept[key]
 
     def _sweep(self, dual: Slopes | None) -> Minorant:
         rows, order = self.rows, self.rows.dim
@@ -113,7 +132,7 @@ class SweptSum(Sum):
         return {}
 
     @cached_property
-    def _swept(self) -> dict[Slopes | None, Minorant]:
+    def _swept(self) -> dict[tuple[Metric, float] | None, Minorant]:
         return {}
 
 

@@ -87,7 +87,8 @@ class ClassPairs:
         order, _, stop = self._runs
         first = np.searchsorted(self._ends, numbers, side="right")
         second = stop[first] - (self._ends[first] - numbers)
-        return np.sort(order[np.column_stack([first, second])], axis=1)
+        ends = order[first], order[second]
+        return np.column_stack([np.minimum(*ends), np.maximum(*ends)])
 
     def listed(self) -> Indices:
         """Return every pair, in the order of `itertools.combinations`."""

@@ -46,7 +46,7 @@ def pack(matrix: Array) -> Array:
 
 def unpack(vector: Array, order: int) -> Array:
     _, places, factor = _places(order)
-    return (vector / factor).take(places)
+    return (vector / factor).take(places, axis=-1)
 
 
 def hinge_table(hinges: Hinges, coords: Array) -> Array:

@@ -106,12 +106,6 @@ class Rows:
         vectors = point.vectors if self.basis is None else point.vectors @ self._inverse_basis
         return symmetric(Metric(vectors, point.coef).matrix)
 
-    def extend(self, G: Array) -> Array:
-        """Return the matrix C, shape (d, d), with ⟨C, A⟩ = ⟨G, `restrict`(A)⟩."""
-        if self.basis is None:
-            return G
-        return symmetric(self._inverse_basis @ G @ self._inverse_basis.T)
-
     @cached_property
     def _inverse_basis(self) -> Array:
         """P, shape (d, k), with coords·Pᵀ the projection of the centred rows on the coordinates."""
@@ -122,14 +116,21 @@ class Rows:
 
     def relative_change(self, before: Metric, after: Metric) -> float:
         """Return about how much the distances between rows change, relative to their size."""
-        old, new = (self.restrict(point) @ self._second_moment for point in (before, after))
+        old, new = (self.restrict(point) @ self.second_moment for point in (before, after))
         change, size = np.vdot(new - old, (new - old).T), np.vdot(new, new.T)
         return float(np.sqrt(abs(change / size))) if size > 0 else 1.0
 
     @cached_property
-    def _second_moment(self) -> Array:
+    def second_moment(self) -> Array:
         about_mean = self.coords - self.coords.mean(axis=0)
         return np.asarray(about_mean.T @ about_mean)
+
+    @cached_property
+    def whitening(self) -> Metric:
+        """The inverse of `second_moment`, on its range."""
+        values, vectors = np.linalg.eigh(self.second_moment)
+        kept = values > 1e-12 * values.max(initial=0.0)
+        return self.lift((vectors[:, kept] / np.sqrt(values[kept])).T)
 
 
 def _middle(X: Array) -> Array:

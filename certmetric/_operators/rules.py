@@ -116,6 +116,18 @@ class LabeledPairs(PairRule):
             members=frozen(members), labels=labels, offsets=offsets, sign=sign, weight=weight
         )
 
+    @classmethod
+    def of_rule(cls, rule: ClassPairs, offset: float, sign: float, weight: float) -> "LabeledPairs":
+        """Return w[offset + sign·d]₊ over the pairs of one rule."""
+        if rule.same:
+            return cls.of(rule.codes, (offset, ABSENT), sign, weight)
+        return cls.of(rule.codes, (ABSENT, offset), -sign, weight)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether its hinges can be found among the codes of all pairs."""
+        return self.size > self.n_codes / 200
+
     @cached_property
     def kinds(self) -> list[tuple[ClassPairs, float, float]]:
         """The pairs of each kind that counts, with their offset and the sign of their distance."""

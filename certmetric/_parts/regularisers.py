@@ -1,8 +1,9 @@
 """Convex functions of the metric itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -110,6 +111,10 @@ class Regulariser(ABC):
 
     def _split(self, domain: "Domain", rows: Rows) -> Split:
         return Split(dualised=self)
+
+    def _bend(self, A: Array, step: float) -> Callable[[Array], Array] | None:
+        """Return 1 − ∂prox/∂A, for changes of shape (..., d, d), if it is known."""
+        return None
 
     def _conjugate_near(self, slope: Array, radius: float) -> float:
         """Bound R*(S + E) from above, for all E with ‖E‖_F ≤ `radius`."""
@@ -245,10 +250,7 @@ class Inner(_Linear):
         return not exactly and domain.is_psd and self._is_nearly_psd
 
     def _split(self, domain: "Domain", rows: Rows) -> Split:
-        # Only a solver's model, which proves nothing, has both a basis and this term.
-        basis = rows.basis
-        matrix = self.matrix if basis is None else symmetric(basis.T @ self.matrix @ basis)
-        return Split(linear=Minorant.of_matrix(matrix))
+        return Split(linear=Minorant.of_matrix(self.matrix))
 
     def _enclose(self, point: Metric) -> Enclosure:
         return enclose_inner(self.matrix, point)
@@ -287,6 +289,9 @@ class L1(_Norm):
         prices = self.prices(len(slope))
         return np.asarray(np.clip(slope, -prices, prices))
 
+    def _bend(self, A: Array, step: float) -> Callable[[Array], Array]:
+        return partial(np.multiply, np.abs(A) < step * self.prices(len(A)))
+
     def _lives_in_span(self, domain: "Domain") -> bool:
         return domain.has_coefficients
 
@@ -322,6 +327,12 @@ class GroupL1(_Norm):
         lengths = np.hypot.reduce(slope, axis=1, keepdims=True, initial=0.0)
         longest = self.weight * (1 - (len(slope) + 4) * EPS)
         return np.asarray(slope * (longest / np.maximum(lengths, longest)))
+
+    def _bend(self, A: Array, step: float) -> Callable[[Array], Array]:
+        """A row that is not taken to 0 has (step·λ/‖row‖)(I − uuᵀ), for its direction u."""
+        lengths = np.maximum(np.linalg.norm(A, axis=1, keepdims=True), step * self.weight)
+        share, u = step * self.weight / lengths, A / lengths * (lengths > step * self.weight)
+        return lambda change: share * (change - u * np.sum(u * change, axis=-1, keepdims=True))
 
     def _split(self, domain: "Domain", rows: Rows) -> Split:
         if domain.is_diagonal:

@@ -9,7 +9,7 @@ import numpy as np
 
 from certmetric._numerics import Array, Indices, compiled
 from certmetric._proximal.hessians import Hessian, RowHessian
-from certmetric._proximal.pieces import KinkPiece, Piece
+from certmetric._proximal.pieces import KinkPiece, Piece, RampPiece
 
 
 class Envelope:
@@ -57,20 +57,14 @@ class Envelope:
 
 
 class Ramps(Envelope):
-    """The envelope of kinks, with a penalty for each entry. Only the `active` set has curvature.
+    """The envelope of kinks, with a penalty for each entry. Only the `active` set has curvature."""
 
-    `gradient` follows the changes of `trial`, so it may start with the sum over further entries.
-    """
-
-    piece: KinkPiece
+    piece: KinkPiece | RampPiece
     value = 0.0
 
-    def __init__(
-        self, piece: KinkPiece, z: Array, trial: Array, gradient: Array | None = None
-    ) -> None:
+    def __init__(self, piece: KinkPiece | RampPiece, z: Array, trial: Array) -> None:
         super().__init__(piece, z.copy(), trial.copy())
-        self.gradient = piece.map.adjoint(trial) if gradient is None else gradient
-        self._limits = (piece.weight.copy(), float(piece.low), float(piece.high))
+        self.gradient, self._limits = piece.map.adjoint(trial), piece.slope_limits
 
     def centre_on(self, y: Array, rho: float | Array) -> None:
         """`rho` is one number, or each entry's whole penalty."""
@@ -104,7 +98,20 @@ class Ramps(Envelope):
         self._accept()
 
 
+class ExactRamps(Ramps):
+    """Ramps are differentiable as they are, so they take no multipliers and no penalty."""
+
+    def centre_on(self, y: Array, rho: float | Array) -> None:
+        super().centre_on(np.zeros(len(y)), self.piece.weight.copy())
+
+    def _accept(self) -> None:
+        super()._accept()
+        self.value, self.slack, self.change = float(self.trial @ self.z) / 2, 0.0, 0.0
+
+
 def envelope_of(piece: Piece, z: Array, y: Array) -> Envelope:
+    if isinstance(piece, RampPiece):
+        return ExactRamps(piece, z, y)
     return Ramps(piece, z, y) if isinstance(piece, KinkPiece) else Envelope(piece, z, y)
 
 
@@ -153,9 +160,8 @@ def _clip(value: float, least: float, most: float) -> float:
 def _update(
     y: Array,
     penalty: Array,
-    weight: Array,
-    low: float,
-    high: float,
+    lowest: Array,
+    highest: Array,
     z: Array,
     trial: Array,
     increase: Array,
@@ -164,7 +170,7 @@ def _update(
     """Set `trial`, its increase and the active set. Return its length, value, slack and change."""
     count, total, slack, change = 0, 0.0, 0.0, 0.0
     for k in range(len(y)):
-        least, most = low * weight[k], high * weight[k]
+        least, most = lowest[k], highest[k]
         value = _clip(y[k] + penalty[k] * z[k], least, most)
         increase[k], trial[k] = value - trial[k], value
         active[count] = k
@@ -183,9 +189,8 @@ def _update(
 def _moving(
     y: Array,
     penalty: Array,
-    weight: Array,
-    low: float,
-    high: float,
+    lowest: Array,
+    highest: Array,
     z: Array,
     trial: Array,
     rate: Array,
@@ -194,7 +199,7 @@ def _moving(
     count = 0
     for k in range(len(y)):
         argument, speed = y[k] + penalty[k] * z[k], penalty[k] * rate[k]
-        least, most = low * weight[k], high * weight[k]
+        least, most = lowest[k], highest[k]
         if _clip(argument + speed, least, most) != trial[k]:
             moving[0, count], moving[1, count] = argument, speed
             moving[2, count], moving[3, count] = least, most

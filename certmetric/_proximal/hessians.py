@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -96,27 +96,31 @@ class ConeHessian(Hessian):
 
 
 @dataclass
-class DifferenceHessian(Hessian):
-    """J is the derivative of `multiplier` at `state`, by differences."""
+class OperatorHessian(Hessian):
+    """J is `times`, which acts on the last axis. Unless it `is_exact`, it may be indefinite."""
 
     map: Map
-    multiplier: Callable[[Array], Array]
-    state: Array
+    times: Callable[[Array], Array]
+    is_exact: bool = True
 
-    @cached_property
-    def _base(self) -> tuple[Array, float]:
-        return self.multiplier(self.state), 1e-7 * (np.abs(self.state).max() or 1.0)
+    @classmethod
+    def by_differences(
+        cls, map: Map, multiplier: Callable[[Array], Array], state: Array
+    ) -> Hessian:
+        base, reach = multiplier(state), 1e-7 * (np.abs(state).max() or 1.0)
 
-    def _change(self, z: Array) -> Array:
-        base, reach = self._base
-        step = reach / max(np.abs(z).max(), 1e-100)
-        return np.asarray((self.multiplier(self.state + step * z) - base) / step)
+        def change(z: Array) -> Array:
+            step = reach / max(np.abs(z).max(), 1e-100)
+            return np.asarray((multiplier(state + step * z) - base) / step)
+
+        return cls(map, partial(np.apply_along_axis, change, -1), is_exact=False)
 
     def __call__(self, x: Array) -> Array:
-        return self.map.adjoint(self._change(self.map.apply(x)))
+        return self.map.adjoint(self.times(self.map.apply(x)))
 
     def matrix(self) -> Array:
-        table = self.map.table
-        changes = np.array([self._change(column) for column in table.T])
-        values, vectors = np.linalg.eigh(symmetric(changes @ table))
+        matrix = symmetric(self.times(self.map.table.T) @ self.map.table)
+        if self.is_exact:
+            return matrix
+        values, vectors = np.linalg.eigh(matrix)
         return np.asarray((vectors * np.maximum(values, 0.0)) @ vectors.T)

@@ -46,7 +46,7 @@ class Map(ABC):
 
     @cached_property
     def _columns(self) -> Array:
-        return np.array([unpack(column, int(np.sqrt(2 * len(column)))) for column in self.table.T])
+        return unpack(self.table.T, int(np.sqrt(2 * len(self.table))))
 
     def rotated_rows(self, Q: Array, chosen: Indices) -> Array:
         """For a map to packed matrices Z, return some rows of the map to QᵀZQ."""

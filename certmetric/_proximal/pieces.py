@@ -9,8 +9,8 @@ from scipy import sparse
 
 from certmetric._numerics import Array, Indices, eigh
 from certmetric._operators import pack, triangle, unpack
-from certmetric._parts import Loss, Regulariser, barrier_root
-from certmetric._proximal.hessians import ConeHessian, DifferenceHessian, Hessian, RowHessian
+from certmetric._parts import Huber, Loss, Regulariser, barrier_root
+from certmetric._proximal.hessians import ConeHessian, Hessian, OperatorHessian, RowHessian
 from certmetric._proximal.maps import Combination, Map
 
 
@@ -55,7 +55,7 @@ class Piece(ABC):
 
     def hessian(self, state: Array, rho: float) -> Hessian:
         """Return the derivative of Mᵀ·multiplier(state + Mx) in x."""
-        return DifferenceHessian(self.map, lambda at: self.multiplier(at, rho), state)
+        return OperatorHessian.by_differences(self.map, lambda at: self.multiplier(at, rho), state)
 
 
 @dataclass(eq=False)
@@ -77,9 +77,12 @@ class KinkPiece(Piece):
     def is_equality(self) -> bool:
         return -self.low == self.high == np.inf
 
+    @property
+    def slope_limits(self) -> tuple[Array, Array]:
+        return self.low * self.weight, self.high * self.weight
+
     def multiplier(self, state: Array, rho: float) -> Array:
-        scaled = rho * self.relative_rho * state
-        return np.asarray(np.clip(scaled, self.low * self.weight, self.high * self.weight))
+        return np.asarray(np.clip(rho * self.relative_rho * state, *self.slope_limits))
 
     def prox(self, state: Array, rho: float) -> Array:
         step = self.weight / (rho * self.relative_rho)
@@ -138,11 +141,42 @@ class LossPiece(Piece):
         return RowHessian(self.map, active, weights[active], groups)
 
 
+@dataclass(frozen=True, eq=False)
+class Ramp(Huber):
+    """The function with f(0) = 0 and f′(z) = clip(z, low, high), for each entry's own limits."""
+
+    low: Array
+    high: Array
+    _is_uniform = False
+
+    def subgradient(self, z: Array) -> Array:
+        return np.minimum(np.maximum(z, self.low), self.high)
+
+    def admit(self, slope: Array) -> Array:
+        return self.subgradient(slope)
+
+    def curvature(self, z: Array) -> Array:
+        return ((self.low < z) & (z < self.high)).astype(np.float64)
+
+    def bend(self, z: Array, step: Array) -> Array:
+        return self.curvature(z / (1 + step)) * step / (1 + step)
+
+
+class RampPiece(LossPiece):
+    loss: Ramp
+
+    @property
+    def slope_limits(self) -> tuple[Array, Array]:
+        return self.loss.low * self.weight, self.loss.high * self.weight
+
+
 def loss_piece(loss: Loss, to_entries: Map, offset: Array, rho: Array, weight: Array) -> Piece:
     """Return Σ weight·f(z), whose entries have the relative penalties `rho`."""
     if loss._kink is not None:
         return KinkPiece(to_entries, offset, rho, weight, *loss._kink)
-    return LossPiece(to_entries, offset, rho, weight, loss)
+    return (RampPiece if isinstance(loss, Ramp) else LossPiece)(
+        to_entries, offset, rho, weight, loss
+    )
 
 
 class _MatrixPiece(Piece):
@@ -222,12 +256,14 @@ class RegulariserPiece(_MatrixPiece):
         self.order = order
 
     def matrix(self, z: Array) -> Array:
-        return (
-            unpack(z, self.order) if self.regulariser._is_symmetric else z.reshape(self.order, -1)
-        )
+        if self.regulariser._is_symmetric:
+            return unpack(z, self.order)
+        return z.reshape(*z.shape[:-1], self.order, self.order)
 
     def entries(self, matrix: Array) -> Array:
-        return pack(matrix) if self.regulariser._is_symmetric else matrix.ravel()
+        if self.regulariser._is_symmetric:
+            return pack(matrix)
+        return matrix.reshape(*matrix.shape[:-2], -1)
 
     def prox(self, state: Array, rho: float) -> Array:
         return self.entries(self.regulariser.prox(self.matrix(state), 1 / rho))
@@ -237,3 +273,8 @@ class RegulariserPiece(_MatrixPiece):
 
     def subgradient(self, z: Array) -> Array:
         return self.entries(self.regulariser.subgradient(self.matrix(z)))
+
+    def hessian(self, state: Array, rho: float) -> Hessian:
+        if (bend := self.regulariser._bend(self.matrix(state), 1 / rho)) is None:
+            return super().hessian(state, rho)
+        return OperatorHessian(self.map, lambda z: rho * self.entries(bend(self.matrix(z))))

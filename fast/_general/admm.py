@@ -31,7 +31,7 @@ _ACTIVE_PER_UNKNOWN = 4
 
 
 def admm(problem: Composition, start: Start) -> Iterator[Step]:
-    split = _Split(Splitting(problem), start)
+    split = _Split(Splitting(problem, start.state), start)
     return thinned(alternate_directions(split, split.first_state), spacing(problem))
 
 

@@ -16,7 +16,7 @@ def on_core(algorithm: Algorithm) -> Algorithm:
 
 def _steps(algorithm: Algorithm, problem: Composition, start: Start) -> Iterator[Step]:
     def completed(proposal: Proposal) -> Proposal:
-        point, multipliers, _ = proposal
+        point, multipliers = proposal[:2]
         return Proposal(point and problem.complete(point), multipliers)
 
     core = problem.core

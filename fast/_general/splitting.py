@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import count, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,13 @@ _PRICE_SHARE = 1 - 1e-8
 _Reader = Callable[[Sequence[Array]], Array]
 
 
+class State(NamedTuple):
+    """The coordinates, and in them the multipliers of all pieces but the losses."""
+
+    spaces: list[Space]
+    ys: Sequence[Array]
+
+
 class Splitting:
     """`curvature` q, `slope` c, and the `pieces`, of which the first `n_losses` are the losses'.
 
@@ -41,9 +49,13 @@ class Splitting:
     candidate solution.
     """
 
-    def __init__(self, problem: Composition, *, whiten: bool = True) -> None:
+    def __init__(
+        self, problem: Composition, state: State | None = None, *, whiten: bool = True
+    ) -> None:
         self.problem, blocks = problem, problem.blocks
-        self.spaces = [Space.of(problem, block, whiten=whiten) for block in blocks]
+        if state is None:
+            state = State([Space.of(problem, block, whiten=whiten) for block in blocks], ())
+        self.state, self.spaces = state, state.spaces
         ends = np.cumsum([0, *(space.size for space in self.spaces)]).tolist()
         self.parts, self.size = [slice(*span) for span in pairwise(ends)], ends[-1]
         each = list(zip(blocks, self.spaces, problem.slopes, strict=True))
@@ -225,7 +237,8 @@ class Splitting:
 
     def warm_multipliers(self, start: Start) -> list[Array | None]:
         """Return each piece's multipliers from the warm start, where that has some that fit."""
-        ys: list[Array | None] = [None] * len(self.pieces)
+        ys: list[Array | None] = [None] * (len(self.pieces) - len(self.state.ys))
+        ys += self.state.ys
         for k, number in zip(range(self.n_losses), self._readers, strict=False):
             dual = (start.multipliers or Multipliers()).of(number)
             if isinstance(dual, np.ndarray) and dual.shape == self.pieces[k].offset.shape:
@@ -242,7 +255,8 @@ class Splitting:
         if not all(np.isfinite(y).all() for y in ys):
             return Proposal(point)
         duals = {number: np.array(read(ys)) for number, read in self._readers.items()}
-        return Proposal(point, Multipliers(cone=self._cone(ys)).replaced(duals))
+        state = self.state._replace(ys=ys[self.n_losses :])
+        return Proposal(point, Multipliers(cone=self._cone(ys)).replaced(duals), state=state)
 
 
 def _signs(to_entries: Map, low: float, high: float, offset: Array | float = 0.0) -> Piece:

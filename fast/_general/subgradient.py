@@ -31,7 +31,7 @@ _MOST_DILATED = 100
 
 
 def subgradient(problem: Composition, start: Start) -> Iterator[Step]:
-    form = Splitting(problem)
+    form = Splitting(problem, start.state)
     x, length = form.first_point(start), float(_FIRST_EPOCH)
     reach = (float(np.linalg.norm(x)) or 1.0) * (1.0 if start.point is None else start.stride)
     norms = [_squared_norm(b) if isinstance(b, ConePiece) else 0.0 for b in form.pieces]

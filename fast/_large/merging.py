@@ -18,7 +18,7 @@ def merging(iterate: Solver, problem: Composition, start: Start) -> Iterator[Ste
     merged = problem.with_hinges(loss.merged)
 
     def for_all_hinges(proposal: Proposal) -> Proposal:
-        point, multipliers, _ = proposal
+        point, multipliers = proposal[:2]
         if multipliers is None:
             return Proposal(point)
         alpha = merged.hinges.explicit(multipliers.of(HINGES))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from certmetric._model import HingeSum
-from certmetric._numerics import Array
+from certmetric._numerics import Array, Indices
 from certmetric._operators import Hinges, Metric, Request, Sampling, Sweep
 
 _PILOT_SIZE = 4000
@@ -29,7 +29,7 @@ class Sampler:
         self.loss = loss
         self._codes, self._multiplicity = loss.uniform_sample(_PILOT_SIZE)
         self.pilot = loss.take(self._codes)
-        self._n_sweeps = 0
+        self._n_sweeps, self.n_on = 0, np.inf
         # The weight that most hinges have.
         self.unit_weight = float(
             np.quantile(self.pilot.weight, 0.5, weights=self._multiplicity, method="inverted_cdf")
@@ -59,10 +59,22 @@ class Sampler:
         self._n_sweeps += 1
         sampling = request.sampling._replace(seed=self._n_sweeps)
         sweep = self.loss.sweep(request._replace(sampling=sampling))
-        hinges = self.loss.take(sweep.codes)
+        hinges, self.n_on = self.loss.take(sweep.codes), sweep.n_on
         residuals = hinges.residuals(self.loss.rows, request.point)
         scales = self.loss.scales(request.point, sweep.codes)
         multiplicity = 1 / sampling.probability(residuals, hinges.weight, scales)
         if len(hinges) >= min(len(self.pilot), _PILOT_SIZE // 20):
             self._codes, self.pilot, self._multiplicity = sweep.codes, hinges, multiplicity
         return Sample(sweep, hinges, residuals, multiplicity)
+
+
+def draw_by_importance(importance: Array, size: float, phase: float = 0.5) -> tuple[Indices, Array]:
+    """Choose about `size` places at even steps of their chances min(1, importance/τ). Give both."""
+    threshold = importance.sum() / size or 1.0
+    for _ in range(8):
+        is_sure = importance >= threshold
+        threshold = importance @ ~is_sure / max(size - np.count_nonzero(is_sure), 1) or threshold
+    chance = np.fmin(importance / threshold, 1.0)
+    steps = np.diff(np.floor(np.cumsum(chance) + phase), prepend=0.0)
+    chosen = np.flatnonzero((steps > 0) | (chance == 1))
+    return chosen, chance[chosen]

@@ -21,9 +21,8 @@ class Sizes(NamedTuple):
 
     @classmethod
     def of(cls, problem: Composition) -> "Sizes":
-        unknowns, largest = n_entries(problem.rows.dim), _MOST_HINGES
+        unknowns, largest = min(n_entries(problem.rows.dim), problem.block.n_unknowns), _MOST_HINGES
         if problem.domain.has_coefficients:
-            unknowns = min(unknowns, problem.block.n_unknowns)
             largest = min(largest, _MOST_TABLE_ENTRIES // problem.block.n_unknowns)
         # Nearly all of LMNN's hinges are off, so leaving them out pays early.
         whole = (20_000 if problem.whitening else 80_000) + unknowns**2 // 3

@@ -1,78 +1,97 @@
-"""A sum of very many hinges, each smoothed over |r| < h, as one sweep sees it.
+"""Newton's model of a large loss: the exact gradient from a sweep, and curvature from a sample.
 
-α = w·clip(½ + r/2h, 0, 1) follows from the point, so there is no state per hinge. The sweep gives
-the exact gradient, and a sample near the kinks that models how the gradient changes.
+A loss with a kink is first smoothed, so that its slope is a ramp of width W. Its multipliers then
+follow from the point, and no entry needs state. As an entry z changes by Δ, its slope changes in
+proportion to clip(z + Δ, ±W/2) − clip(z, ±W/2), and the model keeps that form. For any other loss
+it is a square.
 """
 
 import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from certmetric._numerics import Array
-from certmetric._operators import Metric, Multipliers, Request, Slopes
-from certmetric.fast._large.sampling import Sampler
-from certmetric.fast._large.sizes import Sizes
+from certmetric._model import ListedSum
+from certmetric._numerics import Array, Enclosure
+from certmetric._operators import Dual, Entries, Metric, Slopes
+from certmetric._proximal import Ramp
+from certmetric.fast._large.stand_in import StandIn
+from certmetric.fast._large.surveys import KinkSurveyor, Surveyor
 
-NARROWEST = 1e-8
+NARROWEST = 2e-8
 _FAR = 10.0
+# Where ramps level off, a sample's noise could carry the step arbitrarily far.
+_RAMP_HEIGHT = 1e4
 
 
-class Smoothed:
-    """The `sweep` at `point`, and its sample: `hinges`, their `residuals` and their `weights`.
+class Smoothed(StandIn):
+    """`width` is W, or 0 for a smooth loss. `n_active` entries lie on their ramps."""
 
-    `active` holds the sampled hinges with |r| < h, and `curvature` their w/2h. They stand for
-    `n_active` hinges. `slack` is Σ w[r]₊ − αᵀr: what the smoothing alone leaves of the gap.
-    """
+    sum: "_RampSum"
 
-    def __init__(self, sampler: Sampler, sizes: Sizes, point: Metric, half_width: float) -> None:
-        self.point, self.half_width, self._sizes = point, half_width, sizes
-        self._coords, h = sampler.loss.rows.coords, half_width
-        # A step's error falls with the root of the sample's size. A dear sweep earns a large one.
-        size = 2 * max(sizes.sample, min(math.isqrt(sampler.loss.size), sizes.largest // 8))
-        request = Request(point, -h, 2 * h, sampler.plan(point, size, core=h))
-        self.sweep, self.hinges, self.residuals, multiplicity = sampler.draw(request)
-        self.weights = multiplicity * self.hinges.weight
-        inside = np.flatnonzero(np.abs(self.residuals) < h)
-        self.active, self.curvature = self.hinges.subset(inside), self.weights[inside] / (2 * h)
-        self.n_active, depth = float(multiplicity[inside].sum()), np.abs(self.residuals[inside])
-        self.slack = float(self.curvature @ (depth * (h - depth)))
+    def __init__(
+        self, surveyor: Surveyor, anchor: Metric, width: float, size: float, stride: float
+    ) -> None:
+        self._survey = survey = surveyor.survey(anchor, width, size, stride)
+        self._surveyor, self.width = surveyor, 0.0 if surveyor.term.loss.smooth else width
+        self.value, tangent, sample, z, multiplicity, curvature = survey
+        rows, self.slope = surveyor.term.rows, tangent.scatter
+        if self.width:
+            below = tangent.offset + float(np.vdot(self.slope, rows.restrict(anchor)))
+            self.slack = max(self.value - below, 0.0)
+        self._half = half = width / 2 if isinstance(surveyor, KinkSurveyor) else np.inf
+        on_ramp = np.clip(z, -half, half)
+        self._is_active, limits = on_ramp == z, np.array([-half - on_ramp, half - on_ramp])
+        self.n_active, self._levelling = float(multiplicity @ self._is_active), Ramp(*limits)
+        tall = Ramp(*limits * np.where(multiplicity > 1, _RAMP_HEIGHT, 1.0))
+        entries = Entries.of_hinges(replace(sample, offset=sample.offset - on_ramp))
+        self.sum = _RampSum(rows, tall, entries, sample.weight * curvature)
 
-    @property
-    def is_thin(self) -> bool:
-        """Whether so few hinges are active that a list of them does better."""
-        return self.n_active < self._sizes.model / 4
+    def for_term(self, dual: Dual | None, point: Metric) -> Slopes:
+        return self._surveyor.slopes(point, self.width)
 
-    @property
-    def is_sparse(self) -> bool:
-        """Whether so few are on that a working set can hold them all."""
-        return self.sweep.n_on <= self._sizes.sparse
+    def overstated(self, point: Metric) -> float:
+        """Return how much higher the model is at `point` than with ramps that all level off."""
+        z = self.sum.at(point)
+        return float(self.sum.weight @ (self.sum.loss.value(z) - self._levelling.value(z)))
 
-    @property
-    def multipliers(self) -> Multipliers:
-        """The α. Their bound, like the objective at `point`, takes no further sweep."""
-        h = self.half_width
-        return Multipliers((Slopes(self.point, 2 * h, -h),))
+    def excess(self, width: float) -> float:
+        """Estimate how far ramps of this width raise the value at the anchor."""
+        if self._half == np.inf:
+            return 0.0
+        depths = np.maximum(width / 2 - np.abs(self._survey.z), 0.0)
+        return float(self.sum.weight @ depths**2) * self._half / width
 
-    def change(self, step: Array) -> float:
-        """Estimate the smoothed loss's change: the exact slope, plus the sample's bending."""
-        h, moved = self.half_width, self.residuals + self.hinges.apply(self._coords, step)
-        old, new = np.clip(self.residuals, -h, h), np.clip(moved, -h, h)
-        bending = self.weights @ ((new - old) * (moved - (new + old) / 2)) / (2 * h)
-        return float(np.vdot(self.sweep.scatter, step) + bending)
-
-    def spread(self, step: Array) -> float:
-        """Return the root mean square of the shifts that `step` gives the active residuals."""
-        shifts = self.active.apply(self._coords, step)
-        return float(np.sqrt(self.curvature @ shifts**2 / self.curvature.sum()))
-
-    def next_half_width(self, spread: float, descent: float, allowed: float) -> float:
-        """Choose h for after a step with this spread and slope, if the gap `allowed` will do."""
-        h = self.half_width
-        if -descent > _FAR * self.slack and not spread < h / 4:
+    def next_width(self, point: Metric, gain: float, allowed: float) -> float:
+        """Choose W for `point`, which promises this `gain`, if the gap `allowed` will do."""
+        width, weight = self.width, self.sum.weight * self._is_active
+        # Twice the root mean square of the active entries' changes.
+        spread = 2 * math.sqrt(weight @ self.sum.at(point) ** 2 / (weight.sum() or 1.0))
+        if 2 * gain > _FAR * self.slack and not spread < width / 4:
             # Far from the optimum, wide smoothing sees more of what lies ahead.
-            return min(2 * h, 1.0)
-        if spread < h and self.slack > 0.3 * allowed:
-            # A step that stays within h is safe, so its sweep can smooth less.
-            enough = h * math.sqrt(0.25 * allowed / self.slack)
-            return max(spread, h / 4, enough, NARROWEST)
-        return h
+            return min(2 * width, 2.0)
+        if spread < width and self.slack > 0.3 * allowed:
+            # A step that stays on the ramps is safe, so its sweep can smooth less.
+            enough = width * math.sqrt(0.25 * allowed / self.slack)
+            return max(spread, width / 4, enough, NARROWEST)
+        return width
+
+
+@dataclass(frozen=True, eq=False)
+class _RampSum(ListedSum):
+    """A model proves nothing, so its value needs no bound on its rounding."""
+
+    def at(self, point: Metric) -> Array:
+        if point not in self._latest:
+            assert self._as_hinges is not None
+            self._latest.clear()
+            self._latest[point] = self._as_hinges.residuals(self.rows, point)
+        return self._latest[point]
+
+    @cached_property
+    def _latest(self) -> dict[Metric, Array]:
+        return {}
+
+    def enclose(self, point: Metric, beside: float = 0.0) -> Enclosure:
+        return Enclosure.around(float(self.weight @ self.loss.value(self.at(point))))

@@ -2,4 +2,3 @@
 
 from certmetric.fast._newton.barrier import BARRIER
 from certmetric.fast._newton.newton import AUGMENTED, COEFFICIENT_NEWTON, NEWTON
-from certmetric.fast._newton.streamed import streamed_signs

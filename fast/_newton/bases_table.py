@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from certmetric._numerics import Array, Indices, Table, gram, positive_solver
+from certmetric._numerics import Array, Table, gram, positive_solver
 from certmetric._operators import Hinges
+from certmetric.fast._large import draw_by_importance
 
 # With so many rows a direction, the interior-point method takes hardly more steps than with all.
 SAMPLE_PER_BASE = 10
@@ -48,7 +49,7 @@ class BasesTable(Table):
 
     def _estimate(self, weight: Array, importance: Array) -> Array:
         n_hinges, n_bases = self.rows.shape
-        chosen, chance = _draw(importance, SAMPLE_PER_BASE * self._rank)
+        chosen, chance = draw_by_importance(importance, SAMPLE_PER_BASE * self._rank)
         rows, kept = self.rows[chosen], weight[chosen] * np.where(chance < 1, _CAUTION / chance, 1)
         estimate = gram(rows, kept)
         estimate.flat[:: n_bases + 1] += weight[n_hinges:]
@@ -60,15 +61,3 @@ class BasesTable(Table):
         rank = kept @ np.mean((rows @ self._probes.T) ** 2, axis=1)
         self._rank = int(np.fmin(_GROWTH * rank + _LEAST_RANK, n_bases))
         return estimate
-
-
-def _draw(importance: Array, size: int) -> tuple[Indices, Array]:
-    """Choose about `size` rows at even steps of their chances min(1, importance/τ). Give both."""
-    threshold = importance.sum() / size
-    for _ in range(8):
-        is_sure = importance >= threshold
-        threshold = importance @ ~is_sure / max(size - np.count_nonzero(is_sure), 1) or threshold
-    chance = np.fmin(importance / threshold, 1.0)
-    steps = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0.0)
-    chosen = np.flatnonzero((steps > 0) | (chance == 1))
-    return chosen, chance[chosen]

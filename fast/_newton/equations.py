@@ -75,7 +75,7 @@ def _active_set(hessians: Sequence[RowHessian], Q: Array) -> Curvature:
     for hessian in hessians:
         chosen, index = hessian.active, np.empty((0, 3), np.int64)
         if hessian.map.as_hinges is None:
-            dense = np.array([unpack(row, len(Q)) for row in hessian.map.rows(chosen)])
+            dense = unpack(hessian.map.rows(chosen), len(Q))
         else:
             hinges, coords = hessian.map.as_hinges
             n_listed = chosen.searchsorted(len(hinges.index))

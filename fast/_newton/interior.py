@@ -1,6 +1,6 @@
 """A primal-dual interior-point method for sums of hinges over a PSD cone.
 
-It minimises ½ Σ qᵢxᵢ² + cᵀx + Σ wₖ[aₖ + gₖᵀx]₊, optionally with Σx fixed and F(x) ⪰ 0, by
+It minimises ½‖Rx‖² + cᵀx + Σ wₖ[aₖ + gₖᵀx]₊, optionally with Σx fixed and F(x) ⪰ 0, by
 Mehrotra's predictor and corrector with Nesterov–Todd scaling and Gondzio's further correctors. Each
 residual is split as a + Gx = t − s with t, s > 0, and has multipliers α, β > 0 with α + β = w. The
 central path is sₖαₖ = tₖβₖ = eₖμ, F(x)Y = ωμI, with the weights e of `_emphasis`. A step costs N·p²
@@ -9,6 +9,7 @@ for N hinges and p variables, and the number of steps hardly depends on scaling.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -50,7 +51,7 @@ class NoCone:
 
 @dataclass(frozen=True)
 class Program:
-    """G (`table`, shape (N, p)), a, w, q, c, a start with F(start) ≻ 0, and Σx if it is fixed.
+    """G (`table`, shape (N, p)), a, w, R, c, a start with F(start) ≻ 0, and Σx if it is fixed.
 
     A `careful` solve is several times slower, and copes with worse conditioning.
     """
@@ -58,16 +59,23 @@ class Program:
     table: Table
     offset: Array
     weight: Array
-    curvature: Array
+    root: Array
     slope: Array
     start: Array
     cone: Cone
     careful: bool
     total: float | None = None
 
+    def gradient(self, x: Array) -> Array:
+        return self.root @ x @ self.root + self.slope
+
+    @cached_property
+    def curvature(self) -> Array:
+        return self.root.T @ self.root
+
 
 class Iterate(NamedTuple):
-    """x, α, R with Y = RᵀR, and the relative gap that complementarity predicts."""
+    """x, α, a factor of Y, and the relative gap that complementarity predicts."""
 
     x: Array
     alpha: Array
@@ -92,7 +100,7 @@ def iterate(program: Program) -> Iterator[Iterate]:
     short_steps = 0
     for _ in range(_MAX_STEPS):
         short_steps = short_steps + 1 if path.advance() < 1e-3 else 0
-        size = program.weight @ path.t + abs((program.curvature * path.x + program.slope) @ path.x)
+        size = program.weight @ path.t + abs(program.gradient(path.x) @ path.x)
         gap = path.mu * path.count / max(float(size), least_size, 1e-300)
         yield Iterate(path.x, path.alpha, np.sqrt(path.spectrum)[:, None] * path.scaling, gap)
         if short_steps >= 5 or not path.mu * len(path.t) > _LEAST_GAP * max(
@@ -111,7 +119,7 @@ class _Path:
         size = (
             w @ np.abs(residual)
             + np.abs(program.slope * self.x).sum()
-            + program.curvature @ self.x**2
+            + np.sum((program.root @ self.x) ** 2)
         )
         mu = max(float(size), float(w @ np.abs(program.offset)), 1e-100) / (len(w) + len(values))
         # Each hinge starts on its own central path: the root of α(w − α)r = μ(2α − w).
@@ -208,7 +216,7 @@ class _Path:
             root = np.sqrt(self.spectrum)
             lowest = np.linalg.eigvalsh(np.stack([step.S, step.Y]) / np.outer(root, root))[:, 0]
             primal, dual = max(primal, -lowest[0]), max(dual, -lowest[1])
-        if self.program.curvature.any():
+        if len(self.program.root):
             primal = dual = max(primal, dual)
         return share / max(float(primal), share), share / max(float(dual), share)
 
@@ -226,7 +234,7 @@ class _Path:
 
 
 class _Equations:
-    """Newton's equations at one iterate, reduced to (diag(q) + GᵀDG + the cone's Hessian)·dx."""
+    """Newton's equations at one iterate, reduced to (RᵀR + GᵀDG + the cone's Hessian)·dx."""
 
     def __init__(self, path: _Path) -> None:
         program = path.program
@@ -239,8 +247,7 @@ class _Equations:
     def _factorise(self) -> Callable[[Array], Array]:
         program, T = self.program, self.path.scaling
         hessian = program.table.gram(self.D) + program.cone.hessian(T.T @ T)
-        hessian.flat[:: len(hessian) + 1] += program.curvature
-        return positive_solver(hessian)
+        return positive_solver(hessian + program.curvature if len(program.root) else hessian)
 
     def _factorise_root(self) -> Callable[[Array], Array]:
         """Take the QR factors of the matrix's square root, which loses half as many digits."""
@@ -249,7 +256,7 @@ class _Equations:
         root = [
             np.sqrt(self.D)[:, None] * program.table.rows,
             np.transpose(images),
-            np.diag(np.sqrt(program.curvature)),
+            program.root,
         ]
         upper = np.linalg.qr(np.vstack(root), mode="r")
         return lambda right: cho_solve((upper, False), right, check_finite=False)
@@ -282,7 +289,7 @@ class _Equations:
     def _error(self, step: _Step) -> Array:
         """Return the gradient of the Lagrangian after the full step."""
         path, program, T = self.path, self.program, self.path.scaling
-        error = program.curvature * (path.x + step.x) + program.slope + (path.nu + step.nu)
+        error = program.gradient(path.x + step.x) + (path.nu + step.nu)
         error += program.table.adjoint(path.alpha + step.alpha)
         return error - program.cone.adjoint(T.T @ (np.diag(path.spectrum) + step.Y) @ T)
 

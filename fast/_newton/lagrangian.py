@@ -5,7 +5,6 @@
 The last term keeps the steps finite where q is 0.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +42,8 @@ class Lagrangian:
         self.form, self.x, self.centre, self.proximal = form, x, x, 0.0
         pieces = form.pieces[form.n_losses :]
         self.losses: list[Envelope] = []
-        self.others = [envelope_of(piece, piece.at(x), 0 * piece.offset) for piece in pieces]
+        ys = form.state.ys or [0 * piece.offset for piece in pieces]
+        self.others = [envelope_of(p, p.at(x), y) for p, y in zip(pieces, ys, strict=True)]
         self._owns = {number: self.others[number - form.n_losses] for number in form.owns.values()}
         self._own = self._owns[form.owns[0]]
         self._reaches = [_Reach.of(piece, form.curvature) for piece in pieces]
@@ -74,15 +74,6 @@ class Lagrangian:
             envelope.centre_on(envelope.trial, (_CONE_PENALTY * typical + self.proximal) / unit)
         self.centre = self.x
 
-    def move_to(self, x: Array) -> None:
-        """Set x for the `others`, which keep their multipliers. Centre them before the next use."""
-        self.x = x
-        for envelope in self.others:
-            envelope.z, envelope.trial = (
-                envelope.piece.at(x),
-                getattr(envelope, "y", envelope.trial),
-            )
-
     def candidates(self) -> list[Metric | Array]:
         """Return the proximal point in the cone, which is complementary to the next multiplier."""
         own, (space, *further) = self._own, self.form.spaces
@@ -92,16 +83,16 @@ class Lagrangian:
         return [self.form.inside(self.x, points.__getitem__), self.x]
 
     @property
-    def penalty(self) -> float:
-        """The objective without the losses."""
+    def value(self) -> float:
+        """About the objective: each piece counts at its proximal point."""
         smooth = float((self.form.curvature * self.x / 2 + self.form.slope) @ self.x)
-        return smooth + self.form.constant + sum(envelope.value for envelope in self.others)
+        return smooth + self.form.constant + sum(envelope.value for envelope in self.envelopes)
 
-    def gradient(self, envelopes: Sequence[Envelope] | None = None) -> Array:
+    def gradient(self) -> Array:
         total = self.form.curvature * self.x + self.form.slope
         if self.proximal:
             total += self.proximal * (self.x - self.centre)
-        for envelope in self.envelopes if envelopes is None else envelopes:
+        for envelope in self.envelopes:
             total += envelope.gradient
         return np.asarray(total)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certmetric._model import HINGES, Composition
-from certmetric._numerics import Array, Table, positive_factor, require_memory
+from certmetric._numerics import Array, Table, gram, positive_factor, require_memory
 from certmetric._operators import (
     Hinges,
     Multipliers,
@@ -25,6 +25,9 @@ from certmetric.fast._newton.bases_table import SAMPLE_PER_BASE, BasesTable
 _CAREFUL_UP_TO = 2e7
 # N·p, up to which the table stays in the cache.
 _DIRECT_UP_TO = 400_000
+_MODEL_GAP = 1e-9
+# Keeps a step finite in directions that a sample does not see.
+_RIDGE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -64,11 +67,14 @@ def matrix_interior(problem: Composition, start: Start) -> Iterator[Proposal]:
     hinges, rows = _with_cap(problem), problem.rows
     axes, variances = _principal_axes(problem, hinges)
     basis, (i, j, _) = axes.T / np.sqrt(variances), triangle(rows.dim)
+    quadratic = problem.absorbed.quadratic
     program = interior.Program(
         table=Table(hinge_table(hinges.transformed(basis), rows.coords @ basis)),
         offset=hinges.offset,
         weight=hinges.weight,
-        curvature=2 * problem.absorbed.quadratic / (variances[i] * variances[j]),
+        root=np.diag(np.sqrt(2 * quadratic / (variances[i] * variances[j])))[
+            : len(i) * (quadratic > 0)
+        ],
         slope=pack(basis.T @ problem.slope @ basis),
         start=pack(np.eye(rows.dim)),
         cone=_PackedCone(rows.dim),
@@ -106,18 +112,22 @@ def coefficient_interior(problem: Composition, start: Start) -> Iterator[Step]:
     """Solve for the coefficients of bases or of a diagonal; and if need be, once more with care."""
     latest, throttle, weight = Proposal(None), Throttle(start.tol), problem.absorbed.price
     with suppress(np.linalg.LinAlgError):
-        for latest, gap in _coefficient_steps(problem, weight, careful=False):
+        for latest, gap in _coefficient_steps(problem, start, weight, careful=False):
             yield throttle(latest, gap)
+            if start.forcing and gap <= _MODEL_GAP:
+                break
+    if start.forcing:
+        return
     # A lower weight leaves the multipliers room for the bound's rounding allowance.
     error = problem.hinges.minorant((latest.multipliers or Multipliers()).of(HINGES)).error
     room = 4 * error * np.sum(problem.domain.directions(problem.rows) ** 2, axis=1).max()
     lower = max(weight - room, weight / 2) if weight else -room
-    for latest, _ in _coefficient_steps(problem, lower, careful=True):
+    for latest, _ in _coefficient_steps(problem, start, lower, careful=True):
         yield latest
 
 
 def _coefficient_steps(
-    problem: Composition, l1_weight: float, *, careful: bool
+    problem: Composition, start: Start, l1_weight: float, *, careful: bool
 ) -> Iterator[tuple[Proposal, float]]:
     """Write λ‖c‖₁ as λΣc + Σ 2λ[−cᵢ]₊, one more hinge per base. A high weight there keeps c ≥ 0."""
     hinges, domain = problem.hinges.listed, problem.domain
@@ -130,10 +140,12 @@ def _coefficient_steps(
     )
     rows = hinges.along(problem.rows.coords, U)
     slope = np.einsum("ij,ij->i", U @ problem.slope, U) + (0.0 if domain.total else l1_weight)
+    root, anchor = _smoothed_hinges(problem, start, U)
+    slope = slope - root @ anchor @ root
     # The most that the objective's slope in each coefficient can be, at c = 0.
-    steepest = np.abs(slope) + sum(
-        hinges.weight[k : k + 256] @ np.abs(rows[k : k + 256]) for k in range(0, len(rows), 256)
-    )
+    steepest = np.abs(slope) + np.abs(root) @ np.abs(anchor) @ np.abs(root)
+    for k in range(0, len(rows), 256):
+        steepest += hinges.weight[k : k + 256] @ np.abs(rows[k : k + 256])
     # No multiplier of c ≥ 0 exceeds the spread of those, so at this weight no cᵢ is negative.
     prohibitive = 4 * float(np.max(steepest)) or 1.0
     sign_weight = prohibitive if cone == "simplex" else min(max(2 * l1_weight, 0.0), prohibitive)
@@ -158,7 +170,7 @@ def _coefficient_steps(
         else BasesTable(rows, hinges, problem.rows.coords, U),
         offset=np.append(hinges.offset, np.zeros(n_signs)),
         weight=np.append(hinges.weight, sign_weights),
-        curvature=np.zeros(n_bases),
+        root=root,
         slope=slope,
         start=first / n_bases,
         cone=_BasesCone(problem.bases @ whitener) if has_cone else interior.NoCone(),
@@ -171,3 +183,16 @@ def _coefficient_steps(
         )
         point = domain.near(np.diag(coef) if domain.is_diagonal else coef)
         yield Proposal(point, multipliers), gap
+
+
+def _smoothed_hinges(problem: Composition, start: Start, U: Array) -> tuple[Array, Array]:
+    """Return R and c₀, so that a subproblem's smoothed hinges are ‖R(c − c₀)‖²/2 near its start."""
+    if not start.forcing or (point := start.point) is None:
+        return np.empty((0, len(U))), np.zeros(len(U))
+    term = problem.sums[HINGES]
+    ((_, _, hinges),), _, weight, _ = term.affine()
+    active = np.flatnonzero(term.loss.curvature(hinges.residuals(problem.rows, point)))
+    table = hinges.subset(active).along(problem.rows.coords, U)
+    values, vectors = np.linalg.eigh(gram(table, weight[active]))
+    root = (vectors * np.sqrt(np.maximum(values, _RIDGE * values[-1]))).T
+    return root, point.matrix.diagonal() if point.coef is None else point.coef

@@ -18,7 +18,7 @@ HINGES, U = [t.hinge(NEAR - 0.5), t.hinge(1.5 - FAR)], RNG.normal(size=(16, 13))
 
 def solved(terms, domain):
     problem = problems.compose(X, HINGES + terms, domain=domain)
-    assert choose(problem, "auto") == ("newton", COEFFICIENT_NEWTON)
+    assert choose(problem, "auto")[1].needs is COEFFICIENT_NEWTON.needs
     return fast.solve(problem, max_iter=40)
 
 
@@ -41,7 +41,9 @@ def test_signed_coefficients_without_l1_reach_the_optimum():
 
 
 def test_a_sparse_solution_needs_only_a_small_sample(monkeypatch):
-    sizes, draw = [], bases_table._draw
-    monkeypatch.setattr(bases_table, "_draw", lambda x, size: sizes.append(size) or draw(x, size))
+    sizes, draw = [], bases_table.draw_by_importance
+    monkeypatch.setattr(
+        bases_table, "draw_by_importance", lambda x, size: sizes.append(size) or draw(x, size)
+    )
     assert fast.solve(problems.scml(X, Y), max_iter=30).status == "optimal"
     assert np.median(sizes) < sizes[0] / 2

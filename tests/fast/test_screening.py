@@ -1,4 +1,4 @@
-"""The streamed and screened paths against CVXPY, forced onto small problems."""
+"""The smoothed and screened paths against CVXPY, forced onto small problems."""
 
 from contextlib import contextmanager
 
@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from certmetric import fast, problems, reference
 from certmetric._model import HingeSum, hinge_sum
 from certmetric._operators import families
-from certmetric.fast._large import Sizes, screening
-from certmetric.fast._newton import newton
+from certmetric.fast._large import wrapper
+from certmetric.fast._large.sizes import Sizes
 from certmetric.testing import cases, check_answer, check_bounds
 
 # With no hinges allowed on, sampled models are used; with any number, a working set.
@@ -51,13 +51,13 @@ def overlapping():
 
 
 def test_models_take_over_from_a_working_set_that_outgrows_its_room(overlapping, monkeypatch):
-    endings, working_set = [], screening.working_set
+    endings, working_set = [], wrapper.working_set
 
     def watched(*arguments):
         endings.append((yield from working_set(*arguments)))
         return endings[-1]
 
-    monkeypatch.setattr(screening, "working_set", watched)
+    monkeypatch.setattr(wrapper, "working_set", watched)
     with tiny_blocks(sparse=10**6, sample=50, model=400, largest=600):
         found = fast.solve(problems.rlmm(*overlapping))
     assert endings == [False]
@@ -89,9 +89,8 @@ def test_a_rule_proves_the_gap_for_hinges_that_were_never_listed(overlapping, pa
     )
 
 
-def test_smoothing_alone_closes_a_loose_gap(overlapping, monkeypatch):
+def test_smoothing_alone_closes_a_loose_gap(overlapping):
     problem = problems.rlmm(*overlapping)
-    monkeypatch.setattr(newton, "_SAMPLE_FIRST", 1)
     with tiny_blocks(-1, sample=300, model=0):
         found = fast.solve(problem, tol=1e-4)
     assert found.status == "optimal"

@@ -1,0 +1,191 @@
+"""A problem with stand-ins in the place of its large terms, and how far to solve it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from certmetric._model import HINGES, Composition, Ledger
+from certmetric._numerics import Enclosure, positive_factor
+from certmetric._operators import Metric, Minorant, Multipliers, Rows
+from certmetric._parts import Domain, Inner, Split
+from certmetric.fast._driver import ROUNDING, Algorithm, Proposal, Start, proposals
+from certmetric.fast._large.screening import Screened
+from certmetric.fast._large.smoothing import Smoothed
+from certmetric.fast._large.stand_in import StandIn
+
+# Beyond these shares of a step's gain, the sampling error outweighs what is left to gain.
+_FORCING, _FIRST_ORDER_FORCING = 0.03, 0.1
+_MOST_PROPOSALS = 40
+_EXTENSIONS, _SHORTENINGS = (1.5, 2.2, 3.3, 5.0), (0.5, 0.25, 0.1, 0.03)
+
+
+class Solved(NamedTuple):
+    """A subproblem's point, with the `gain` that it promises, and the solver's `last` proposal.
+
+    The best `multipliers` that the whole problem can take should give it about this `bound`.
+    """
+
+    point: Metric
+    gain: float
+    last: Proposal
+    multipliers: Multipliers | None = None
+    bound: float = -math.inf
+
+
+class Subproblem:
+    """The `model` near the `anchor`, where the problem has this `objective`.
+
+    If the dual has constraints, a gradient that is a little off costs the bound a share of the
+    whole objective. So the solver gets the problem less a small PSD linear term, which costs the
+    `margin`, and leaves its multipliers that much room.
+    """
+
+    def __init__(
+        self, problem: Composition, anchor: Metric, stand_ins: dict[int, StandIn], tol: float
+    ) -> None:
+        self.problem, self.anchor, self.stand_ins, self.tol = problem, anchor, stand_ins, tol
+        hinges = stand_ins.get(HINGES)
+        self.screened = hinges if isinstance(hinges, Screened) else None
+        self.smoothed = {k: each for k, each in stand_ins.items() if isinstance(each, Smoothed)}
+        rest = problem.enclose(anchor, without=[problem.sums[k] for k in stand_ins])
+        self.objective = rest.upper + sum(each.value for each in stand_ins.values())
+        self.allowed = tol * abs(self.objective - problem.constant)
+        self.slack = sum(each.slack for each in stand_ins.values())
+        is_tight = problem.bound.can_be_infeasible and not problem.domain.has_coefficients
+        self.margin = self.allowed / 4 if is_tight and not problem.whitening else 0.0
+        # A solver stays inside constraints by a share of tol, at a like cost.
+        self.blur = self.allowed / 4 if problem.limits else self.margin
+        self.blur += ROUNDING * abs(self.objective)
+        self._is_corrected = bool(self.margin) or len(stand_ins) > bool(self.screened)
+
+    def model(self, margin: float = 0.0) -> Composition:
+        problem, rows, sums = self.problem, self.problem.rows, list(self.problem.sums)
+        A, offset = rows.restrict(self.anchor), 0.0
+        slope = -margin / (float(np.vdot(rows.second_moment, A)) or np.inf) * rows.second_moment
+        for number, each in self.stand_ins.items():
+            sums[number] = each.sum
+            if each.slope is not None:
+                slope, offset = slope + each.slope, offset + each.value - np.vdot(each.slope, A)
+        return problem.with_terms(sums, *[_Affine(slope, rows, offset)] * self._is_corrected)
+
+    def for_problem(self, multipliers: Multipliers, point: Metric) -> Multipliers:
+        """Turn the model's multipliers, with its solution `point`, into the problem's."""
+        place, terms = len(self.problem.sums) + len(self.problem.regularisers), multipliers.terms
+        own = replace(multipliers, terms=terms[:place] + terms[place + self._is_corrected :])
+        return own.replaced({k: s.for_term(own.of(k), point) for k, s in self.stand_ins.items()})
+
+    def warm(self, multipliers: Multipliers | None) -> Multipliers:
+        """Keep another subproblem's multipliers of the terms that both have."""
+        duals = {number: each.warm for number, each in self.stand_ins.items()}
+        return (multipliers or Multipliers()).replaced(duals)
+
+    def solve(self, algorithm: Algorithm, last: Proposal, stride: float, deadline: float) -> Solved:
+        """Run `algorithm` from the anchor, and from its `last` proposal for another subproblem."""
+        model, screened = self.model(self.margin), self.screened
+        is_sampled = any(s.sum.has_dual and s is not screened for s in self.stand_ins.values())
+        forcing = _FORCING if algorithm.is_second_order and is_sampled and not screened else 0.0
+        warm, tol = self.warm(last.multipliers), self.tol if model.limits and is_sampled else 0.0
+        multiplicity = screened.multiplicity if screened else None
+        start = Start(self.anchor, warm, tol, deadline, stride, multiplicity, last.state, forcing)
+        offers = islice(proposals(algorithm, model, start), _MOST_PROPOSALS if is_sampled else None)
+        if not forcing:
+            return self._judged(model, offers, algorithm.is_second_order, is_sampled)
+        *_, last = last._replace(point=None), *offers
+        return Solved(*self._line_search(model, model.repair(last.point or self.anchor)), last)
+
+    def _judged(
+        self,
+        model: Composition,
+        offers: Iterable[Proposal],
+        is_second_order: bool,
+        is_sampled: bool,
+    ) -> Solved:
+        """Take proposals until the whole problem's gap should close, or little is left to gain."""
+        solved, exact = Ledger(model, tol=0.0), Ledger(self.model(), tol=0.0)
+        solved.offer(self.anchor)
+        before, last = solved.objective, Proposal(None)
+        share = _FORCING if is_second_order else _FIRST_ORDER_FORCING
+        for last in offers:
+            previous = solved.objective
+            solved.offer(last.point, last.multipliers)
+            if last.multipliers is None or last.point is None:
+                continue
+            value = solved.objective
+            exact.offer(multipliers=self._provable(last.multipliers, last.point))
+            if not is_second_order and previous - value <= share * (before - value):
+                solved.restore(last.multipliers)
+                if self.screened and solved.multipliers is not None:
+                    exact.offer(multipliers=self._provable(solved.multipliers, last.point))
+            gap, left = value + self.margin - exact.lower_bound, value - solved.lower_bound
+            if gap <= self.allowed / 2 or left <= share * min(before - value, gap):
+                break
+        point, latest = solved.point or self.anchor, last.point and model.repair(last.point)
+        # The next multipliers are the slopes at the point, which values are too coarse to judge.
+        if is_sampled and latest and model.value(latest) <= solved.objective + self.blur:
+            point = latest
+        bound = exact.lower_bound - before - self.margin + self.objective
+        return Solved(point, before - solved.objective, last, exact.multipliers, bound)
+
+    def _provable(self, multipliers: Multipliers, point: Metric) -> Multipliers:
+        each = self.stand_ins.items()
+        return multipliers.replaced({k: s.provable(multipliers.of(k), point) for k, s in each})
+
+    def _line_search(self, model: Composition, end: Metric) -> tuple[Metric, float]:
+        """Return a point on the line to `end` and its gain, as ramps that level off predict it.
+
+        Tall ramps overstate the curvature, and along one line a sample has little noise.
+        """
+        before, smoothed = model.value(self.anchor), self.smoothed.values()
+
+        def gain_at(point: Metric) -> float:
+            return before - model.value(point) + sum(each.overstated(point) for each in smoothed)
+
+        point, gain = end, gain_at(end)
+        longer = _EXTENSIONS if any(each.width for each in smoothed) else ()
+        for length in longer if gain > -self.blur else _SHORTENINGS:
+            more = gain_at(other := self.stretched(end, length))
+            if gain > 0 and not more > 1.03 * gain + self.blur:
+                break
+            point, gain = (other, more) if not more < gain else (point, gain)
+        return (point, gain) if gain > -self.blur else (self.anchor, 0.0)
+
+    def stretched(self, end: Metric, length: float) -> Metric:
+        """Return a feasible point near anchor + length·(end − anchor), in the first block."""
+        rows, origin = self.problem.rows, self.anchor
+        if origin.coef is not None and end.coef is not None:
+            point = replace(end, coef=(1 - length) * origin.coef + length * end.coef)
+        else:
+            matrix = (1 - length) * rows.restrict(origin) + length * rows.restrict(end)
+            point = replace(rows.lift(positive_factor(matrix)), further=end.further)
+        return self.problem.repair(point)
+
+    def gain_at(self, other: "Subproblem") -> tuple[float, float]:
+        """Estimate how much lower the objective, smoothed as here, is at the `other` anchor.
+
+        Return that, and by how much it may be too low.
+        """
+        gain, doubt = self.objective - other.objective, self.blur + 0.1 * self.slack
+        for number, old in self.smoothed.items():
+            if (new := other.smoothed.get(number)) is None:
+                doubt += old.slack
+            else:
+                gain += old.excess(old.width) - new.excess(old.width)
+        return gain, doubt
+
+
+@dataclass(frozen=True, eq=False)
+class _Affine(Inner):
+    """`offset` + ⟨`matrix`, A⟩ in the coordinates of `rows`. It proves nothing."""
+
+    rows: Rows
+    offset: float
+
+    def _split(self, domain: Domain, rows: Rows) -> Split:
+        return Split(linear=Minorant(self.offset, self.matrix, 0.0))
+
+    def _enclose(self, point: Metric) -> Enclosure:
+        return Enclosure.around(self.offset + np.vdot(self.matrix, self.rows.restrict(point)))
