@@ -104,8 +104,17 @@ class Composition(Problem):
         return first if isinstance(first, HingeSum) else HingeSum(self.rows, ())
 
     def with_terms(self, sums: Iterable[Sum], *added: Regulariser) -> Self:
-        """Return a solver's model of this problem. The `sums` must keep its constraints."""
-        model = replace(self, sums=tuple(sums), regularisers=(*self.regularisers, *added))
+        """Return a solver's model of this problem. The `sums` must keep its constraints.
+
+        The blocks get one of the `added` regularisers each.
+        """
+        own, *further = (
+            replace(block, regularisers=(*block.regularisers, *added[block.number :][:1]))
+            for block in self.blocks
+        )
+        model = replace(
+            self, sums=tuple(sums), regularisers=own.regularisers, further=tuple(further)
+        )
         model.interior.extend(self.interior)
         return model
 

@@ -219,8 +219,7 @@ class ListedSum(EntrySum):
 
     def enclose(self, point: Metric, beside: float = 0.0) -> Enclosure:
         # A loss may be infinite below 0, where rounding must not take a sum of distances.
-        is_psd = point.coef is None or point.coef.min(initial=0.0) >= 0
-        floor = np.where(is_psd & self._only_adds, 0.0, -np.inf)
+        floor = np.where(point.is_psd & self._only_adds, 0.0, -np.inf)
 
         def terms(low: Array, high: Array) -> tuple[Array, Array]:
             return self.loss.range(np.maximum(low, floor), high)

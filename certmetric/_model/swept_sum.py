@@ -86,7 +86,9 @@ class SweptSum(Sum):
     def enclose(self, point: Metric, beside: float = 0.0) -> Enclosure:
         # A solver proposes the very point that it has just evaluated.
         if point not in self._enclosed:
-            blocks = self.rule.sweep(self.rows, point, partial(_enclose, self._line))
+            # A loss may be infinite below 0, where rounding must not take a distance.
+            floor = 0.0 if point.is_psd and min(self.scale, self.offset) >= 0 else -np.inf
+            blocks = self.rule.sweep(self.rows, point, partial(_enclose, self._line, floor))
             self._enclosed.clear()
             self._enclosed[point] = sum(blocks, Enclosure.around(0.0)) * self.weight
         return self._enclosed[point]
@@ -114,7 +116,9 @@ class SweptSum(Sum):
             offset = intercept(self.loss, np.zeros(1), 0.0, self.weight * self.size)
             return Minorant(offset, np.zeros((order, order)), 0.0)
         point = rows.lift(np.zeros((1, order))) if dual is None else dual.anchor
-        visit = partial(_minorant, self._line, None if dual is None else dual.width)
+        # Between equal rows a root's slope would be so steep that its rounding swamps the bound.
+        least = rows.rounding * abs(self.scale * rows.mean_distance(point)) or 1e-24
+        visit = partial(_minorant, self._line, None if dual is None else dual.width, least)
         offsets, scatter, mass = [], np.zeros((order, order)), 0.0
         for block in self.rule.sweep(rows, point, visit):
             offsets.append(block.offset)
@@ -143,31 +147,35 @@ def _compiled(loss: Loss) -> tuple[int, float] | None:
     return KERNEL_LOSSES.index(loss.name), float(getattr(loss, "bound", 0.0))
 
 
-def _enclose(line: _Line, block: PairBlock) -> Enclosure:
+def _enclose(line: _Line, floor: float, block: PairBlock) -> Enclosure:
     loss, scale, offset = line
     left, right, errors, _, _, starts, stops, first = block
     with np.errstate(all="ignore"):
         if kernel := _compiled(loss):
             data = left, right, errors, starts, stops, first
-            least, most = enclose_block(kernel[0], kernel[1], scale, offset, *data)
+            least, most = enclose_block(kernel[0], kernel[1], scale, offset, floor, *data)
             return weighted_sum(np.ones(least.size), least.ravel(), most.ravel())
         total = Enclosure.around(0.0)
         for columns, counted, distances in block.tiles():
             z = offset + scale * distances
             error = abs(scale) * np.add.outer(errors[block.own], errors[columns])[counted]
             error += 2 * EPS * abs(offset)
-            total += weighted_sum(np.ones(len(z)), *loss.range(z - error, z + error))
+            total += weighted_sum(
+                np.ones(len(z)), *loss.range(np.maximum(z - error, floor), z + error)
+            )
     return total
 
 
-def _minorant(line: _Line, width: float | None, block: PairBlock) -> Minorant:
+def _minorant(line: _Line, width: float | None, least: float, block: PairBlock) -> Minorant:
     """Return Σ u·a − f*(u), Σ u·δδᵀ but for symmetry, and in place of its error, its mass."""
     loss, scale, offset = line
     kernel, data = _compiled(loss), (block.left, block.right, *block[3:])
     with np.errstate(all="ignore"):
         # The kernel smooths only the losses that have a kink.
         if kernel and (loss._is_linear or (width is not None and not (width and loss.smooth))):
-            sums = tangent_block(kernel[0], kernel[1], scale, offset, float(width or 0), *data)
+            sums = tangent_block(
+                kernel[0], kernel[1] or least, scale, offset, float(width or 0), *data
+            )
         else:
             sums = _tangents(line, width, block)
         intercepts, degree, pulled, mass = sums

@@ -183,8 +183,7 @@ def _growth(enclose: Callable[[Metric], Any], point: Metric) -> float:
     factor = point.vectors if point.coef is None else point.factor
     # A divergence is finite only at a definite matrix, and grows faster along a larger one.
     padded = np.vstack([factor, 1e-5 * np.abs(factor).max(initial=0.0) * np.eye(factor.shape[1])])
-    is_psd = point.coef is None or point.coef.min() >= 0
-    for at in (point, Metric(padded))[: 1 + is_psd]:
+    for at in (point, Metric(padded))[: 1 + point.is_psd]:
         near, far = enclose(at.times(_FAR)), enclose(at.times(_FAR**2))
         rise = far.upper / _FAR**2
         if np.isfinite(rise) and rise <= near.upper / _FAR + 1e-9 * abs(rise):

@@ -56,6 +56,7 @@ def enclose_block(
     bound: float,
     scale: float,
     offset: float,
+    floor: float,
     left: Array,
     right: Array,
     errors: Array,
@@ -63,7 +64,10 @@ def enclose_block(
     stops: Indices,
     first: int,
 ) -> Array:
-    """Return the least and the most of each row's sum in each tile, shape (2, tiles, rows)."""
+    """Return the least and the most of each row's sum in each tile, shape (2, tiles, rows).
+
+    No exact entry is below `floor`, which is 0 or −∞.
+    """
     lows = range(starts[0], stops[-1], TILE_COLUMNS)
     sums, places = np.zeros((2, len(lows), len(starts))), np.arange(float(TILE_COLUMNS))
     for tile, low in enumerate(lows):
@@ -75,7 +79,7 @@ def enclose_block(
                 z = offset + scale * load(distances, i * width + j)
                 error = abs(scale) * (errors[first + i] + load(errors, low + j))
                 error += 2 * EPS * abs(offset) + 8 * EPS * size(z)
-                least, most = _range(kind, bound, z, error)
+                least, most = _range(kind, bound, where(z < floor + error, error, z), error)
                 # The products with 0 pass on the NaN of an overflow.
                 least = _outward(least, -_ALLOWANCE) + 0.0 * error
                 most = _outward(most, _ALLOWANCE) + 0.0 * error
@@ -174,7 +178,10 @@ def _value(kind: int, bound: float, z: Any) -> Any:
 
 @compiled(inline=True)
 def _tangent(kind: int, bound: float, z: Any, smoothing: float) -> tuple[Any, Any, Any]:
-    """Return u, v and p with f(·) ≥ v + u·(· − p), which holds wherever p is."""
+    """Return u, v and p with f(·) ≥ v + u·(· − p), which holds wherever p is.
+
+    For a root, p is at least `bound`.
+    """
     if kind == _LOGISTIC:
         small = _exp(0.0 - size(z))
         return where(z > 0.0, 1.0, small) / (1.0 + small), _clip(z, 0.0, np.inf) + _log1p(small), z
@@ -185,7 +192,7 @@ def _tangent(kind: int, bound: float, z: Any, smoothing: float) -> tuple[Any, An
     if kind == _LINEAR:
         return zeros() + 1.0, zeros(), zeros()
     if kind == _NEGATIVE_ROOT:
-        z = where(z > 0.0, z, 1e-24)
+        z = where(z > bound, z, bound)
     elif kind == _DIVERGENCE:
         step = smoothing / bound / bound
         shifted = z / bound - step

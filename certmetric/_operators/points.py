@@ -64,6 +64,11 @@ class Metric:
         """Return the value of a block. Number 0 is the problem's own A."""
         return self.further[block - 1] if block else self
 
+    @property
+    def is_psd(self) -> bool:
+        """Whether its form shows that A ⪰ 0."""
+        return self.coef is None or bool(self.coef.min(initial=0.0) >= 0)
+
     def is_finite(self) -> bool:
         """Tell whether the point holds neither NaN nor infinity."""
         parts = [self.vectors] if self.coef is None else [self.vectors, self.coef]

@@ -114,6 +114,10 @@ class Rows:
             return self.basis
         return np.asarray(np.linalg.lstsq(self.coords, self.centred)[0].T)
 
+    def mean_distance(self, point: Metric) -> float:
+        """Return about the mean of d_A over all pairs."""
+        return 2 * float(np.vdot(self.second_moment, self.restrict(point))) / len(self.X)
+
     def relative_change(self, before: Metric, after: Metric) -> float:
         """Return about how much the distances between rows change, relative to their size."""
         old, new = (self.restrict(point) @ self.second_moment for point in (before, after))

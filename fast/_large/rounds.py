@@ -115,12 +115,13 @@ class Rounds:
         # With no active set, a first-order solver's bound is no better than the last round's.
         is_news = old.screened and (len(old.screened.active) or algorithm.is_second_order)
         if is_news and multipliers is not None and bound > self._best_bound:
-            self._best_bound = bound
+            # Beside sampled terms, the model's bound is no guide to the problem's.
+            self._best_bound = bound if len(old.stand_ins) == 1 else -math.inf
             # The point waits for the next sweep, unless restoring needs it now.
             early = point if algorithm.is_rough else None
             yield Proposal(early, old.for_problem(multipliers, point))
         point = point if length == 1 else old.stretched(point, length)
-        if moved := self.problem.rows.relative_change(old.anchor, point):
+        if moved := self._change(old.anchor, point):
             self.stride = max(moved / 2, stride / 30, _SMALLEST_STRIDE)
         self.widths |= {k: s.next_width(point, promised, old.allowed) for k, s in kinked.items()}
         is_narrower = any(self.widths[k] < each.width for k, each in kinked.items())
@@ -140,6 +141,12 @@ class Rounds:
             self.here.screened.inherit(
                 old.screened, (self._last.multipliers or Multipliers()).of(HINGES)
             )
+
+    def _change(self, before: Metric, after: Metric) -> float:
+        """Return the distances' relative change, which counts for less if they are nearly 0."""
+        rows = self.problem.rows
+        mean = max(abs(rows.mean_distance(point)) for point in (before, after))
+        return rows.relative_change(before, after) * min(10 * mean, 1.0)
 
     def _is_listable(self, hinges: Smoothed) -> bool:
         """Tell whether so few hinges will be active, or are on, that a list of them does better.
@@ -166,3 +173,4 @@ class Rounds:
             # The lowest point of the parabola that has the model's slope and both true values.
             share = min(max(promised / (2 * promised - gain), 0.05), 0.7)
             point, promised = self.problem.repair(old.anchor.toward(point, share)), share * promised
+        self._move_to(old.anchor)

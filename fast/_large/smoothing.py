@@ -33,14 +33,14 @@ class Smoothed(StandIn):
     def __init__(
         self, surveyor: Surveyor, anchor: Metric, width: float, size: float, stride: float
     ) -> None:
-        self._survey = survey = surveyor.survey(anchor, width, size, stride)
+        survey = surveyor.survey(anchor, width, size, stride)
         self._surveyor, self.width = surveyor, 0.0 if surveyor.term.loss.smooth else width
-        self.value, tangent, sample, z, multiplicity, curvature = survey
+        self.value, tangent, sample, z, multiplicity, curvature, self.excess = survey
         rows, self.slope = surveyor.term.rows, tangent.scatter
         if self.width:
             below = tangent.offset + float(np.vdot(self.slope, rows.restrict(anchor)))
             self.slack = max(self.value - below, 0.0)
-        self._half = half = width / 2 if isinstance(surveyor, KinkSurveyor) else np.inf
+        half = width / 2 if isinstance(surveyor, KinkSurveyor) else np.inf
         on_ramp = np.clip(z, -half, half)
         self._is_active, limits = on_ramp == z, np.array([-half - on_ramp, half - on_ramp])
         self.n_active, self._levelling = float(multiplicity @ self._is_active), Ramp(*limits)
@@ -55,13 +55,6 @@ class Smoothed(StandIn):
         """Return how much higher the model is at `point` than with ramps that all level off."""
         z = self.sum.at(point)
         return float(self.sum.weight @ (self.sum.loss.value(z) - self._levelling.value(z)))
-
-    def excess(self, width: float) -> float:
-        """Estimate how far ramps of this width raise the value at the anchor."""
-        if self._half == np.inf:
-            return 0.0
-        depths = np.maximum(width / 2 - np.abs(self._survey.z), 0.0)
-        return float(self.sum.weight @ depths**2) * self._half / width
 
     def next_width(self, point: Metric, gain: float, allowed: float) -> float:
         """Choose W for `point`, which promises this `gain`, if the gap `allowed` will do."""

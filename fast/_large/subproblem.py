@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certmetric._model import HINGES, Composition, Ledger
+from certmetric._model import HINGES, Block, Composition, Ledger
 from certmetric._numerics import Enclosure, positive_factor
 from certmetric._operators import Metric, Minorant, Multipliers, Rows
 from certmetric._parts import Domain, Inner, Split
@@ -55,28 +55,39 @@ class Subproblem:
         self.objective = rest.upper + sum(each.value for each in stand_ins.values())
         self.allowed = tol * abs(self.objective - problem.constant)
         self.slack = sum(each.slack for each in stand_ins.values())
-        is_tight = problem.bound.can_be_infeasible and not problem.domain.has_coefficients
-        self.margin = self.allowed / 4 if is_tight and not problem.whitening else 0.0
+        has_room = problem.bound.can_be_infeasible and not problem.domain.is_signed
+        self.margin = self.allowed / 4 if has_room and not problem.whitening else 0.0
         # A solver stays inside constraints by a share of tol, at a like cost.
         self.blur = self.allowed / 4 if problem.limits else self.margin
         self.blur += ROUNDING * abs(self.objective)
-        self._is_corrected = bool(self.margin) or len(stand_ins) > bool(self.screened)
 
     def model(self, margin: float = 0.0) -> Composition:
-        problem, rows, sums = self.problem, self.problem.rows, list(self.problem.sums)
-        A, offset = rows.restrict(self.anchor), 0.0
-        slope = -margin / (float(np.vdot(rows.second_moment, A)) or np.inf) * rows.second_moment
+        """Each block gets one more regulariser, unless all stand-ins are screened hinges."""
+        problem, sums = self.problem, list(self.problem.sums)
         for number, each in self.stand_ins.items():
             sums[number] = each.sum
-            if each.slope is not None:
-                slope, offset = slope + each.slope, offset + each.value - np.vdot(each.slope, A)
-        return problem.with_terms(sums, *[_Affine(slope, rows, offset)] * self._is_corrected)
+        sloped = [each for each in self.stand_ins.values() if each.slope is not None]
+        if not (sloped or self.margin):
+            return problem.with_terms(sums)
+        shares = (self._margin_of(block, margin / len(problem.blocks)) for block in problem.blocks)
+        own, *further = shares
+        A = problem.rows.restrict(self.anchor)
+        slope = sum((each.slope for each in sloped if each.slope is not None), 0 * A)
+        offset = sum(each.value for each in sloped) - float(np.vdot(slope, A))
+        return problem.with_terms(
+            sums, replace(own, matrix=own.matrix + slope, offset=offset), *further
+        )
+
+    def _margin_of(self, block: Block, cost: float) -> "_Affine":
+        """Return minus a multiple of the mean distance, of at most this `cost` at the anchor."""
+        rows = block.rows
+        size = max(rows.mean_distance(self.anchor.part(block.number)), 1.0) * len(rows.X) / 2
+        return _Affine(-cost / size * rows.second_moment, rows, 0.0)
 
     def for_problem(self, multipliers: Multipliers, point: Metric) -> Multipliers:
-        """Turn the model's multipliers, with its solution `point`, into the problem's."""
-        place, terms = len(self.problem.sums) + len(self.problem.regularisers), multipliers.terms
-        own = replace(multipliers, terms=terms[:place] + terms[place + self._is_corrected :])
-        return own.replaced({k: s.for_term(own.of(k), point) for k, s in self.stand_ins.items()})
+        """Replace the stand-ins' multipliers, given their solution `point`, by the terms' own."""
+        each = self.stand_ins.items()
+        return multipliers.replaced({k: s.for_term(multipliers.of(k), point) for k, s in each})
 
     def warm(self, multipliers: Multipliers | None) -> Multipliers:
         """Keep another subproblem's multipliers of the terms that both have."""
@@ -95,7 +106,8 @@ class Subproblem:
         if not forcing:
             return self._judged(model, offers, algorithm.is_second_order, is_sampled)
         *_, last = last._replace(point=None), *offers
-        return Solved(*self._line_search(model, model.repair(last.point or self.anchor)), last)
+        point, gain = self._line_search(model, model.repair(last.point or self.anchor))
+        return Solved(point, gain, last._replace(multipliers=_renumbered(model, last.multipliers)))
 
     def _judged(
         self,
@@ -128,7 +140,10 @@ class Subproblem:
         if is_sampled and latest and model.value(latest) <= solved.objective + self.blur:
             point = latest
         bound = exact.lower_bound - before - self.margin + self.objective
-        return Solved(point, before - solved.objective, last, exact.multipliers, bound)
+        last = last._replace(multipliers=_renumbered(model, last.multipliers))
+        return Solved(
+            point, before - solved.objective, last, _renumbered(model, exact.multipliers), bound
+        )
 
     def _provable(self, multipliers: Multipliers, point: Metric) -> Multipliers:
         each = self.stand_ins.items()
@@ -177,12 +192,21 @@ class Subproblem:
         return gain, doubt
 
 
+def _renumbered(model: Composition, multipliers: Multipliers | None) -> Multipliers | None:
+    """Leave out the places of the terms that only the model has."""
+    if multipliers is None:
+        return None
+    pairs = zip(multipliers.terms, model.summands, strict=False)
+    return replace(multipliers, terms=tuple(y for y, term in pairs if term.name != _Affine.name))
+
+
 @dataclass(frozen=True, eq=False)
 class _Affine(Inner):
     """`offset` + ⟨`matrix`, A⟩ in the coordinates of `rows`. It proves nothing."""
 
     rows: Rows
     offset: float
+    name = "a model's linear term"
 
     def _split(self, domain: Domain, rows: Rows) -> Split:
         return Split(linear=Minorant(self.offset, self.matrix, 0.0))

@@ -1,11 +1,13 @@
 """Sweeps a large loss for its value and gradient, and samples the entries where it is curved."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from certmetric._model import HingeSum, Sum, SweptSum, slopes_at
+from certmetric._model import HingeSum, ListedSum, Sum, SweptSum, slopes_at
 from certmetric._numerics import Array
 from certmetric._operators import Hinges, Metric, Minorant, Request, Slopes
 from certmetric.fast._large.sampling import Sampler, draw_by_importance
@@ -14,6 +16,8 @@ from certmetric.fast._large.sampling import Sampler, draw_by_importance
 _CANDIDATES, _MOST_CANDIDATES = 10, 1_500_000
 # Of a sample, this share is spread evenly, and the rest goes where the loss is curved.
 _EVEN_SHARE = 0.1
+# A smaller relative change of a slope may be its rounding.
+_ROUNDING = 1e-9
 
 
 class Survey(NamedTuple):
@@ -21,6 +25,7 @@ class Survey(NamedTuple):
 
     Near the anchor the term bends as Σ w·c·Δ²/2 does, over the `sample`'s weights w, the
     `curvature` c, and the changes Δ of its entries `z`. Each stands for `multiplicity` entries.
+    `excess` estimates how far smoothing over a given width raises the value.
     """
 
     value: float
@@ -29,6 +34,7 @@ class Survey(NamedTuple):
     z: Array
     multiplicity: Array
     curvature: Array | float
+    excess: Callable[[float], float]
 
 
 class KinkSurveyor:
@@ -70,7 +76,12 @@ class KinkSurveyor:
         if not is_fused:
             value, tangent = term.enclose(anchor).upper, term.minorant(dual)
         sample = replace(hinges, weight=hinges.weight * multiplicity)
-        return Survey(value, tangent, sample, z, multiplicity, self.rise / width)
+
+        def excess(width: float) -> float:
+            depths = np.maximum(width / 2 - np.abs(z), 0.0)
+            return self.rise * float(sample.weight @ depths**2) / (2 * width)
+
+        return Survey(value, tangent, sample, z, multiplicity, self.rise / width, excess)
 
 
 class CurvatureSurveyor:
@@ -96,7 +107,8 @@ class CurvatureSurveyor:
         z = term.offset + term.scale * (d := distances.residuals(rows, anchor))
         reach = np.clip(stride, 1e-5, 1.0) * (min(float(np.abs(z).mean()), 1.0) or 1.0)
         low, high = np.clip([z - reach, z + reach], *(z + term.loss._domain(1)) / 2)
-        rise = slopes_at(term.loss, high, dual.width) - slopes_at(term.loss, low, dual.width)
+        below, above = (slopes_at(term.loss, end, dual.width) for end in (low, high))
+        rise = np.where(above - below > _ROUNDING * np.abs(above), above - below, 0.0)
         curvature = term.scale**2 * np.nan_to_num(rise / (high - low), posinf=0.0)
         importance = curvature * self._sizes
         importance += _EVEN_SHARE * importance.mean() * (importance > 0)
@@ -104,7 +116,16 @@ class CurvatureSurveyor:
         multiplicity = term.size / self._count / chance
         sample = replace(distances.subset(kept), weight=term.weight * multiplicity)
         value, tangent = term.enclose(anchor).upper, term.minorant(dual)
-        return Survey(value, tangent, sample, d[kept], multiplicity, curvature[kept])
+        excess = partial(_envelope_excess, self._drawn, z)
+        return Survey(value, tangent, sample, d[kept], multiplicity, curvature[kept], excess)
+
+
+def _envelope_excess(term: ListedSum, z: Array, width: float) -> float:
+    """Return the sum's Moreau envelope less the sum itself, at the entries z."""
+    if not width:
+        return 0.0
+    loss, inner = term.loss, term.loss.prox(z, np.full_like(z, width))
+    return float(term.weight @ (loss.value(inner) + (z - inner) ** 2 / (2 * width) - loss.value(z)))
 
 
 Surveyor = KinkSurveyor | CurvatureSurveyor

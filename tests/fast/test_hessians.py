@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from certmetric._operators import Hinges, pair_gram
-from certmetric._parts import RootHinge
+from certmetric._parts import L1, GroupL1, RootHinge
 from certmetric._proximal.maps import Dense, HingeMap
-from certmetric._proximal.pieces import LossPiece, Piece
+from certmetric._proximal.pieces import LossPiece, Piece, RegulariserPiece
 
 
 @pytest.mark.parametrize(("n", "apart"), [(40, 0.0), (400, 0.0), (40, 1e5)])
@@ -37,3 +37,14 @@ def test_the_root_hinges_prox_ends_where_its_two_sides_cancel(monkeypatch):
     monkeypatch.setattr(np, "any", lambda flags: steps.append(1) or any_of(flags))
     RootHinge().prox(np.concatenate([u * 1.001, u]), np.ones(2000))
     assert 0 < len(steps) < 10
+
+
+@pytest.mark.parametrize("regulariser", [L1(1.0), L1(1.0, diagonal=False), GroupL1(2.5)])
+def test_a_norms_hessian_is_the_derivative_of_its_multipliers(regulariser):
+    rng = np.random.default_rng(0)
+    piece = RegulariserPiece(Dense(rng.normal(size=(21, 4))), regulariser)
+    state = rng.normal(size=len(piece.offset))
+    found, expected = piece.hessian(state, 1.1), Piece.hessian(piece, state, 1.1).matrix()
+    assert found.is_exact
+    np.testing.assert_allclose(found.matrix(), expected, atol=1e-4)
+    np.testing.assert_allclose(found(np.ones(4)), expected.sum(axis=1), atol=1e-4)

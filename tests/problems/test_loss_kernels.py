@@ -77,7 +77,9 @@ def test_every_kernel_is_tested():
 def test_each_term_is_enclosed(loss, value, slope, error):
     z = _arguments()
     kernel, left, ones, runs = _one_pair_each(loss, z)
-    least, most = enclose_block(*kernel, 1.0, 0.0, left, ones, error * ones.ravel(), *runs)[:, 0]
+    least, most = enclose_block(
+        *kernel, 1.0, 0.0, -np.inf, left, ones, error * ones.ravel(), *runs
+    )[:, 0]
     with mp.workdps(60):
         for middle, low, high in zip(map(mp.mpf, z), least, most, strict=True):
             for there in (middle - 2 * error, middle, middle + 2 * error):
