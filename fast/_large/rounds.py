@@ -133,8 +133,8 @@ class Rounds:
         if old.screened:
             self._growth *= 1.15
         elif self.sampler and (is_stuck or self._is_listable(kinked[HINGES])):
+            self.stride = self.stride if is_stuck else self.widths[HINGES] / 2
             self._screens, self._growth, is_stuck = True, 1.0, False
-            self.stride = self.widths[HINGES] / 2
         self._step_to(point, promised, is_stuck)
         if old.screened and self.here.screened and not algorithm.is_second_order:
             # Restoring dual feasibility needs the hinges at their kink: the new active set.
@@ -155,7 +155,8 @@ class Rounds:
         """
         assert self.sampler is not None
         is_held = self.problem.absorbed.quadratic or self.problem.domain.has_coefficients
-        is_thin = hinges.n_active * self.widths[HINGES] / hinges.width < self.sizes.model / 2
+        share = self.widths[HINGES] / hinges.width
+        is_thin = share <= 1 and share * hinges.n_active < self.sizes.model / 2
         return is_thin or bool(is_held and self.sampler.n_on <= self.sizes.sparse)
 
     def _step_to(self, point: Metric, promised: float, is_stuck: bool) -> None:

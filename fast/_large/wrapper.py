@@ -55,7 +55,10 @@ def _from_sample(algorithm: Algorithm, problem: Composition, start: Start) -> St
     """Start from the rough solution with a uniform sample in the place of each large term."""
     sums, large, least = list(problem.sums), large_terms(problem), Sizes.of(problem).sample
     # The dearer a sweep, the more a good start is worth.
-    size = int(np.clip(sum(sums[k].size for k in large) / 1000, least, 4 * least))
+    size = int(np.clip(wanted := sum(sums[k].size for k in large) / 1000, least, 4 * least))
+    if problem.whitening and algorithm.is_second_order and wanted <= size:
+        # So few of LMNN's hinges are on that a small sample knows no more than the centre.
+        return start._replace(point=problem.initial_point(), stride=1.0)
     for number in large:
         sums[number] = sums[number].draw(size, np.random.default_rng(number))
     has_hinges = HINGES in large and problem.hinges.families

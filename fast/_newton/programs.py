@@ -25,7 +25,6 @@ from certmetric.fast._newton.bases_table import SAMPLE_PER_BASE, BasesTable
 _CAREFUL_UP_TO = 2e7
 # N·p, up to which the table stays in the cache.
 _DIRECT_UP_TO = 400_000
-_MODEL_GAP = 1e-9
 # Keeps a step finite in directions that a sample does not see.
 _RIDGE = 1e-12
 
@@ -114,8 +113,6 @@ def coefficient_interior(problem: Composition, start: Start) -> Iterator[Step]:
     with suppress(np.linalg.LinAlgError):
         for latest, gap in _coefficient_steps(problem, start, weight, careful=False):
             yield throttle(latest, gap)
-            if start.forcing and gap <= _MODEL_GAP:
-                break
     if start.forcing:
         return
     # A lower weight leaves the multipliers room for the bound's rounding allowance.
