@@ -48,11 +48,8 @@ class Rounds:
     ) -> None:
         assert start.point is not None
         self.algorithm, self.problem, self.start = algorithm, problem, start
-        self.sizes, self._rng, self._majorant = (
-            Sizes.of(problem),
-            np.random.default_rng(0),
-            majorant,
-        )
+        self.sizes, self._majorant = Sizes.of(problem), majorant
+        self._rng = np.random.default_rng(0)
         self._surveyors = {k: self._surveyor(problem.sums[k]) for k in large_terms(problem)}
         first = self._surveyors.get(HINGES)
         is_fused = isinstance(first, KinkSurveyor) and first.term is problem.hinges
@@ -125,11 +122,8 @@ class Rounds:
             self.stride = max(moved / 2, stride / 30, _SMALLEST_STRIDE)
         self.widths |= {k: s.next_width(point, promised, old.allowed) for k, s in kinked.items()}
         is_narrower = any(self.widths[k] < each.width for k, each in kinked.items())
-        is_stuck = (
-            promised <= old.blur + 0.1 * old.slack
-            and self.stride > 0.7 * stride
-            and not is_narrower
-        )
+        is_slow = self.stride > 0.7 * stride and not is_narrower
+        is_stuck = is_slow and promised <= old.blur + 0.1 * old.slack
         if old.screened:
             self._growth *= 1.15
         elif self.sampler and (is_stuck or self._is_listable(kinked[HINGES])):
@@ -138,9 +132,8 @@ class Rounds:
         self._step_to(point, promised, is_stuck)
         if old.screened and self.here.screened and not algorithm.is_second_order:
             # Restoring dual feasibility needs the hinges at their kink: the new active set.
-            self.here.screened.inherit(
-                old.screened, (self._last.multipliers or Multipliers()).of(HINGES)
-            )
+            given = self._last.multipliers or Multipliers()
+            self.here.screened.inherit(old.screened, given.of(HINGES))
 
     def _change(self, before: Metric, after: Metric) -> float:
         """Return the distances' relative change, which counts for less if they are nearly 0."""
@@ -165,13 +158,13 @@ class Rounds:
         for trial in range(_MOST_BACKTRACKS):
             self._move_to(point)
             gain, doubt = old.gain_at(self.here)
-            is_poor = gain + doubt < (0.3 if old.screened else 0.1) * promised
+            is_poor = not gain + doubt >= (0.3 if old.screened else 0.1) * promised
             if trial == 0 and (is_stuck or is_poor):
                 self.failures += self.size == self.sizes.largest or (is_stuck and not old.screened)
                 self._growth *= 2
             if not is_poor:
                 return
             # The lowest point of the parabola that has the model's slope and both true values.
-            share = min(max(promised / (2 * promised - gain), 0.05), 0.7)
+            share = float(np.fmin(np.fmax(promised / (2 * promised - gain), 0.05), 0.7))
             point, promised = self.problem.repair(old.anchor.toward(point, share)), share * promised
         self._move_to(old.anchor)

@@ -1,6 +1,7 @@
 """A problem with stand-ins in the place of its large terms, and how far to solve it."""
 
 import math
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -41,7 +42,8 @@ class Subproblem:
 
     If the dual has constraints, a gradient that is a little off costs the bound a share of the
     whole objective. So the solver gets the problem less a small PSD linear term, which costs the
-    `margin`, and leaves its multipliers that much room.
+    `margin`, and leaves its multipliers that much room. Changes of the objective below `blur` say
+    nothing about a step.
     """
 
     def __init__(
@@ -105,7 +107,7 @@ class Subproblem:
         offers = islice(proposals(algorithm, model, start), _MOST_PROPOSALS if is_sampled else None)
         if not forcing:
             return self._judged(model, offers, algorithm.is_second_order, is_sampled)
-        *_, last = last._replace(point=None), *offers
+        (last,) = deque(offers, maxlen=1) or [last._replace(point=None)]
         point, gain = self._line_search(model, model.repair(last.point or self.anchor))
         return Solved(point, gain, last._replace(multipliers=_renumbered(model, last.multipliers)))
 

@@ -56,7 +56,7 @@ def _from_sample(algorithm: Algorithm, problem: Composition, start: Start) -> St
     sums, large, least = list(problem.sums), large_terms(problem), Sizes.of(problem).sample
     # The dearer a sweep, the more a good start is worth.
     size = int(np.clip(wanted := sum(sums[k].size for k in large) / 1000, least, 4 * least))
-    if problem.whitening and algorithm.is_second_order and wanted <= size:
+    if problem.whitening and algorithm.is_second_order and wanted <= 4 * least:
         # So few of LMNN's hinges are on that a small sample knows no more than the centre.
         return start._replace(point=problem.initial_point(), stride=1.0)
     for number in large:
