@@ -127,18 +127,18 @@ class HingeSum(Sum):
         return np.concatenate(codes), np.concatenate(multiplicities)
 
     @cached_property
-    def copies(self) -> MergedFamilies:
+    def duplicates(self) -> MergedFamilies:
         return MergedFamilies.of(self.rows, self.families, self.first_codes)
 
     @cached_property
     def merged(self) -> Hinges:
-        """The distinct hinges, each with the weight of all its copies. They must be few."""
-        assert self.copies.distinct is not None
-        return self._take_merged(self.copies.distinct)
+        """The distinct hinges, each with the weight of all its duplicates. They must be few."""
+        assert self.duplicates.distinct is not None
+        return self._take_merged(self.duplicates.distinct)
 
     def _take_merged(self, codes: Indices) -> Hinges:
         hinges = self.take(codes)
-        return replace(hinges, weight=hinges.weight * self.copies.count(codes))
+        return replace(hinges, weight=hinges.weight * self.duplicates.count(codes))
 
     def explicit(self, dual: Dual | None) -> Array:
         """Return one α per hinge, each between 0 and the hinge's weight."""
@@ -152,8 +152,8 @@ class HingeSum(Sum):
             alpha = np.zeros(len(hinges))
             alpha[np.searchsorted(codes, rule.codes)] = rule.alpha
             if rule.is_merged:
-                firsts = np.searchsorted(codes, self.copies.first(codes))
-                alpha = alpha[firsts] / self.copies.count(codes)[firsts]
+                firsts = np.searchsorted(codes, self.duplicates.first(codes))
+                alpha = alpha[firsts] / self.duplicates.count(codes)[firsts]
             with np.errstate(all="ignore"):
                 excess = hinges.residuals(self.rows, rule.anchor) - rule.threshold
                 ramp = hinges.weight * np.minimum(excess / rule.width, 1.0)
@@ -195,7 +195,7 @@ class HingeSum(Sum):
         """Enclose the loss at `point`. `beside` is the size of the objective's other terms."""
         if self.size <= LIST_LIMIT or all(isinstance(f, Listed) for f in self.families):
             return self._sum([self.listed], point, beside)
-        if self.copies.distinct is not None:
+        if self.duplicates.distinct is not None:
             return self._sum([self.merged], point, beside)
         rules = [family for family in self.families if not isinstance(family, Listed)]
         lists = [family.hinges for family in self.families if isinstance(family, Listed)]

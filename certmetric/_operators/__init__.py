@@ -2,7 +2,7 @@
 
 from certmetric._operators.choices import Choices, ClassChoices, PairChoices
 from certmetric._operators.class_pairs import ClassPairs, PairBlock
-from certmetric._operators.copies import MergedFamilies
+from certmetric._operators.duplicates import MergedFamilies
 from certmetric._operators.embedding import UNDERFLOW, Embedding
 from certmetric._operators.entries import Entries
 from certmetric._operators.families import (

@@ -100,7 +100,7 @@ class Slopes:
     Moreau envelope of this `width`. For a hinge that is wₖ·clip((zₖ − threshold) / width, 0, 1).
 
     Hinges below the threshold that are named in `codes` take the values in `alpha` instead. With
-    `is_merged` the threshold is ∞, and each value is the total over the named hinge's copies.
+    `is_merged` the threshold is ∞, and each value is the total over the named hinge's duplicates.
     """
 
     anchor: Metric

@@ -52,6 +52,10 @@ class Map(ABC):
         """For a map to packed matrices Z, return some rows of the map to QᵀZQ."""
         return pack(Q.T @ self._columns @ Q).T[chosen]
 
+    def congruence_gram(self, W: Array) -> Array:
+        """For such a map, return the matrix of x ↦ Mᵀ(W·Z(x)·W), shape (p, p)."""
+        return self.table.T @ pack(W @ self._columns @ W).T
+
     def gram(self, weight: Array) -> Array:
         """Return Mᵀdiag(weight)M, from the rows whose weight is above 0."""
         used, size = np.flatnonzero(weight > 0), self.shape[1]
@@ -129,6 +133,9 @@ class Identity(Map):
     def rotated_rows(self, Q: Array, chosen: Indices) -> Array:
         return Congruence(Q.T).rows(chosen)
 
+    def congruence_gram(self, W: Array) -> Array:
+        return Congruence(W).table
+
     def gram(self, weight: Array) -> Array:
         return np.diag(weight)
 
@@ -205,6 +212,9 @@ class Outer(Map):
     def rows(self, chosen: Indices) -> Array:
         i, j, factor = triangle(self.Q.shape[1])
         return np.asarray((self.Q[:, i[chosen]] * self.Q[:, j[chosen]] * factor[chosen]).T)
+
+    def congruence_gram(self, W: Array) -> Array:
+        return (self.Q @ W @ self.Q.T) ** 2
 
 
 class HingeMap(Map):

@@ -15,7 +15,7 @@ _PROGRESS = 0.2
 _PATIENCE = 4 / 3
 
 
-class Split(Protocol):
+class SplitProblem(Protocol):
     """A problem split into `parts` of one vector, each with its `rho`. `penalties` are by entry."""
 
     rho: Array
@@ -38,7 +38,7 @@ class Split(Protocol):
     def proposal(self, state: Array, z: Array, x: Array, /) -> Proposal: ...
 
 
-def alternate_directions(split: Split, state: Array) -> Iterator[Callable[[], Proposal]]:
+def alternate_directions(split: SplitProblem, state: Array) -> Iterator[Callable[[], Proposal]]:
     """Iterate s ← s + copies(fit(2z − s)) − z, with z the proximal points at s."""
     iteration, anchor = 0, None
     while np.isfinite(state).all():
@@ -63,7 +63,7 @@ def alternate_directions(split: Split, state: Array) -> Iterator[Callable[[], Pr
         anchor, state = (z, y), z + y / split.penalties
 
 
-def _balanced(split: Split, z_change: Array, y_change: Array) -> Array:
+def _balanced(split: SplitProblem, z_change: Array, y_change: Array) -> Array:
     """Move each ρ towards ‖change in y‖ / ‖change in z‖: of all parts, and less of its own."""
     root = np.sqrt(split.penalties)
     primal = np.array([np.linalg.norm((z_change * root)[part]) for part in split.parts])

@@ -1,4 +1,4 @@
-"""Solves a problem whose rows repeat, with one weighted hinge for each set of copies."""
+"""Solves a problem whose rows repeat, with one weighted hinge for each set of duplicates."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from certmetric.fast._large.sizes import Sizes
 def merging(iterate: Solver, problem: Composition, start: Start) -> Iterator[Step]:
     """Run `iterate` on the distinct hinges if they are few, and else on the problem itself."""
     loss = problem.hinges
-    if loss.size <= Sizes.of(problem).whole or (codes := loss.copies.distinct) is None:
+    if loss.size <= Sizes.of(problem).whole or (codes := loss.duplicates.distinct) is None:
         return iterate(problem, start)
     merged = problem.with_hinges(loss.merged)
 

@@ -87,7 +87,7 @@ def renewing_signs(
     """
     assert start.point is not None
     step = problem.convex_step(start.point)
-    if not large_terms(step) or step.hinges.copies.distinct is not None:
+    if not large_terms(step) or step.hinges.duplicates.distinct is not None:
         return start
     rounds = Rounds(algorithm, step, start, problem.convex_step)
     least = problem.value(start.point)

@@ -23,7 +23,7 @@ from certmetric._numerics import Array, positive_factor, symmetric
 from certmetric._operators import Metric, triangular
 from certmetric.fast._driver import Algorithm, Proposal, Start, Step
 from certmetric.fast._needs import MATRIX, need
-from certmetric.fast._newton.barrier_equations import Equations
+from certmetric.fast._newton.barrier_equations import BarrierEquations
 from certmetric.fast._smooth import smooth_terms, with_logdets
 
 _WARM_STEPS = 15
@@ -85,7 +85,7 @@ class _Loss:
         return np.asarray(np.sqrt(shares[shares > 0])[:, None] * self.differences[shares > 0])
 
     def hessian(self) -> tuple[Array, Array]:
-        """Return U and V of `Equations`, for the groups of entries in which f is curved."""
+        """Return U and V of `BarrierEquations`, for the groups of entries in which f is curved."""
         signs = np.array(self.f._signs)[:, None]
         self.roots = signs * np.sqrt(self.f.curvature(self.z)).reshape(len(signs), -1)
         shape = len(self.scale) * len(signs), self.roots.shape[1]
@@ -120,7 +120,7 @@ class _Path:
         listed = (term for term in problem.sums if isinstance(term, ListedSum))
         self.losses = [_Loss(term) for term in listed if term.has_dual]
         self.weight = self.mu = sum(logdet.weight for logdet in problem.logdets)
-        self.equations, order = Equations(), problem.rows.dim
+        self.equations, order = BarrierEquations(), problem.rows.dim
         root = self._first_root() if warm is None else inv(triangular(warm.factor)).T
         self.anchor = np.asarray(root, dtype=np.float64)
         self._move_to(np.asarray(inv(root).T, dtype=np.float64), np.ones(order))

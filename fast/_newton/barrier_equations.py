@@ -21,7 +21,7 @@ _MAX_CG_STEPS = 1000
 _LARGEST_RESIDUAL = 0.3
 
 
-class Equations:
+class BarrierEquations:
     def __init__(self) -> None:
         self._budget = Budget(_MAX_CG_STEPS)
 

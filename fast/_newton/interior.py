@@ -7,16 +7,18 @@ central path is sₖαₖ = tₖβₖ = eₖμ, F(x)Y = ωμI, with the weights 
 for N hinges and p variables, and the number of steps hardly depends on scaling.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve
 
 from certmetric._numerics import Array, Table, positive_solver, symmetric
-from certmetric._operators import pack
+from certmetric._operators import pack, unpack
+from certmetric._proximal import Map
 
 _MAX_STEPS = 150
 _TO_BOUNDARY = 0.99
@@ -25,35 +27,12 @@ _MAX_CORRECTORS = 3
 _LEAST_EMPHASIS = 0.03
 
 
-class Cone(Protocol):
-    """A linear map F from x, shape (p,), to symmetric matrices of order k."""
-
-    def matrix(self, x: Array) -> Array: ...
-
-    def adjoint(self, Y: Array) -> Array: ...
-
-    def hessian(self, W: Array) -> Array:
-        """Return the matrix of x ↦ F*(W·F(x)·W), shape (p, p)."""
-
-
-class NoCone:
-    """The cone of order 0."""
-
-    def matrix(self, x: Array) -> Array:
-        return np.empty((0, 0))
-
-    def adjoint(self, Y: Array) -> Array:
-        return np.zeros(1)
-
-    def hessian(self, W: Array) -> Array:
-        return np.zeros((1, 1))
-
-
 @dataclass(frozen=True)
 class Program:
     """G (`table`, shape (N, p)), a, w, R, c, a start with F(start) ≻ 0, and Σx if it is fixed.
 
-    A `careful` solve is several times slower, and copes with worse conditioning.
+    `cone` is F, to packed matrices, which may have order 0. A `careful` solve is several times
+    slower, and copes with worse conditioning.
     """
 
     table: Table
@@ -62,9 +41,12 @@ class Program:
     root: Array
     slope: Array
     start: Array
-    cone: Cone
+    cone: Map
     careful: bool
     total: float | None = None
+
+    def matrix(self, x: Array) -> Array:
+        return unpack(self.cone.apply(x), math.isqrt(2 * self.cone.shape[0]))
 
     def gradient(self, x: Array) -> Array:
         return self.root @ x @ self.root + self.slope
@@ -114,7 +96,7 @@ class _Path:
 
     def __init__(self, program: Program) -> None:
         self.program, self.x, self.nu = program, program.start, 0.0
-        values, vectors = np.linalg.eigh(program.cone.matrix(self.x))
+        values, vectors = np.linalg.eigh(program.matrix(self.x))
         residual, w = program.offset + program.table.apply(self.x), program.weight
         size = (
             w @ np.abs(residual)
@@ -246,13 +228,14 @@ class _Equations:
 
     def _factorise(self) -> Callable[[Array], Array]:
         program, T = self.program, self.path.scaling
-        hessian = program.table.gram(self.D) + program.cone.hessian(T.T @ T)
+        hessian = program.table.gram(self.D)
+        hessian += program.cone.congruence_gram(T.T @ T) if len(T) else 0.0
         return positive_solver(hessian + program.curvature if len(program.root) else hessian)
 
     def _factorise_root(self) -> Callable[[Array], Array]:
         """Take the QR factors of the matrix's square root, which loses half as many digits."""
         program, T = self.program, self.path.scaling
-        images = [pack(T @ program.cone.matrix(unit) @ T.T) for unit in np.eye(len(self.path.x))]
+        images = [pack(T @ program.matrix(unit) @ T.T) for unit in np.eye(len(self.path.x))]
         root = [
             np.sqrt(self.D)[:, None] * program.table.rows,
             np.transpose(images),
@@ -291,7 +274,9 @@ class _Equations:
         path, program, T = self.path, self.program, self.path.scaling
         error = program.gradient(path.x + step.x) + (path.nu + step.nu)
         error += program.table.adjoint(path.alpha + step.alpha)
-        return error - program.cone.adjoint(T.T @ (np.diag(path.spectrum) + step.Y) @ T)
+        if len(T):
+            error -= program.cone.adjoint(pack(T.T @ (np.diag(path.spectrum) + step.Y) @ T))
+        return error
 
     def _corrected(self, step: _Step, error: Array, lower: Array, upper: Array) -> _Step:
         path, program, T = self.path, self.program, self.path.scaling
@@ -300,7 +285,7 @@ class _Equations:
             surplus = change.sum() + step.x.sum() + path.x.sum() - program.total
             shift = surplus / self.normal.sum()
             change -= shift * self.normal
-        scaled = symmetric(T @ program.cone.matrix(change) @ T.T)
+        scaled = symmetric(T @ program.matrix(change) @ T.T) if len(T) else T
         alpha = step.alpha + self.D * program.table.apply(change)
         s, t = (lower - path.s * alpha) / path.alpha, (upper + path.t * alpha) / path.beta
         return _Step(

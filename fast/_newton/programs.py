@@ -2,22 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
 from certmetric._model import HINGES, Composition
-from certmetric._numerics import Array, Table, gram, positive_factor, require_memory
+from certmetric._numerics import Array, Table, gram, require_memory
 from certmetric._operators import (
     Hinges,
     Multipliers,
-    hinge_table,
     pack,
-    triangle,
-    unpack,
 )
-from certmetric._proximal import Congruence
+from certmetric._proximal import Identity, Outer
 from certmetric.fast._driver import Proposal, Start, Step, Throttle
+from certmetric.fast._general import MatrixSpace
 from certmetric.fast._newton import interior
 from certmetric.fast._newton.bases_table import SAMPLE_PER_BASE, BasesTable
 
@@ -29,59 +26,22 @@ _DIRECT_UP_TO = 400_000
 _RIDGE = 1e-12
 
 
-@dataclass(frozen=True)
-class _PackedCone:
-    """F(x) is the symmetric matrix that x packs."""
-
-    order: int
-
-    def matrix(self, x: Array) -> Array:
-        return unpack(x, self.order)
-
-    def adjoint(self, Y: Array) -> Array:
-        return pack(Y)
-
-    def hessian(self, W: Array) -> Array:
-        return Congruence(W).table
-
-
-@dataclass(frozen=True)
-class _BasesCone:
-    """F(c) = Qᵀdiag(c)Q, for Q of shape (B, s)."""
-
-    Q: Array
-
-    def matrix(self, x: Array) -> Array:
-        return (self.Q.T * x) @ self.Q
-
-    def adjoint(self, Y: Array) -> Array:
-        return np.asarray(np.einsum("ij,ij->i", self.Q @ Y, self.Q))
-
-    def hessian(self, W: Array) -> Array:
-        return (self.Q @ W @ self.Q.T) ** 2
-
-
 def matrix_interior(problem: Composition, start: Start) -> Iterator[Proposal]:
-    """Solve for B in A = WBWᵀ, where W scales the principal axes so that B = I is a fair guess."""
-    hinges, rows = _with_cap(problem), problem.rows
-    axes, variances = _principal_axes(problem, hinges)
-    basis, (i, j, _) = axes.T / np.sqrt(variances), triangle(rows.dim)
-    quadratic = problem.absorbed.quadratic
+    """Solve in whitened coordinates, where the identity is a fair guess."""
+    hinges, space = _with_cap(problem), MatrixSpace(problem, problem.block, whiten=True)
+    curvature = 2 * problem.absorbed.quadratic * space.squares
     program = interior.Program(
-        table=Table(hinge_table(hinges.transformed(basis), rows.coords @ basis)),
+        table=Table(space.of_hinges(hinges).table),
         offset=hinges.offset,
         weight=hinges.weight,
-        root=np.diag(np.sqrt(2 * quadratic / (variances[i] * variances[j])))[
-            : len(i) * (quadratic > 0)
-        ],
-        slope=pack(basis.T @ problem.slope @ basis),
-        start=pack(np.eye(rows.dim)),
-        cone=_PackedCone(rows.dim),
-        careful=len(hinges) * len(i) ** 2 <= _CAREFUL_UP_TO,
+        root=np.diag(np.sqrt(curvature))[curvature > 0],
+        slope=space.gradient(problem.slope),
+        start=pack(np.eye(problem.rows.dim)),
+        cone=Identity(space.size),
+        careful=len(hinges) * space.size**2 <= _CAREFUL_UP_TO,
     )
     for x, alpha, _, _ in interior.iterate(program):
-        point = rows.lift(positive_factor(unpack(x, rows.dim)) @ basis.T)
-        yield Proposal(point, Multipliers((alpha[: problem.hinges.size],)))
+        yield Proposal(space.point(x), Multipliers((alpha[: problem.hinges.size],)))
 
 
 def _with_cap(problem: Composition) -> Hinges:
@@ -92,19 +52,6 @@ def _with_cap(problem: Composition) -> Hinges:
     zero = problem.rows.lift(np.empty((0, order)))
     weight = 2 * (problem.value(zero) - problem.lower_bound()) + problem.natural_size
     return hinges.with_dense(np.eye(order) / cap, -1.0, weight)
-
-
-def _principal_axes(problem: Composition, hinges: Hinges) -> tuple[Array, Array]:
-    """Return orthonormal axes as rows, and for each the inverse of a fair guess at A along it."""
-    coords, order, reg = problem.rows.coords, problem.rows.dim, problem.absorbed.quadratic
-    if not reg:
-        return np.eye(order), 1 / np.diag(problem.rows.restrict(problem.initial_point()))
-    padded = np.vstack([coords - coords.mean(axis=0), np.zeros((order, order))])
-    _, spread, axes = np.linalg.svd(padded, full_matrices=False)
-    # Along each axis, A is held down by the distances or else by the penalty.
-    size = max(float(hinges.weight @ np.abs(hinges.offset)), 1e-100)
-    by_penalty = np.sqrt(reg * order / (size + np.sum(problem.slope**2) / reg))
-    return axes, 2 * order * spread**2 / len(coords) + by_penalty
 
 
 def coefficient_interior(problem: Composition, start: Start) -> Iterator[Step]:
@@ -170,7 +117,7 @@ def _coefficient_steps(
         root=root,
         slope=slope,
         start=first / n_bases,
-        cone=_BasesCone(problem.bases @ whitener) if has_cone else interior.NoCone(),
+        cone=Outer(problem.bases @ whitener if has_cone else np.empty((n_bases, 0))),
         total=domain.total,
         careful=careful,
     )

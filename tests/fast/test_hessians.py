@@ -3,7 +3,7 @@ import pytest
 
 from certmetric._operators import Hinges, pair_gram
 from certmetric._parts import L1, GroupL1, RootHinge
-from certmetric._proximal.maps import Dense, HingeMap
+from certmetric._proximal.maps import Dense, HingeMap, Identity, Outer
 from certmetric._proximal.pieces import LossPiece, Piece, RegulariserPiece
 
 
@@ -48,3 +48,9 @@ def test_a_norms_hessian_is_the_derivative_of_its_multipliers(regulariser):
     assert found.is_exact
     np.testing.assert_allclose(found.matrix(), expected, atol=1e-4)
     np.testing.assert_allclose(found(np.ones(4)), expected.sum(axis=1), atol=1e-4)
+
+
+@pytest.mark.parametrize("cone", [Identity(6), Outer(np.random.default_rng(0).normal(size=(5, 3)))])
+def test_a_cones_hessian_is_that_of_its_table(cone):
+    W = np.cov(np.random.default_rng(1).normal(size=(3, 9)))
+    np.testing.assert_allclose(cone.congruence_gram(W), Dense(cone.table).congruence_gram(W))

@@ -1,7 +1,7 @@
-"""Hinges that are copies of each other, because their rows are.
+"""Hinges that are equal, because their rows are.
 
 Where rows repeat, millions of pairs can sit at one kink and need one multiplier between them. The
-copy with the lowest code stands for them all.
+one with the lowest code stands for them all.
 """
 
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ _MOST_DISTINCT = 1_300_000
 
 
 @dataclass(frozen=True, eq=False)
-class Copies:
-    """A family's hinges, each its own only copy."""
+class Duplicates:
+    """A family's hinges, none of which has a duplicate."""
 
     family: Family
     rows: Rows
@@ -32,7 +32,7 @@ class Copies:
         return self.family.size if isinstance(self.family, Listed) else np.inf
 
     def distinct(self) -> Indices:
-        """Return the codes that stand for their copies, in rising order."""
+        """Return the codes that stand for their duplicates, in rising order."""
         return self.family.all_codes()
 
     def first(self, codes: Indices) -> Indices:
@@ -45,7 +45,7 @@ class Copies:
 
 
 @dataclass(frozen=True, eq=False)
-class PairCopies(Copies):
+class PairDuplicates(Duplicates):
     """Members are of one kind if their rows and their labels agree."""
 
     family: LabeledPairs | UnlabeledPairs
@@ -96,22 +96,24 @@ class PairCopies(Copies):
 
 @dataclass(frozen=True, eq=False)
 class MergedFamilies:
-    """The copies in several families, whose codes begin at `first_codes`."""
+    """The duplicates in several families, whose codes begin at `first_codes`."""
 
-    parts: tuple[Copies, ...]
+    parts: tuple[Duplicates, ...]
     first_codes: Indices
 
     @classmethod
     def of(cls, rows: Rows, families: tuple[Family, ...], first_codes: Indices) -> "MergedFamilies":
         parts = (
-            PairCopies(f, rows) if isinstance(f, LabeledPairs | UnlabeledPairs) else Copies(f, rows)
+            PairDuplicates(f, rows)
+            if isinstance(f, LabeledPairs | UnlabeledPairs)
+            else Duplicates(f, rows)
             for f in families
         )
         return cls(tuple(parts), first_codes)
 
     @cached_property
     def distinct(self) -> Indices | None:
-        """The codes that stand for their copies, if those are few enough to pay."""
+        """The codes that stand for their duplicates, if those are few enough to pay."""
         total = sum(part.family.size for part in self.parts)
         if not 0 < sum(part.size for part in self.parts) <= min(_WORTH_IT * total, _MOST_DISTINCT):
             return None
@@ -124,7 +126,7 @@ class MergedFamilies:
     def count(self, codes: Indices) -> Indices:
         return np.concatenate([part.count(run) for part, run, _ in self._runs(codes)])
 
-    def _runs(self, codes: Indices) -> list[tuple[Copies, Indices, int]]:
+    def _runs(self, codes: Indices) -> list[tuple[Duplicates, Indices, int]]:
         """Deal rising codes out to the families."""
         runs = np.split(codes, np.searchsorted(codes, self.first_codes[1:-1]))
         dealt = zip(self.parts, runs, self.first_codes.tolist(), strict=False)
