@@ -2,6 +2,7 @@
 
 from certmetric.fast._general.admm import GENERAL_ADMM
 from certmetric.fast._general.alternating import alternating
+from certmetric.fast._general.margin import Perturbed
 from certmetric.fast._general.operator_splitting import alternate_directions
 from certmetric.fast._general.reduced import on_core
 from certmetric.fast._general.schedule import batched, spacing, thinned

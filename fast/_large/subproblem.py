@@ -3,17 +3,17 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from certmetric._model import HINGES, Block, Composition, Ledger
-from certmetric._numerics import Enclosure, positive_factor
-from certmetric._operators import Metric, Minorant, Multipliers, Rows
-from certmetric._parts import Domain, Inner, Split
+from certmetric._model import HINGES, Composition, Ledger
+from certmetric._numerics import Array, positive_factor
+from certmetric._operators import Metric, Multipliers
 from certmetric.fast._driver import ROUNDING, Algorithm, Proposal, Start, proposals
+from certmetric.fast._general import Perturbed
 from certmetric.fast._large.screening import Screened
 from certmetric.fast._large.smoothing import Smoothed
 from certmetric.fast._large.stand_in import StandIn
@@ -40,10 +40,8 @@ class Solved(NamedTuple):
 class Subproblem:
     """The `model` near the `anchor`, where the problem has this `objective`.
 
-    If the dual has constraints, a gradient that is a little off costs the bound a share of the
-    whole objective. So the solver gets the problem less a small PSD linear term, which costs the
-    `margin`, and leaves its multipliers that much room. Changes of the objective below `blur` say
-    nothing about a step.
+    Where the dual has constraints, the solver gets it with a `margin`. Changes of the objective
+    below `blur` say nothing about a step.
     """
 
     def __init__(
@@ -57,34 +55,23 @@ class Subproblem:
         self.objective = rest.upper + sum(each.value for each in stand_ins.values())
         self.allowed = tol * abs(self.objective - problem.constant)
         self.slack = sum(each.slack for each in stand_ins.values())
-        has_room = problem.bound.can_be_infeasible and not problem.domain.is_signed
-        self.margin = self.allowed / 4 if has_room and not problem.whitening else 0.0
+        is_tight = problem.bound.can_be_infeasible and (
+            problem.further or not problem.domain.is_signed
+        )
+        self.margin = self.allowed / 4 if is_tight and not problem.whitening else 0.0
         # A solver stays inside constraints by a share of tol, at a like cost.
         self.blur = self.allowed / 4 if problem.limits else self.margin
         self.blur += ROUNDING * abs(self.objective)
 
-    def model(self, margin: float = 0.0) -> Composition:
-        """Each block gets one more regulariser, unless all stand-ins are screened hinges."""
-        problem, sums = self.problem, list(self.problem.sums)
+    def model(self, margin: float = 0.0) -> Perturbed:
+        sums, A = list(self.problem.sums), self.problem.rows.restrict(self.anchor)
+        slope: Array | float = 0.0
+        offset = 0.0
         for number, each in self.stand_ins.items():
             sums[number] = each.sum
-        sloped = [each for each in self.stand_ins.values() if each.slope is not None]
-        if not (sloped or self.margin):
-            return problem.with_terms(sums)
-        shares = (self._margin_of(block, margin / len(problem.blocks)) for block in problem.blocks)
-        own, *further = shares
-        A = problem.rows.restrict(self.anchor)
-        slope = sum((each.slope for each in sloped if each.slope is not None), 0 * A)
-        offset = sum(each.value for each in sloped) - float(np.vdot(slope, A))
-        return problem.with_terms(
-            sums, replace(own, matrix=own.matrix + slope, offset=offset), *further
-        )
-
-    def _margin_of(self, block: Block, cost: float) -> "_Affine":
-        """Return minus a multiple of the mean distance, of at most this `cost` at the anchor."""
-        rows = block.rows
-        size = max(rows.mean_distance(self.anchor.part(block.number)), 1.0) * len(rows.X) / 2
-        return _Affine(-cost / size * rows.second_moment, rows, 0.0)
+            if each.slope is not None:
+                slope, offset = slope + each.slope, offset + each.value - np.vdot(each.slope, A)
+        return Perturbed(self.problem, sums, self.anchor, margin, slope, offset)
 
     def for_problem(self, multipliers: Multipliers, point: Metric) -> Multipliers:
         """Replace the stand-ins' multipliers, given their solution `point`, by the terms' own."""
@@ -98,7 +85,8 @@ class Subproblem:
 
     def solve(self, algorithm: Algorithm, last: Proposal, stride: float, deadline: float) -> Solved:
         """Run `algorithm` from the anchor, and from its `last` proposal for another subproblem."""
-        model, screened = self.model(self.margin), self.screened
+        perturbed, screened = self.model(self.margin), self.screened
+        model = perturbed.problem
         is_sampled = any(s.sum.has_dual and s is not screened for s in self.stand_ins.values())
         forcing = _FORCING if algorithm.is_second_order and is_sampled and not screened else 0.0
         warm, tol = self.warm(last.multipliers), self.tol if model.limits and is_sampled else 0.0
@@ -106,20 +94,21 @@ class Subproblem:
         start = Start(self.anchor, warm, tol, deadline, stride, multiplicity, last.state, forcing)
         offers = islice(proposals(algorithm, model, start), _MOST_PROPOSALS if is_sampled else None)
         if not forcing:
-            return self._judged(model, offers, algorithm.is_second_order, is_sampled)
+            return self._judged(perturbed, offers, algorithm.is_second_order, is_sampled)
         (last,) = deque(offers, maxlen=1) or [last._replace(point=None)]
         point, gain = self._line_search(model, model.repair(last.point or self.anchor))
-        return Solved(point, gain, last._replace(multipliers=_renumbered(model, last.multipliers)))
+        return Solved(point, gain, last._replace(multipliers=perturbed.undone(last.multipliers)))
 
     def _judged(
         self,
-        model: Composition,
+        perturbed: Perturbed,
         offers: Iterable[Proposal],
         is_second_order: bool,
         is_sampled: bool,
     ) -> Solved:
         """Take proposals until the whole problem's gap should close, or little is left to gain."""
-        solved, exact = Ledger(model, tol=0.0), Ledger(self.model(), tol=0.0)
+        model, plain = perturbed.problem, self.model()
+        solved, exact = Ledger(model, tol=0.0), Ledger(plain.problem, tol=0.0)
         solved.offer(self.anchor)
         before, last = solved.objective, Proposal(None)
         share = _FORCING if is_second_order else _FIRST_ORDER_FORCING
@@ -142,9 +131,9 @@ class Subproblem:
         if is_sampled and latest and model.value(latest) <= solved.objective + self.blur:
             point = latest
         bound = exact.lower_bound - before - self.margin + self.objective
-        last = last._replace(multipliers=_renumbered(model, last.multipliers))
+        last = last._replace(multipliers=perturbed.undone(last.multipliers))
         return Solved(
-            point, before - solved.objective, last, _renumbered(model, exact.multipliers), bound
+            point, before - solved.objective, last, plain.undone(exact.multipliers), bound
         )
 
     def _provable(self, multipliers: Multipliers, point: Metric) -> Multipliers:
@@ -192,26 +181,3 @@ class Subproblem:
             else:
                 gain += old.excess(old.width) - new.excess(old.width)
         return gain, doubt
-
-
-def _renumbered(model: Composition, multipliers: Multipliers | None) -> Multipliers | None:
-    """Leave out the places of the terms that only the model has."""
-    if multipliers is None:
-        return None
-    pairs = zip(multipliers.terms, model.summands, strict=False)
-    return replace(multipliers, terms=tuple(y for y, term in pairs if term.name != _Affine.name))
-
-
-@dataclass(frozen=True, eq=False)
-class _Affine(Inner):
-    """`offset` + ⟨`matrix`, A⟩ in the coordinates of `rows`. It proves nothing."""
-
-    rows: Rows
-    offset: float
-    name = "a model's linear term"
-
-    def _split(self, domain: Domain, rows: Rows) -> Split:
-        return Split(linear=Minorant(self.offset, self.matrix, 0.0))
-
-    def _enclose(self, point: Metric) -> Enclosure:
-        return Enclosure.around(self.offset + np.vdot(self.matrix, self.rows.restrict(point)))

@@ -7,9 +7,10 @@ import numpy as np
 
 from certmetric._model import Composition
 from certmetric._numerics import Array
-from certmetric._operators import Slopes, n_entries
+from certmetric._operators import Metric, Slopes, n_entries
 from certmetric.fast import _needs as needs
-from certmetric.fast._driver import Algorithm, Proposal, Start, Step, evaluated
+from certmetric.fast._driver import Algorithm, Proposal, Start, Step, evaluated, translated
+from certmetric.fast._general import Perturbed
 from certmetric.fast._newton.augmented import augmented
 from certmetric.fast._newton.programs import coefficient_interior, matrix_interior
 
@@ -79,21 +80,38 @@ def _is_badly_scaled(problem: Composition) -> bool:
 
 
 def _any_terms(problem: Composition, start: Start) -> Iterator[Step]:
-    """A multiplier's rounding error grows with the penalty, so further runs start it low again."""
+    """A multiplier's rounding error grows with the penalty, so further runs start it low again.
+
+    They also leave the multipliers a margin inside the dual's constraints.
+    """
     last: Step = Proposal(None)
-    for run in range(3):
-        whiten = run > 0 or _pays_to_whiten(problem) or _is_badly_scaled(problem)
-        for last in augmented(problem, start, whiten=whiten, patience=_PATIENCE):
+    whiten = _pays_to_whiten(problem) or _is_badly_scaled(problem)
+    steps: Iterator[Step] = augmented(problem, start, whiten=whiten, patience=_PATIENCE)
+    for _ in range(3):
+        for last in steps:
             yield last
+        point, multipliers = evaluated(last)[:2]
         if start.forcing:
             return
-        point, multipliers = evaluated(last)[:2]
         smooth = {k: s for k, s in enumerate(problem.sums) if s.has_dual and s.loss.smooth}
         if smooth and point is not None and multipliers is not None:
             # An envelope's slope lags far behind where f is nearly vertical, as a root is near 0.
             slopes = {k: term.explicit(Slopes(point)) for k, term in smooth.items()}
             yield Proposal(point, multipliers.replaced(slopes))
         start = start._replace(point=point, multipliers=multipliers, stride=0.01, state=None)
+        steps = _with_margin(problem, start, point or problem.initial_point())
+
+
+def _with_margin(problem: Composition, start: Start, point: Metric) -> Iterator[Step]:
+    size = np.nan_to_num(abs(problem.value(point) - problem.constant), posinf=0.0)
+    is_tight = problem.bound.can_be_infeasible or problem.bound.has_equality
+    perturbed = Perturbed(problem, problem.sums, point, start.tol * size / 4 * is_tight)
+
+    def undone(proposal: Proposal) -> Proposal:
+        return Proposal(proposal.point, perturbed.undone(proposal.multipliers))
+
+    for step in augmented(perturbed.problem, start, whiten=True, patience=_PATIENCE):
+        yield translated(undone, step)
 
 
 AUGMENTED = Algorithm(_any_terms, max_iter=1000, is_rough=True, is_second_order=True)

@@ -57,3 +57,17 @@ def test_a_smooth_loss_reaches_an_optimum_of_zero(rows, loss, domain):
     found = fast.solve(compose(rows, [loss(1.5 - far)], domain=domain))
     assert (found.status, found.lower_bound) == ("optimal", 0.0)
     assert found.objective < 1e-26
+
+
+@pytest.mark.parametrize("cone", ["psd", "free"])
+def test_a_further_matrix_beside_signed_bases_has_a_bound(cone):
+    """The first block's dual has an equality, so only a margin keeps the second's feasible."""
+    rng, labels, other = np.random.default_rng(1), np.arange(11) % 3, t.metric("other")
+    near, far = t.distance(t.same_class(labels)), t.distance(t.other_class(labels))
+    both = far + t.distance(t.other_class(labels), metric=other)
+    terms = [t.absolute(near - 0.5), t.exponential(1.5 - far), t.hinge(1.5 - both)]
+    terms += [t.frobenius(0.01), t.trace(0.01, metric=other)]
+    rows, bases = rng.standard_normal((11, 4)), rng.standard_normal((8, 4))
+    found = fast.solve(compose(rows, terms, domain=t.bases(bases, cone, 0.75)))
+    assert found.status == "optimal"
+    check_bounds(found, reference.solve(found.problem))
