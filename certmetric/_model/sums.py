@@ -71,7 +71,7 @@ class Sum(Summand):
         return False
 
     def draw(self, count: int, rng: np.random.Generator) -> "Sum":
-        """Return about `count` entries that are curved like this sum: by default, itself."""
+        """Return a sample that is curved like this sum, of about `count` entries if it can vary."""
         return self
 
     @abstractmethod

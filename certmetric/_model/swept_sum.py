@@ -30,6 +30,7 @@ from certmetric._operators import (
 from certmetric._parts import Distances, Loss, Term
 
 _Line = tuple[Loss, float, float]
+_MOST_LISTED = 1_300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,8 @@ class SweptSum(Sum):
 
     @property
     def is_swept(self) -> bool:
-        return True
+        """No sample can keep all entries in a loss's domain, so those are listed if possible."""
+        return self.size > _MOST_LISTED or self.is_finite_inside
 
     def affine(self) -> Affine:
         return self._listed().affine()
@@ -73,7 +75,7 @@ class SweptSum(Sum):
         )
 
     def as_hinges(self, most: int, rng: np.random.Generator) -> HingeSum:
-        """Return hinges with the same kinks but for rounding, or a sample of at `most` so many."""
+        """Return hinges with the same kinks, but for rounding. A sparse rule lists up to `most`."""
         size, sign = abs(self.scale) or 1.0, math.copysign(1.0, self.scale)
         rule = LabeledPairs.of_rule(self.rule, self.offset / size, sign, self.weight * size)
         family: Family = rule

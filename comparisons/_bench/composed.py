@@ -44,8 +44,10 @@ def isolet(options: Options) -> Iterator[Measurement]:
 def letter(options: Options) -> Iterator[Measurement]:
     data = named_rows("letter")
     preset = whole_fit("RLMM, letter", RLMM(tol=1e-3), *data)
-    own = whole_fit("the manual's objective, letter", CustomMetric(_own_objective, tol=1e-3), *data)
-    yield own._replace(baseline="RLMM", baseline_seconds=preset.seconds)
+    objectives = {"the manual's objective": _own_objective, "hinge, logistic, l1": _mixed}
+    for name, objective in objectives.items():
+        own = whole_fit(f"{name}, letter", CustomMetric(objective, tol=1e-3), *data)
+        yield own._replace(baseline="RLMM", baseline_seconds=preset.seconds)
 
 
 def long_lists(options: Options) -> Iterator[Measurement]:
@@ -88,6 +90,11 @@ def _own_objective(X: Array, y: Indices) -> Problem:
 def _own_terms(X: Array, near: Distances, far: Distances) -> Problem:
     losses = t.squared_hinge(near - 0.5), t.logistic(1.5 - far, weight=2.0)
     return problems.compose(X, [*losses, t.frobenius(0.1), t.trace(0.01)])
+
+
+def _mixed(X: Array, y: Indices) -> Problem:
+    near, far = _by_class(y)
+    return problems.compose(X, [t.hinge(near - 0.5), t.logistic(1.5 - far), t.l1(1)])
 
 
 def _squared_hinges(X: Array, y: Indices) -> Problem:

@@ -23,6 +23,7 @@ from certmetric.fast._large.surveys import CurvatureSurveyor, KinkSurveyor, Surv
 
 _SMALLEST_STRIDE = 1e-8
 _MOST_BACKTRACKS = 8
+_RESCALINGS = (0.5, 2.0, 0.25, 4.0, 1 / 16, 16.0, 1e-3, 1e3)
 
 
 def large_terms(problem: Composition) -> list[int]:
@@ -33,7 +34,10 @@ def large_terms(problem: Composition) -> list[int]:
 
 
 class Rounds:
-    """The subproblem `here`, the `growth` of its samples, and the relative step that is expected.
+    """Holds the subproblem `here`, and chooses the next one from how the last step went.
+
+    `stride` is the relative step that is expected, and `widths` are those of the smoothed kinks. A
+    round that gains nothing, or too little with samples that cannot grow, counts in `failures`.
 
     A second-order solver gets hinges smoothed while very many are active, and then screened.
     `majorant` gives the problem to sweep at each point, if that changes.
@@ -61,6 +65,11 @@ class Rounds:
         self._best_bound, self._least = -math.inf, math.inf
         self._last = Proposal(None, start.multipliers if start.state else None, state=start.state)
         self._move_to(start.point)
+        # A sample's solution can lie outside a loss's domain for some entry that it lacks.
+        for multiple in _RESCALINGS:
+            if self.here.objective < math.inf:
+                break
+            self._move_to(problem.repair(start.point.times(multiple)))
 
     def _surveyor(self, term: Sum) -> Surveyor | None:
         if term.loss._kink is not None:
@@ -74,7 +83,9 @@ class Rounds:
             self.problem = self._majorant(point)
             self._hinges.replace_hinges(self.problem.hinges)
         stand_ins = {number: self._stand_in(number, point) for number in self._surveyors}
-        self.here = Subproblem(self.problem, point, stand_ins, self.start.tol)
+        # Too fine a margin is lost in rounding, and then proves far less than a wider one.
+        tol = max(self.start.tol, 1e-9 * 10**self.failures if self.failures else 0.0)
+        self.here = Subproblem(self.problem, point, stand_ins, tol)
 
     def _stand_in(self, number: int, point: Metric) -> StandIn:
         term, surveyor, sizes = self.problem.sums[number], self._surveyors[number], self.sizes

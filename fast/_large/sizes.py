@@ -1,4 +1,4 @@
-"""How many hinges to hold in memory, which follows from the number of unknowns."""
+"""How many of a term's entries to hold in memory, which follows from the number of unknowns."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ _MOST_TABLE_ENTRIES = 30_000_000
 
 
 class Sizes(NamedTuple):
-    """Counts of hinges."""
+    """Counts of entries. `whole`, `model` and `sparse` are for hinges."""
 
     whole: int  # a problem up to this size is listed
     sample: int  # enough to estimate the loss's curvature

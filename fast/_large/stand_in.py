@@ -25,7 +25,7 @@ class StandIn:
         return Slopes(point)
 
     def provable(self, dual: Dual | None, point: Metric) -> Dual | None:
-        """Return the multipliers of `sum` that those amount to."""
+        """Return the multipliers of `sum` that correspond to those of `for_term`."""
         return Slopes(point)
 
 
@@ -33,6 +33,7 @@ class Sampled(StandIn):
     """A sample of a linear term or a softmax. The slope makes its gradient exact."""
 
     def __init__(self, term: Sum, anchor: Metric, rng: np.random.Generator) -> None:
+        # One entry does for a linear term, and a softmax chooses its sample's size.
         self.sum, dual = term.draw(1, rng), Slopes(anchor) if term.has_dual else None
         self.value, self.warm = term.enclose(anchor).upper, self.sum.explicit(dual)
         self.slope = term.minorant(dual).scatter - self.sum.minorant(dual).scatter

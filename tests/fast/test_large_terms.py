@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 
 from certmetric import fast, problems, reference
 from certmetric import terms as t
-from certmetric._model import HingeSum, SweptSum, fusion
+from certmetric._model import HingeSum, SweptSum, fusion, swept_sum
 from certmetric._operators import ClassPairs, Rows
 from certmetric._parts import Absolute, Hinge, Squared
 from certmetric.fast._large import rounds
@@ -149,3 +149,27 @@ def test_a_root_is_finite_between_equal_rows_of_two_classes():
     assert found.status == "optimal"
     exact = d[~is_far].sum() - np.sqrt(d[is_far]).sum() + found.matrix.trace()
     assert found.lower_bound <= exact <= found.objective
+
+
+def _walled(n):
+    X, y = classes(n)
+    near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
+    return problems.compose(X, [t.hinge(1 - far), t.negative_root(20 - near, 0.1), t.frobenius(1)])
+
+
+def test_a_loss_whose_domain_holds_the_metric_back_is_listed():
+    assert fast.solve(_walled(560), tol=1e-4).status == "optimal"
+
+
+def test_a_start_outside_the_domain_of_a_swept_loss_is_left(monkeypatch):
+    monkeypatch.setattr(swept_sum, "_MOST_LISTED", 0)
+    problem = _walled(640)
+    assert fast.solve(problem, max_iter=3).objective < 0 < problem.value(problem.initial_point())
+
+
+@pytest.mark.parametrize("tol", [1e-9, 0.0])
+def test_a_tolerance_out_of_reach_proves_no_less_than_the_default(tol):
+    X, y = classes(640)
+    near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
+    problem = problems.compose(X, [t.hinge(2 * near - 1), t.logistic(1 - far), t.trace(1.0)])
+    assert fast.solve(problem, tol=tol).gap <= 1e-6
