@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certmetric._model import HINGES, Composition, Ledger
-from certmetric._numerics import Array, positive_factor
+from certmetric._numerics import positive_factor
 from certmetric._operators import Metric, Multipliers
 from certmetric.fast._driver import ROUNDING, Algorithm, Proposal, Start, proposals
 from certmetric.fast._general import Perturbed
@@ -65,7 +65,8 @@ class Subproblem:
 
     def model(self, margin: float = 0.0) -> Perturbed:
         sums, A = list(self.problem.sums), self.problem.rows.restrict(self.anchor)
-        slope: Array | float = 0.0
+        # With the margin or without, the model has the same terms, for the same multipliers.
+        slope = 0 * A if self.margin else 0.0
         offset = 0.0
         for number, each in self.stand_ins.items():
             sums[number] = each.sum
@@ -107,8 +108,8 @@ class Subproblem:
         is_sampled: bool,
     ) -> Solved:
         """Take proposals until the whole problem's gap should close, or little is left to gain."""
-        model, plain = perturbed.problem, self.model()
-        solved, exact = Ledger(model, tol=0.0), Ledger(plain.problem, tol=0.0)
+        model = perturbed.problem
+        solved, exact = Ledger(model, tol=0.0), Ledger(self.model().problem, tol=0.0)
         solved.offer(self.anchor)
         before, last = solved.objective, Proposal(None)
         share = _FORCING if is_second_order else _FIRST_ORDER_FORCING
@@ -133,7 +134,7 @@ class Subproblem:
         bound = exact.lower_bound - before - self.margin + self.objective
         last = last._replace(multipliers=perturbed.undone(last.multipliers))
         return Solved(
-            point, before - solved.objective, last, plain.undone(exact.multipliers), bound
+            point, before - solved.objective, last, perturbed.undone(exact.multipliers), bound
         )
 
     def _provable(self, multipliers: Multipliers, point: Metric) -> Multipliers:

@@ -67,7 +67,9 @@ def test_each_way_solves_the_equations(largest, rank, count, is_weighted, monkey
     rng = np.random.default_rng(0)
     (U, V), scales = rng.normal(size=(2, rank, count, 4)), rng.random(4)
     weights, gradient = 1 + 9 * np.outer(scales, scales), 1e-12 * np.cov(rng.normal(size=(4, 9)))
-    step = barrier_equations.Equations().solve(U, V, weights if is_weighted else None, gradient)
+    step = barrier_equations.BarrierEquations().solve(
+        U, V, weights if is_weighted else None, gradient
+    )
     G = np.einsum("rni,rnj->nij", U, V)
     G = (G + G.mT) / 2
     found = (weights if is_weighted else 1) * step + np.einsum("nij,nkl,kl->ij", G, G, step)
