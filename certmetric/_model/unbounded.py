@@ -6,6 +6,7 @@ rational arithmetic.
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from certmetric._model.block import Block
 from certmetric._model.composition import Composition
 from certmetric._model.cones import MOST_FEATURES, MOST_WORK, Cone, descend, work
-from certmetric._numerics import Array, Exact, onto_null_space
+from certmetric._numerics import Array, Exact, Indices, onto_null_space
 from certmetric._operators import Metric
 from certmetric._parts import Bases, Loss
 
@@ -22,6 +23,8 @@ _FAR = 1e50
 
 # These keep a direction inside the cone.
 _BARRIERS = (0.0, 1e-4, 1e-7, 1e-10)
+# The search sees at most so many entries of a term. The check sees them all.
+_MOST_SEARCHED = 3000
 
 
 class UnboundedError(ValueError):
@@ -65,14 +68,23 @@ def _names(problem: Composition) -> Any:
     return np.repeat([part.name for part in problem.sums], [part.size for part in problem.sums])
 
 
-def _maxima(problem: Composition) -> list[tuple[slice, float]]:
+def _maxima(problem: Composition, counts: list[int]) -> list[tuple[slice, float]]:
     """Return the entries and the weight of each loss that rises at most as its largest entry."""
-    ends = np.cumsum([part.size for part in problem.sums], dtype=np.int64)
     return [
-        (slice(end - part.size, end), float(np.max(part.term.weight)))
-        for part, end in zip(problem.sums, ends, strict=True)
+        (slice(end - count, end), float(np.max(part.term.weight)))
+        for part, count, end in zip(problem.sums, counts, accumulate(counts), strict=True)
         if part.loss._is_maximum
     ]
+
+
+def _sample(problem: Composition) -> tuple[Indices, Array, list[int]]:
+    """Space entries evenly through each term. Return them, what each stands for, and the counts."""
+    sizes = np.array([part.size for part in problem.sums], dtype=np.int64)
+    counts = np.minimum(sizes, _MOST_SEARCHED)
+    steps = np.repeat(sizes / np.maximum(counts, 1), counts)
+    is_summed = np.repeat([not part.loss._is_maximum for part in problem.sums], counts)
+    chosen = (np.cumsum(steps) - steps / 2).astype(np.int64)
+    return chosen, np.where(is_summed, steps, 1.0), counts.tolist()
 
 
 def _sinks(loss: Loss, size: int) -> list[Any]:
@@ -109,14 +121,16 @@ def _falling_term(problem: Composition, block: Block, cone: Cone, slopes: Array)
         limits += np.sort(sides, axis=0)
     if not len(F) or np.abs(limits).max() > np.sqrt(_FAR):
         return None
-    sizes, maxima = np.where(cone.traces[1] > 0, cone.traces[1], 1.0), _maxima(problem)
-    K = cone.table() / sizes[:, None]
-    steepest = np.abs(np.nan_to_num(slopes, posinf=0.0, neginf=0.0)).max(axis=0)
+    sizes = np.where(cone.traces[1] > 0, cone.traces[1], 1.0)
+    chosen, multiplicity, counts = _sample(problem)
+    whole, maxima = cone.table() / sizes[:, None], _maxima(problem, counts)
+    K, sizes, sampled = whole[chosen], sizes[chosen], slopes[:, chosen] * multiplicity
+    steepest = np.abs(np.nan_to_num(sampled, posinf=0.0, neginf=0.0)).max(axis=0)
     for own, _ in maxima:
         steepest[own] /= len(steepest[own])
     unit = steepest @ sizes + np.abs(F @ limits @ F.T).max() + price or 1.0
     free = np.inf if block.domain.total else 0.0
-    box = np.hstack([slopes * sizes, limits.reshape(2, -1), [[-free], [free]]]) / unit
+    box = np.hstack([sampled * sizes, limits.reshape(2, -1), [[-free], [free]]]) / unit
 
     def direction(v: Array, barrier: float) -> tuple[float, Array]:
         u, S, nu = np.split(v, [len(K), -1])
@@ -141,9 +155,14 @@ def _falling_term(problem: Composition, block: Block, cone: Cone, slopes: Array)
         if not np.abs(x).max() > 1e-9:
             break
         x = (x + x.T) / (2 * np.abs(x).max())
-        is_tight = np.isinf(slopes) & (np.outer([-1, 1], K @ x.ravel()) > -1e-7)
-        tight = cone.subset(np.flatnonzero(is_tight.any(axis=0)))
-        if name := _checked_fall(problem, block, cone, slopes, _flat_on(tight, block, x)):
+        z = whole @ x.ravel()
+        is_tight = (np.isinf(slopes) & (np.outer([-1, 1], z) > -1e-7)).any(axis=0)
+        # Rational arithmetic on many entries takes seconds, so floats judge first.
+        z = np.where(is_tight & (np.abs(z) < 1e-3), 0.0, z) * cone.traces[1]
+        if len(z) > len(K) and not _fall(problem, block, slopes, z, cone.point(x)):
+            continue
+        exact = _flat_on(cone.subset(np.flatnonzero(is_tight)), block, x)
+        if name := _checked_fall(problem, block, cone, slopes, exact):
             return name
     return None
 
@@ -163,13 +182,17 @@ def _checked_fall(
 ) -> str | None:
     """If the objective falls along x, name the term that falls most."""
     z = cone.exact_apply(x)
-    taken = np.where(z.integers > 0, slopes[1], np.where(z.integers < 0, slopes[0], 0.0))
-    if not cone.holds(x) or np.isinf(taken).any() or (block.domain.total and x.total()):
+    is_barred = np.isinf(slopes) & np.array([z.integers < 0, z.integers > 0])
+    if not cone.holds(x) or is_barred.any() or (block.domain.total and x.total()):
         return None
-    # What is left are products and a sum, whose rounding the margin covers many times over.
-    point, changes, names = cone.point(x.rounded()), taken * z.rounded(), _names(problem)
-    for own, weight in _maxima(problem):
-        changes[own] = weight * z[own].rounded().max() / len(changes[own])
+    return _fall(problem, block, slopes, z.rounded(), cone.point(x.rounded()))
+
+
+def _fall(problem: Composition, block: Block, slopes: Array, z: Array, point: Metric) -> str | None:
+    """Add up the slopes at infinity. The margin covers that sum's rounding many times over."""
+    changes, names = np.select([z < 0, z > 0], list(slopes)) * z, _names(problem)
+    for own, weight in _maxima(problem, [part.size for part in problem.sums]):
+        changes[own] = weight * z[own].max() / len(changes[own])
     rises = {name: changes[names == name].sum() for name in np.unique(names[changes < 0])}
     total = changes.sum() + 1e-9 * np.abs(changes).sum()
     for part in block.summands:

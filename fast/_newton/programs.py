@@ -93,6 +93,8 @@ def _coefficient_steps(
     # No multiplier of c ≥ 0 exceeds the spread of those, so at this weight no cᵢ is negative.
     prohibitive = 4 * float(np.max(steepest)) or 1.0
     sign_weight = prohibitive if cone == "simplex" else min(max(2 * l1_weight, 0.0), prohibitive)
+    # The method needs some hinge, and smoothed ones are none.
+    sign_weight = sign_weight or (0.0 if len(hinges) else _RIDGE * prohibitive)
     has_cone, n_signs = cone == "psd" and sign_weight < prohibitive, n_bases if sign_weight else 0
     sign_weights: Array = np.full(n_signs, sign_weight)
     if domain.total:

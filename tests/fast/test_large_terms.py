@@ -173,3 +173,11 @@ def test_a_tolerance_out_of_reach_proves_no_less_than_the_default(tol):
     near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
     problem = problems.compose(X, [t.hinge(2 * near - 1), t.logistic(1 - far), t.trace(1.0)])
     assert fast.solve(problem, tol=tol).gap <= 1e-6
+
+
+def test_hinges_alone_on_free_bases_need_no_l1():
+    X, y = classes(640)
+    near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
+    terms, domain = [t.hinge(near - 0.5), t.hinge(1.5 - far)], t.bases(np.tri(3) + 0.1, "free", 1.0)
+    problem = problems.compose(X, terms, domain=domain)
+    assert fast.solve(problem, max_iter=5).objective < problem.value(problem.initial_point())

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from contextlib import nullcontext
 from fractions import Fraction
 
 import numpy as np
@@ -10,6 +11,7 @@ import scipy.linalg
 
 from certmetric import fast, reference
 from certmetric import terms as t
+from certmetric._model import unbounded
 from certmetric._model.conflicts import require_feasible
 from certmetric._model.unbounded import require_bounded
 from certmetric._numerics import Exact, onto_null_space
@@ -258,3 +260,18 @@ def test_a_point_is_moved_exactly_onto_a_null_space(n_equations):
     moved = onto_null_space(Exact.of(np.vstack([T, 2 * T[:1]])), near)
     assert not (moved @ Exact.of(T).T).integers.any()
     assert moved.rounded() == pytest.approx(near, abs=1e-12)
+
+
+@pytest.mark.parametrize(("weight", "is_bounded"), [(0.8, True), (1.25, False)])
+def test_a_large_problem_is_searched_on_a_sample(weight, is_bounded, monkeypatch):
+    """The far pairs pay for growth with `weight` times what the near ones lose by it."""
+    lengths, descend = [], unbounded.descend
+    monkeypatch.setattr(
+        unbounded, "descend", lambda f, v, box: lengths.append(len(v)) or descend(f, v, box)
+    )
+    X, y = np.random.default_rng(0).normal(size=(260, 2)), np.arange(260) % 2
+    near, far = t.distance(t.same_class(y)), t.distance(t.other_class(y))
+    problem = compose(X, [t.hinge(near - 1), t.linear(-far, weight)])
+    with nullcontext() if is_bounded else pytest.raises(ValueError, match="unbounded: linear"):
+        require_bounded(problem)
+    assert 0 < max(lengths) < len(near) / 2
