@@ -109,7 +109,8 @@ class Subproblem:
     ) -> Solved:
         """Take proposals until the whole problem's gap should close, or little is left to gain."""
         model = perturbed.problem
-        solved, exact = Ledger(model, tol=0.0), Ledger(self.model().problem, tol=0.0)
+        unperturbed = self.model().problem if self.margin else model
+        solved, exact = Ledger(model, tol=0.0), Ledger(unperturbed, tol=0.0)
         solved.offer(self.anchor)
         before, last = solved.objective, Proposal(None)
         share = _FORCING if is_second_order else _FIRST_ORDER_FORCING

@@ -52,10 +52,8 @@ class Penalty:
         """Give up at most `allowed` of the objective, for a point that is safe from rounding."""
 
     def _follow_multipliers(self, least: float) -> None:
-        each, hinges = (
-            np.abs(self.envelope.trial) / self.multiplicity,
-            self.envelope.piece.map.as_hinges,
-        )
+        each = np.abs(self.envelope.trial) / self.multiplicity
+        hinges = self.envelope.piece.map.as_hinges
         each = each if hinges is None else each[: len(hinges[0].index)]
         if each.any():
             self.level = max(float(each @ each / each.sum()), least)
